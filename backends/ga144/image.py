@@ -1,0 +1,48 @@
+"""A program for the chip: what each node starts with, and what each host transfers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dfc.compiler.graph import Signature
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """Whatever is absent is undefined. Stacks are listed deepest first."""
+
+    ram: tuple[int, ...]
+    p: int
+    a: int | None = None
+    b: int | None = None
+    stack: tuple[int, ...] = ()
+    rstack: tuple[int, ...] = ()
+    # For people: the layers that run here, busiest first, and the words that are not code.
+    role: str = "compute"  # or "table", "memory", "relay"
+    layers: tuple[str, ...] = ()
+    data: frozenset[int] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    """One word between a host and its neighbour: `value`, or `width` bits of the value `name`."""
+
+    neighbour: int
+    inbound: bool  # from the host into the chip
+    value: int | None = None
+    name: str | None = None
+    bit: int = 0
+    width: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Host:
+    node: int
+    session: tuple[Transfer, ...]
+    block: tuple[Transfer, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    nodes: Mapping[int, Node]  # by coordinate, yxx
+    instances: tuple[tuple[Host, ...], ...]
+    signature: Signature | None = None

@@ -1,0 +1,1 @@
+"""The graph IR, its interpreter, and the passes that know no target."""

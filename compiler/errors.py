@@ -1,0 +1,55 @@
+"""Places in a user's file, and the errors that point at them."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """`length` characters from `line` and `column`, both counted from 1."""
+
+    file: str
+    line: int
+    column: int
+    length: int = 1
+    # The whole line travels with the span, so an error needs no second read of the file.
+    text: str = field(default="", compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class DfcError(Exception):
+    """Something that the user can mend. Any other exception is a bug in dfc."""
+
+    def __init__(self, message: str, *, span: Span | None = None, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.hint = hint
+
+    def __str__(self) -> str:
+        lines = [f"{self.span}: error: {self.message}" if self.span else f"error: {self.message}"]
+        if self.span and self.span.text:
+            gutter = f"  {self.span.line} "
+            lines.append(f"{gutter}| {self.span.text}")
+            carets = " " * (self.span.column - 1) + "^" * max(self.span.length, 1)
+            lines.append(f"{' ' * len(gutter)}| {carets}")
+        if self.hint:
+            lines.append(f"hint: {self.hint}")
+        return "\n".join(lines)
+
+
+class CompileError(DfcError):
+    """The program is wrong, or does not fit its target."""
+
+
+class UsageError(DfcError):
+    """An option or a value given with the program is wrong."""
+
+
+class ImageError(DfcError):
+    """A stored image cannot be read, or breaks a rule of its machine."""
+
+
+class SimulationError(DfcError):
+    """Simulated code deadlocked, ran away, or did what silicon would get wrong."""

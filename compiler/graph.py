@@ -1,0 +1,141 @@
+"""The graph IR: a cipher as one list of operations on words, in dependency order.
+
+Control flow never depends on data, so the graph is the trace of one session and one block. Each
+operation remembers the loop turn or layer call that made it, its `Scope`. That lets a back end
+choose which repetition to keep as a loop, whichever way the source spelled it.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import prod
+from typing import NamedTuple
+
+from dfc.compiler.errors import Span
+
+Value = int
+"""The result of an operation: its index in `Graph.ops`."""
+
+
+class Kind(Enum):
+    """What an operation computes. Results wrap to the operation's width."""
+
+    CONST = auto()  # the value is in `known`
+    INPUT = auto()  # attr: (index in `Signature.inputs`, index of the word in it)
+    STATE = auto()  # attr: index in `Graph.states`; its value as the block starts
+    XOR = auto()
+    AND = auto()
+    OR = auto()
+    NOT = auto()
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    SHL = auto()  # args of these four: word, amount (a word of any width)
+    SHR = auto()
+    ROL = auto()
+    ROR = auto()
+    EQ = auto()  # one bit
+    LT = auto()  # one bit, unsigned
+    SELECT = auto()  # args: bit, value if 1, value if 0
+    SLICE = auto()  # args: word, constant offset; bits past the word's top read as 0
+    CONCAT = auto()  # args: the parts, lowest first
+    LOOKUP = auto()  # args: a K-bit index; attr: a tuple of exactly 2^K constants
+    PICK = auto()  # args: a K-bit index, then exactly 2^K words
+    GFMUL = auto()  # attr: the polynomial, top bit included
+    GFINV = auto()  # attr: the same
+    ADDMOD = auto()  # args of these three: a, b, modulus
+    SUBMOD = auto()
+    MONTMUL = auto()
+
+
+class Construct(Enum):
+    """The kinds of source text that can run more than once."""
+
+    CIPHER = auto()
+    LAYER = auto()
+    LOOP = auto()
+    COMPREHENSION = auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Scope:
+    """One run of a body: a call of a layer, a turn of a loop, an item of a comprehension."""
+
+    parent: "Scope | None"
+    construct: Construct
+    body: Span  # the layer's declaration or the `for`; equal for every run of that text
+    origin: Span  # where the parent started it: the call, or the `for` again
+    turn: int  # which turn or item, from 0; 0 for a call
+    layer: str  # the name of the innermost layer or cipher
+
+
+class Op(NamedTuple):
+    """One operation. The operations of a scope and its children are contiguous."""
+
+    kind: Kind
+    width: int
+    args: tuple[Value, ...]
+    attr: int | tuple[int, ...] | None
+    # The result, where it does not depend on data. Besides constants, operations on the
+    # variables that a loop carries stay in the graph even while they are known, so that every
+    # turn has the same shape and a cheap recurrence need not become a table.
+    known: int | None
+    scope: Scope
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """An input or the result: words of `width` bits, in an array of `shape` (`()` for one)."""
+
+    name: str
+    width: int
+    shape: tuple[int, ...]
+    once: bool = False
+
+    @property
+    def count(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def stride(self) -> int:
+        """The bits that one word takes in the hex form: whole bytes."""
+        return -(-self.width // 8) * 8
+
+    def bit_of(self, word: int) -> int:
+        """Where a word starts in the hex form read as one number, word 0 being highest."""
+        return (self.count - 1 - word) * self.stride
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    name: str
+    inputs: tuple[Port, ...]
+    result: Port  # always named "result"
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """A word that lives from block to block."""
+
+    name: str
+    initial: Value  # depends on `once` inputs alone
+    next: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    """A precondition: `holds` is one bit, and no target computes it."""
+
+    holds: Value
+    message: str
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class Graph:
+    signature: Signature
+    ops: tuple[Op, ...]
+    outputs: tuple[Value, ...]  # the result's words, in order
+    states: tuple[State, ...]
+    requirements: tuple[Requirement, ...]
+    span: Span  # the cipher's declaration

@@ -1,0 +1,5 @@
+"""A dataflow compiler for ciphers."""
+
+import pkgutil
+
+__path__ = pkgutil.extend_path(__path__, __name__)

@@ -1,0 +1,1 @@
+"""The `.df` language: from text to a checked graph."""
