@@ -3,3 +3,5 @@
 import pkgutil
 
 __path__ = pkgutil.extend_path(__path__, __name__)
+
+__version__ = "0.1.0"

@@ -1,0 +1,70 @@
+# Every target sets up $(VENV) first. It needs Python 3.11 or later and a C++20 compiler.
+PYTHON ?= python3
+VENV ?= .venv
+# The C++ modules that `make native` builds.
+MODULES ?= simulator search
+
+BIN := $(abspath $(VENV))/bin
+INSTALLED := $(VENV)/.installed
+LAYOUT := build/layout
+CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+
+.PHONY: demo test native types lint format bench bench-examples bench-rounds fuzz install-check \
+	layout clean
+
+demo: native
+	$(BIN)/dfc compile examples/aes.df --target ga144 -o out
+	$(BIN)/dfc run out/aes.json key=000102030405060708090a0b0c0d0e0f \
+		block=00112233445566778899aabbccddeeff
+
+test: native
+	$(BIN)/pytest $(ARGS)
+
+# The C++ is left to `native`, which keeps its object files and so recompiles only what changed.
+$(INSTALLED): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	DFC_NATIVE= $(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
+	touch $@
+
+native: $(INSTALLED)
+	DFC_NATIVE='$(MODULES)' $(BIN)/python setup.py --quiet build_ext --inplace
+
+# The package as it is installed, made of links, for the tools that read it without importing it.
+layout:
+	@mkdir -p $(LAYOUT)/dfc
+	@find $(LAYOUT)/dfc -maxdepth 1 -type l ! -exec test -e {} \; -delete
+	@for path in dfc/* backends compiler dsl examples; do \
+		link=$(LAYOUT)/dfc/$$(basename $$path); test -L $$link || ln -s ../../../$$path $$link; \
+	done
+
+types: $(INSTALLED) layout
+	cd $(LAYOUT) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p dfc
+
+lint: $(INSTALLED) layout
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	cd $(LAYOUT) && $(BIN)/lint-imports --no-cache --no-logo $(CURDIR)/pyproject.toml
+	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --select I --fix
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(CXX_FILES)
+
+bench: native
+	$(BIN)/python -m benchmarks.paper $(ARGS)
+
+bench-examples: native
+	$(BIN)/python -m benchmarks.programs $(ARGS)
+
+bench-rounds: native
+	$(BIN)/python -m benchmarks.rounds $(ARGS)
+
+fuzz: native
+	$(BIN)/python -m benchmarks.random_programs $(ARGS)
+
+install-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.install
+
+clean:
+	rm -rf build dist out backends/ga144/*.so
