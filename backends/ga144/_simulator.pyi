@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+
+from dfc.backends.ga144.image import Image
+
+class HostRecord:
+    received: list[int]
+    phases: list[tuple[int, int]]
+
+class Outcome:
+    fault: str
+    hosts: list[HostRecord]
+    instructions: int
+    awake: list[tuple[int, int]]
+    awake_when_idle: list[int]
+    trace: list[tuple[int, int, int, int]]
+
+def simulate(
+    image: Image,
+    phases: Sequence[tuple[bool, bool]],
+    feeds: Sequence[Sequence[int]],
+    *,
+    seed: int,
+    budget: int,
+    trace: bool,
+    in_time_order: bool,
+) -> Outcome: ...

@@ -1,0 +1,130 @@
+// The Python face of the simulator and the prover. Whatever they use as an index is checked here.
+
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <bitset>
+
+#include "simulator.hpp"
+
+namespace py = pybind11;
+
+namespace ga144 {
+namespace {
+
+void require(bool holds, const char* what) {
+    if (!holds) throw py::value_error(what);
+}
+
+template <class T>
+T field(py::handle object, const char* name) {
+    return object.attr(name).cast<T>();
+}
+
+std::vector<uint32_t> words_in(py::handle node, const char* name) {
+    auto words = field<std::vector<uint32_t>>(node, name);
+    require(words.size() <= kRamWords, "too many words");
+    for (uint32_t word : words) require(word <= kWordMask, "a word has over 18 bits");
+    return words;
+}
+
+NodeImage to_node(Site site, py::handle node) {
+    NodeImage image{site,
+                    words_in(node, "ram"),
+                    field<uint32_t>(node, "p"),
+                    field<std::optional<uint32_t>>(node, "a"),
+                    field<std::optional<uint32_t>>(node, "b"),
+                    words_in(node, "stack"),
+                    words_in(node, "rstack")};
+    require(image.p <= kPMask && image.a <= kWordMask && image.b <= kAddressMask,
+            "a register is out of range");
+    return image;
+}
+
+Port port_between(Site site, Site neighbour) {
+    for (Port port : kPorts) {
+        if (neighbour != kNowhere && beyond(site, port) == neighbour) return port;
+    }
+    throw py::value_error("a host's partner is not its neighbour");
+}
+
+std::vector<Transfer> transfers_in(Site site, py::handle host, const char* name) {
+    std::vector<Transfer> transfers;
+    for (py::handle item : host.attr(name)) {
+        const Transfer transfer{port_between(site, site_of(field<int>(item, "neighbour"))),
+                                field<bool>(item, "inbound"),
+                                field<std::optional<uint32_t>>(item, "value"),
+                                field<int>(item, "width")};
+        require(transfer.constant <= kWordMask && transfer.width >= 0 && transfer.width <= 18,
+                "a transfer has over 18 bits");
+        transfers.push_back(transfer);
+    }
+    return transfers;
+}
+
+Program to_program(py::handle image) {
+    std::bitset<kSites> taken;
+    const auto claim = [&](int number) {
+        const Site site = site_of(number);
+        require(site != kNowhere && !taken[site], "a node is off the chip or listed twice");
+        taken.set(site);
+        return site;
+    };
+    Program program;
+    const py::object nodes = image.attr("nodes");
+    // Sorted, so that the noise a node gets does not depend on the order of a mapping.
+    for (py::handle number : py::module_::import("builtins").attr("sorted")(nodes)) {
+        program.nodes.push_back(to_node(claim(number.cast<int>()), py::object(nodes[number])));
+    }
+    for (py::handle instance : image.attr("instances")) {
+        for (py::handle host : instance) {
+            const Site site = claim(field<int>(host, "node"));
+            program.hosts.push_back(
+                {site, transfers_in(site, host, "session"), transfers_in(site, host, "block")});
+        }
+    }
+    return program;
+}
+
+void poll_signals() {
+    const py::gil_scoped_acquire lock;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>>& phases,
+                       std::vector<std::vector<uint32_t>> feeds, uint64_t seed, uint64_t budget,
+                       bool trace, bool in_time_order) {
+    const Program program = to_program(image);
+    Job job{{}, std::move(feeds), seed, budget, trace, in_time_order};
+    for (const auto& [session, waits] : phases) job.phases.push_back({session, waits});
+    const py::gil_scoped_release unlock;
+    return simulate(program, job, poll_signals);
+}
+
+py::list trace_of(const Outcome& outcome) {
+    py::list writes;
+    for (const Write& write : outcome.trace) {
+        writes.append(py::make_tuple(write.time, write.source, write.target, write.value));
+    }
+    return writes;
+}
+
+}  // namespace
+}  // namespace ga144
+
+PYBIND11_MODULE(_simulator, module) {
+    using namespace ga144;
+    py::class_<HostRecord>(module, "HostRecord")
+        .def_readonly("received", &HostRecord::received)
+        .def_readonly("phases", &HostRecord::phases);
+    py::class_<Outcome>(module, "Outcome")
+        .def_readonly("fault", &Outcome::fault)
+        .def_readonly("hosts", &Outcome::hosts)
+        .def_readonly("instructions", &Outcome::instructions)
+        .def_readonly("awake", &Outcome::awake)
+        .def_readonly("awake_when_idle", &Outcome::awake_when_idle)
+        .def_property_readonly("trace", trace_of);
+    module.def("simulate", simulate_image, py::arg("image"), py::arg("phases"), py::arg("feeds"),
+               py::kw_only(), py::arg("seed"), py::arg("budget"), py::arg("trace"),
+               py::arg("in_time_order"));
+}

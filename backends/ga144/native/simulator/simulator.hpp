@@ -1,0 +1,47 @@
+// Runs a program on the whole chip, with the timing model.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "isa.hpp"
+#include "program.hpp"
+
+namespace ga144 {
+
+struct Job {
+    std::vector<Phase> phases;
+    std::vector<std::vector<uint32_t>> feeds;  // for each host, the data words that it sends
+    uint64_t seed;
+    uint64_t budget;  // instructions allowed between two transfers of a host
+    bool trace;
+    bool in_time_order;  // skip the attempt at running out of order
+};
+
+// From the start of a host's first transfer in a phase to the end of its last; -1 if it has none.
+using Interval = std::pair<Picoseconds, Picoseconds>;
+
+struct HostRecord {
+    std::vector<uint32_t> received;
+    std::vector<Interval> phases;
+};
+
+struct Write {
+    Picoseconds time;
+    int source, target;  // node numbers, equal for a write to the io register
+    uint32_t value;
+    auto operator<=>(const Write&) const = default;
+};
+
+struct Outcome {
+    std::string fault;  // empty if the hosts finished
+    std::vector<HostRecord> hosts;
+    uint64_t instructions = 0;
+    std::vector<std::pair<int, Picoseconds>> awake;  // by node number
+    std::vector<Picoseconds> awake_when_idle;  // of all nodes, as each wait for an idle chip ends
+    std::vector<Write> trace;
+};
+
+Outcome simulate(const Program& program, const Job& job, const Poll& poll);
+
+}  // namespace ga144
