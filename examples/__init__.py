@@ -1,0 +1,1 @@
+"""Ciphers written in `.df`, installed with dfc."""

@@ -1,0 +1,188 @@
+"""Runs a graph on numbers: the answer that every back end must match."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from dfc.compiler.backend import Session
+from dfc.compiler.errors import DfcError, UsageError
+from dfc.compiler.graph import Graph, Kind, Port, Value
+from dfc.compiler.semantics import MEANINGS, MODULAR, Meaning, broken_precondition, evaluate
+
+__all__ = [
+    "Interpreter",
+    "PreconditionError",
+    "evaluate",
+    "input_words",
+    "interpret",
+    "number_of",
+    "requirements_hold",
+    "words_of",
+]
+
+
+class PreconditionError(DfcError):
+    """Inputs break a `require`, or the precondition of a built-in."""
+
+
+def words_of(port: Port, number: int) -> list[int]:
+    """The words of a value, given its hex form read as one number."""
+    step = port.stride // 8
+    if number >= 0 and number.bit_length() <= port.count * port.stride:
+        raw = number.to_bytes(port.count * step)
+        words = [int.from_bytes(raw[at : at + step]) for at in range(0, len(raw), step)]
+        if not any(word >> port.width for word in words):
+            return words
+    raise UsageError(
+        f"the value of `{port.name}` does not fit its type, {port.count} of u{port.width}",
+        hint="each word takes whole bytes, and its spare high bits are zero",
+    )
+
+
+def number_of(port: Port, words: Iterable[int]) -> int:
+    """The inverse of `words_of`."""
+    step = port.stride // 8
+    return int.from_bytes(b"".join(word.to_bytes(step) for word in words))
+
+
+def input_words(port: Port, given: Mapping[str, int]) -> list[int]:
+    """The words of one input. An empty array need not be given."""
+    if port.count and port.name not in given:
+        raise UsageError(f"the input `{port.name}` has no value")
+    return words_of(port, given.get(port.name, 0))
+
+
+def interpret(graph: Graph, session: Session) -> list[int]:
+    """The result of each block. Raises `PreconditionError` for inputs that break one."""
+    return Interpreter(graph).run(session)
+
+
+def requirements_hold(graph: Graph, session: Session) -> bool:
+    """Whether every `require` holds in every block. Computes only what they depend on."""
+    if not graph.requirements:
+        return True
+    try:
+        Interpreter(graph, requirements_only=True).run(session)
+    except PreconditionError:
+        return False
+    return True
+
+
+class Interpreter:
+    """A graph made ready for many sessions: only live operations, `once` work set apart."""
+
+    def __init__(self, graph: Graph, *, requirements_only: bool = False) -> None:
+        self._graph = graph
+        self._outputs = () if requirements_only else graph.outputs
+        self._start = [op.known or 0 for op in graph.ops]
+        self._inputs: list[Value] = []
+        self._states: list[tuple[Value, Value, Value]] = []  # itself, initial, next
+        self._once = _Stage(graph)
+        self._block = _Stage(graph)
+        self._varies = [False] * len(graph.ops)
+        roots = [*self._outputs, *(requirement.holds for requirement in graph.requirements)]
+        for value, live in enumerate(_live(graph, roots)):
+            if live:
+                self._place(value)
+
+    def _place(self, value: Value) -> None:
+        op, varies = self._graph.ops[value], self._varies
+        if op.kind is Kind.INPUT:
+            assert isinstance(op.attr, tuple)
+            varies[value] = not self._graph.signature.inputs[op.attr[0]].once
+            self._inputs.append(value)
+        elif op.kind is Kind.STATE:
+            assert isinstance(op.attr, int)
+            state = self._graph.states[op.attr]
+            varies[value] = True
+            self._states.append((value, state.initial, state.next))
+        elif op.kind is not Kind.CONST:
+            varies[value] = any(map(varies.__getitem__, op.args))
+            (self._block if varies[value] else self._once).add(value)
+
+    def run(self, session: Session) -> list[int]:
+        values = self._start.copy()
+        self._receive(values, session.once, once=True)
+        self._once.run(values)
+        self._require(values, per_block=False)
+        carried = [values[initial] for _, initial, _ in self._states]
+        results = []
+        for block in session.blocks:
+            self._receive(values, block, once=False)
+            for (state, _, _), word in zip(self._states, carried, strict=True):
+                values[state] = word
+            self._block.run(values)
+            # A broken `require` is the cause and a built-in's complaint its symptom.
+            self._require(values, per_block=True)
+            if self._outputs:
+                self._once.check(values)
+                self._block.check(values)
+            carried = [values[following] for _, _, following in self._states]
+            result = self._graph.signature.result
+            results.append(number_of(result, (values[output] for output in self._outputs)))
+        return results
+
+    def _receive(self, values: list[int], given: Mapping[str, int], *, once: bool) -> None:
+        ports = enumerate(self._graph.signature.inputs)
+        words = {index: input_words(port, given) for index, port in ports if port.once == once}
+        for value in self._inputs:
+            place = self._graph.ops[value].attr
+            assert isinstance(place, tuple)
+            if place[0] in words:
+                values[value] = words[place[0]][place[1]]
+
+    def _require(self, values: Sequence[int], *, per_block: bool) -> None:
+        for requirement in self._graph.requirements:
+            if self._varies[requirement.holds] == per_block and not values[requirement.holds]:
+                raise PreconditionError(
+                    f"the inputs break a requirement: {requirement.message}", span=requirement.span
+                )
+
+
+class _Stage:
+    """The operations that run together: once in a session, or once in each block."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._ops = graph.ops
+        self._steps: list[tuple[Value, Meaning, int, tuple[Value, ...], list[int], object]] = []
+        self._guarded: list[Value] = []
+
+    def add(self, value: Value) -> None:
+        ops = self._ops
+        op = ops[value]
+        widths = [ops[arg].width for arg in op.args]
+        self._steps.append((value, MEANINGS[op.kind], op.width, op.args, widths, op.attr))
+        if op.kind in MODULAR:
+            self._guarded.append(value)
+
+    def run(self, values: list[int]) -> None:
+        for value, meaning, width, args, widths, attr in self._steps:
+            if len(args) == 2:
+                operands: Sequence[int] = (values[args[0]], values[args[1]])
+            else:
+                operands = [values[arg] for arg in args]
+            values[value] = meaning(width, operands, widths, attr) & ((1 << width) - 1)
+
+    def check(self, values: Sequence[int]) -> None:
+        for value in self._guarded:
+            op = self._ops[value]
+            if fault := broken_precondition(op.kind, [values[arg] for arg in op.args]):
+                raise PreconditionError(
+                    fault,
+                    span=op.span,
+                    hint="reduce the operands first, or rule such inputs out with `require`",
+                )
+
+
+def _live(graph: Graph, roots: Iterable[Value]) -> list[bool]:
+    """Which operations the roots depend on, in this block or through `state`."""
+    live = [False] * len(graph.ops)
+    pending = list(roots)
+    while pending:
+        value = pending.pop()
+        if not live[value]:
+            live[value] = True
+            op = graph.ops[value]
+            pending += op.args
+            if op.kind is Kind.STATE:
+                assert isinstance(op.attr, int)
+                pending += (graph.states[op.attr].initial, graph.states[op.attr].next)
+    return live

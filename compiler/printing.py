@@ -1,0 +1,62 @@
+"""The text form of a graph, for `--dump` and for tests of passes."""
+
+from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Value
+
+
+def graph_text(graph: Graph) -> str:
+    """One operation a line, under a comment that names its scope. Constants stand in place."""
+
+    def name(value: Value) -> str:
+        op = graph.ops[value]
+        return f"{op.known:#x}" if op.kind is Kind.CONST else f"%{value}"
+
+    signature = graph.signature
+    inputs = ", ".join(
+        f"{'once ' * port.once}{port.name}: {_type_text(port)}" for port in signature.inputs
+    )
+    lines = [f"cipher {signature.name}({inputs}) -> {_type_text(signature.result)}"]
+    tables: dict[tuple[int, ...], int] = {}
+    scope = None
+    for value, op in enumerate(graph.ops):
+        if op.kind is Kind.CONST:
+            continue
+        if op.scope is not scope:
+            scope = op.scope
+            lines.append(f"  # {_scope_text(scope)}")
+        operands = ", ".join([*_attr_text(graph, op, tables), *map(name, op.args)])
+        known = "" if op.known is None else f" (= {op.known:#x})"
+        lines.append(f"  %{value}: u{op.width} = {op.kind.name.lower()} {operands}{known}")
+    for requirement in graph.requirements:
+        lines.append(f"  require {name(requirement.holds)}, {requirement.message!r}")
+    for state in graph.states:
+        lines.append(f"  state {state.name}: first {name(state.initial)}, next {name(state.next)}")
+    lines.append(f"  return {', '.join(map(name, graph.outputs))}")
+    for table, number in tables.items():
+        lines.append(f"table @{number} = {' '.join(f'{word:x}' for word in table)}")
+    return "\n".join(lines) + "\n"
+
+
+def _type_text(port: Port) -> str:
+    return f"u{port.width}" + "".join(f"[{length}]" for length in port.shape)
+
+
+def _attr_text(graph: Graph, op: Op, tables: dict[tuple[int, ...], int]) -> list[str]:
+    if op.attr is None:
+        return []
+    if isinstance(op.attr, int):
+        return [graph.states[op.attr].name if op.kind is Kind.STATE else f"poly {op.attr:#x}"]
+    if op.kind is Kind.INPUT:
+        port = graph.signature.inputs[op.attr[0]]
+        return [f"{port.name}[{op.attr[1]}]" if port.shape else port.name]
+    return [f"@{tables.setdefault(op.attr, len(tables))}"]
+
+
+def _scope_text(scope: Scope) -> str:
+    match scope.construct:
+        case Construct.LOOP:
+            step = f"turn {scope.turn} (line {scope.body.line})"
+        case Construct.COMPREHENSION:
+            step = f"item {scope.turn} (line {scope.body.line})"
+        case _:
+            step = scope.layer
+    return f"{_scope_text(scope.parent)} / {step}" if scope.parent else step

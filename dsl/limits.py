@@ -1,0 +1,83 @@
+"""How large a program may be, and the meter that stops one that is larger.
+
+The limits lie far above any real cipher. They exist so that a slip such as `0..1 << 40` gets an
+error in a moment instead of taking all memory.
+"""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dfc.compiler.errors import CompileError, Span
+
+MAX_FILE_BYTES = 2 << 20
+MAX_TOKENS = 250_000
+MAX_BRACKETS = 100
+MAX_NESTING = 250  # of expressions and statements; a chain such as `a ^ b ^ c` is one level
+MAX_CALL_DEPTH = 200  # layers, constants and imports that wait on one another
+MAX_WIDTH = 4096
+MAX_INT_BITS = 65_536
+MAX_DECIMAL_DIGITS = 4000
+MAX_ELEMENTS = 1 << 20
+MAX_DIMENSIONS = 32
+MAX_OPS = 1_500_000
+MAX_WORK = 40_000_000  # a step is about what one node of the syntax tree takes to evaluate
+
+
+class Meter:
+    """Counts the work and the depth of one job: loading a file, or unrolling one cipher."""
+
+    __slots__ = ("depth", "polynomials", "work")
+
+    def __init__(self) -> None:
+        self.work = 0
+        self.depth = 0
+        self.polynomials: set[int] = set()  # those whose test for factors has been charged
+
+    def charge(self, steps: int, span: Span) -> None:
+        self.work += steps
+        if self.work > MAX_WORK:
+            raise too_much_work(span)
+
+    def descend(self, span: Span) -> None:
+        self.depth += 1
+        if self.depth > MAX_CALL_DEPTH:
+            raise CompileError(
+                f"layers, constants and imports nest past the limit of {MAX_CALL_DEPTH} levels",
+                span=span,
+                hint="write the repetition as a `for` loop",
+            )
+
+
+def too_much_work(span: Span) -> CompileError:
+    return CompileError(
+        f"this takes more than the limit of {MAX_WORK:,} steps to work out at compile time",
+        span=span,
+        hint="check the bounds of the loops around it and the sizes of its arrays",
+    )
+
+
+def too_many_ops(span: Span) -> CompileError:
+    return CompileError(
+        f"this unrolls to more than the limit of {MAX_OPS:,} operations",
+        span=span,
+        hint="check the loop bounds; take a long message a block at a time, with `state`",
+    )
+
+
+@contextmanager
+def room_to_work() -> Iterator[None]:
+    """Let Python recurse as deep as the limits allow, and pause its cycle collector.
+
+    Unrolling makes millions of objects and no cycles; scanning them would double its time.
+    """
+    depth, collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(depth, 8 * MAX_CALL_DEPTH * MAX_NESTING))
+    gc.disable()
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(depth)
+        if collecting:
+            gc.enable()

@@ -1,0 +1,67 @@
+"""The values of number, byte and text literals, and of type names."""
+
+import re
+
+from dfc.compiler.errors import CompileError, Span
+from dfc.dsl.limits import MAX_DECIMAL_DIGITS, MAX_INT_BITS, MAX_WIDTH
+
+_NUMBER = re.compile(r"0x(?P<hex>[0-9a-f]+)|0b(?P<binary>[01]+)|(?P<decimal>[0-9]+)")
+_BASES = {"hex": 16, "binary": 2, "decimal": 10}
+
+
+def number_value(text: str, span: Span) -> int:
+    match = _NUMBER.fullmatch(text.lower().replace("_", ""))
+    if not match or not match.lastgroup:
+        raise CompileError(
+            f"`{text[:40]}` is not a number",
+            span=span,
+            hint="write 27, 0x1b or 0b11011, with no suffix; `27 as u8` makes a word",
+        )
+    digits, base = match[match.lastgroup], _BASES[match.lastgroup]
+    if base != 10 or len(digits) <= MAX_DECIMAL_DIGITS:
+        value = int(digits, base)
+        if value.bit_length() <= MAX_INT_BITS:
+            return value
+    raise CompileError(
+        f"this number is past the limit of {MAX_INT_BITS:,} bits "
+        f"or {MAX_DECIMAL_DIGITS:,} decimal digits",
+        span=span,
+        hint='write long data as an array of bytes: x"00 ff"',
+    )
+
+
+def bytes_value(text: str, span: Span) -> bytes:
+    groups = re.sub(r"#.*|_", "", text[2:-1]).lower().split()
+    digits = "".join(group.removeprefix("0x") for group in groups)
+    if stray := re.search("[^0-9a-f]", digits):
+        raise CompileError(
+            f"`{stray[0]}` is not a hex digit",
+            span=span,
+            hint='write two digits for each byte and close with a straight quote: x"00 ff"',
+        )
+    if len(digits) % 2 or any(group.startswith("0x") and len(group) % 2 for group in groups):
+        raise CompileError(
+            "these bytes have an odd number of hex digits",
+            span=span,
+            hint="write two digits for each byte, leading zeros included",
+        )
+    return bytes.fromhex(digits)
+
+
+def string_value(text: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", text[1:-1])
+
+
+def type_width(name: str, span: Span) -> int:
+    """The N of `uN`. Whether it is in range is checked along with `uint(N)`."""
+    if match := re.fullmatch("u([0-9]{1,100})", name):
+        return int(match[1])
+    digits = re.search("[0-9]+", name)
+    guess = digits[0] if digits else {"bool": "1", "bit": "1", "byte": "8"}.get(name)
+    raise CompileError(
+        f"unknown type `{name}`",
+        span=span,
+        hint=f"did you mean `u{guess}`?"
+        if guess
+        else f"a word is `u1` to `u{MAX_WIDTH}`, or `uint(N)` for a computed width",
+    )

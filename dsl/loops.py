@@ -1,0 +1,104 @@
+"""Patterns, and the turns of a `for`, whether it is a statement or in a comprehension."""
+
+from collections.abc import Callable
+
+from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.graph import Construct, Scope
+from dfc.dsl import syntax
+from dfc.dsl.builder import Builder
+from dfc.dsl.diagnostics import counted
+from dfc.dsl.limits import MAX_OPS, MAX_WORK, too_many_ops, too_much_work
+from dfc.dsl.names import BUILDER, Frame, Names
+from dfc.dsl.subscripts import disown
+from dfc.dsl.values import Array, Tuple, Value, described
+
+Bind = Callable[[Frame, Value], None]
+
+_TURN_STEPS = 8
+# A loop is left alone until it has used this part of a limit, and is then refused only if it is
+# heading well past the limit, since its later turns may be lighter than the first.
+_WATCHED_OPS, _WATCHED_WORK = MAX_OPS // 8, MAX_WORK // 8
+_MARGIN = 1.2
+
+
+def pattern(names: Names, node: syntax.Pattern, role: str) -> Bind:
+    """Declare the names in a pattern, and give the code that fills them."""
+    if isinstance(node, syntax.Unpacking):
+        return unpacker([pattern(names, part, role) for part in node.parts], node.span)
+    names.steps += 1
+    local = names.declare(node, role)
+    slot = local.slot
+
+    def bind(frame: Frame, value: Value) -> None:
+        frame[slot] = value
+
+    return (lambda frame, value: bind(frame, disown(value))) if local.mutable else bind
+
+
+def unpacker(parts: list[Bind], span: Span) -> Bind:
+    def unpack(frame: Frame, value: Value) -> None:
+        if not isinstance(value, (Array, Tuple)) or len(value.items) != len(parts):
+            raise CompileError(
+                f"cannot unpack {described(value)} into {counted(len(parts), 'part')}",
+                span=span,
+                hint=f"this needs a tuple or an array of exactly {len(parts)}",
+            )
+        for part, item in zip(parts, value.items, strict=True):
+            part(frame, item)
+
+    return unpack
+
+
+def items_of(value: Value, span: Span) -> list[Value]:
+    if not isinstance(value, Array):
+        raise CompileError(
+            f"`for` runs over an array, not {described(value)}",
+            span=span,
+            hint="count with a range, `0..n`; go over a word's bits with `split(w, 1)`",
+        )
+    return value.items
+
+
+def repeater(
+    construct: Construct, bind: Bind, body: Callable[[Frame], object], steps: int, span: Span
+) -> Callable[[Frame, list[Value]], list[object]]:
+    """Code that runs `body` for each item, in a scope of its own, and lists what it gives."""
+
+    def repeat(frame: Frame, items: list[Value]) -> list[object]:
+        builder: Builder = frame[BUILDER]
+        builder.charge((steps + _TURN_STEPS) * len(items), span)
+        outer, ops, meter = builder.scope, builder.ops, builder.meter
+        start = last = (len(ops), meter.work)
+        watched_ops = min(start[0] + _WATCHED_OPS, MAX_OPS)
+        watched_work = start[1] + _WATCHED_WORK
+        results = []
+        for turn, item in enumerate(items):
+            if outer is not None:
+                builder.scope = Scope(outer, construct, span, span, turn, outer.layer)
+            bind(frame, item)
+            results.append(body(frame))
+            if len(ops) > watched_ops or meter.work > watched_work:
+                builder.charge(0, span)
+                now = (len(ops), meter.work)
+                if last is not start:
+                    _forecast(start, last, now, turn + 1, len(items), span)
+                last = now
+        builder.scope = outer
+        return results
+
+    return repeat
+
+
+def _forecast(
+    start: tuple[int, int],
+    last: tuple[int, int],
+    now: tuple[int, int],
+    done: int,
+    turns: int,
+    span: Span,
+) -> None:
+    """Refuse a loop now if, at its present pace in operations or work, it is bound to fail."""
+    for which, (limit, error) in enumerate(((MAX_OPS, too_many_ops), (MAX_WORK, too_much_work))):
+        pace = min(now[which] - last[which], (now[which] - start[which]) / done)
+        if now[which] + pace * (turns - done) > _MARGIN * limit:
+            raise error(span)

@@ -1,0 +1,121 @@
+"""The names in reach while one declaration is translated, and the frame that holds their values.
+
+The front end translates each piece of syntax once into a closure over a `Frame`, with every name
+already resolved to a slot. Unrolling then only calls closures.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from dfc.compiler.errors import CompileError, Span
+from dfc.dsl.builder import Builder
+from dfc.dsl.limits import MAX_NESTING
+from dfc.dsl.syntax import Lexeme
+from dfc.dsl.values import Value
+
+if TYPE_CHECKING:
+    from dfc.dsl.functions import Function
+    from dfc.dsl.module import Module
+
+Frame = list[Any]
+"""The builder, the result, then one slot for each local."""
+
+BUILDER, RESULT = 0, 1
+
+Code = Callable[[Frame], Value]
+Action = Callable[[Frame], None]
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True, slots=True)
+class Local:
+    name: Lexeme
+    role: str  # let, var, state, for, parameter, or input (of a cipher, not `once`)
+    slot: int
+    loops: int  # how many `for` statements are around its declaration
+
+    @property
+    def mutable(self) -> bool:
+        return self.role in ("var", "state")
+
+
+class Names:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.locals: dict[str, Local] = {}
+        self.loops: list[dict[int, None]] = []  # the outer slots that each open loop assigns
+        self.callees: list[tuple[Function, Span]] = []
+        self.local_reads = 0
+        self.steps = 0  # nodes translated so far: what one run of them costs
+        self.once_only = False  # within the first value of a `state`
+        self._slots = RESULT + 1
+        self._depth = 0
+
+    def frame(self, builder: Builder) -> Frame:
+        frame: Frame = [None] * self._slots
+        frame[BUILDER] = builder
+        return frame
+
+    def declare(self, name: Lexeme, role: str) -> Local:
+        earlier = self.locals.get(name.text)
+        if earlier and name.text != "_":
+            advice = "assign to it without a keyword, or " * earlier.mutable
+            raise CompileError(
+                f"`{name.text}` is already declared, at line {earlier.name.span.line}",
+                span=name.span,
+                hint=f"a local cannot hide another local: {advice}choose another name",
+            )
+        local = self.locals[name.text] = Local(name, role, self._slots, len(self.loops))
+        self._slots += 1
+        return local
+
+    @contextmanager
+    def block(self) -> Iterator[None]:
+        count, blank = len(self.locals), self.locals.get("_")
+        try:
+            yield
+        finally:
+            while len(self.locals) > count:
+                self.locals.popitem()
+            if blank:
+                self.locals["_"] = blank
+
+    def nested(self, translate: Callable[[], _T], span: Span) -> _T:
+        if self._depth == MAX_NESTING:
+            raise CompileError(
+                f"this nests past the limit of {MAX_NESTING} levels",
+                span=span,
+                hint="name the inner parts with `let`, or use a table or a loop",
+            )
+        self.steps += 1
+        self._depth += 1
+        try:
+            return translate()
+        finally:
+            self._depth -= 1
+
+    def measured(self, translate: Callable[[], _T]) -> tuple[_T, int]:
+        """Translate a part that charges for itself each time it runs, and say how much."""
+        before = self.steps
+        try:
+            return translate(), self.steps - before
+        finally:
+            self.steps = before
+
+    def if_taken(self, translate: Callable[[], Callable[[Frame], _T]]) -> Callable[[Frame], _T]:
+        """Translate one side of a condition. A mistake in it counts only if that side is taken."""
+        try:
+            return translate()
+        except CompileError as error:
+            mistake = error
+        self.module.latent_errors.append(mistake)
+
+        def fail(frame: Frame) -> NoReturn:
+            raise CompileError(mistake.message, span=mistake.span, hint=mistake.hint)
+
+        return fail
