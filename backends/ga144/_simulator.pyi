@@ -24,3 +24,9 @@ def simulate(
     trace: bool,
     in_time_order: bool,
 ) -> Outcome: ...
+
+class Findings:
+    faults: list[str]
+    unproved: list[str]
+
+def prove(image: Image, sessions: Sequence[bool], budget: int) -> Findings: ...

@@ -51,8 +51,12 @@ def listing(image: Image) -> str:
 
 
 def describe(node: Node) -> str:
-    """A node's role and layers on one line, in characters that no reader takes for syntax."""
-    text = f"{node.role}: {', '.join(node.layers)}" if node.layers else node.role
+    """A node's role and layers, for a comment."""
+    return plain(f"{node.role}: {', '.join(node.layers)}" if node.layers else node.role)
+
+
+def plain(text: str) -> str:
+    """A user's name on one line, in characters that no reader takes for syntax."""
     return "".join(c if c.isascii() and (c.isalnum() or c in " _.,:-") else "?" for c in text)
 
 

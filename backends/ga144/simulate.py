@@ -48,7 +48,7 @@ class Write(NamedTuple):
     value: int
 
 
-class Halted(SimulationError):
+class HaltedError(SimulationError):
     """The run went wrong. `trace` is what was written until then, if a trace was asked for."""
 
     def __init__(self, message: str, trace: tuple[Write, ...] = ()) -> None:
@@ -108,11 +108,11 @@ def run(
     outcome = _simulate(image, phases, seed, budget, trace, in_time_order)
     writes = tuple(map(Write._make, outcome.trace))
     if outcome.fault:
-        raise Halted(outcome.fault, writes)
+        raise HaltedError(outcome.fault, writes)
     try:
         values = iter(_results(image, phases, outcome))
     except SimulationError as error:
-        raise Halted(error.message, writes) from None
+        raise HaltedError(error.message, writes) from None
 
     intervals = iter(_intervals(outcome.hosts))
     block_times, session_times = [], []
@@ -189,7 +189,7 @@ def _phases(sessions: Sequence[Session], idle: bool) -> list[_Phase]:
 def _complete(image: Image, phases: Sequence[_Phase], seed: int) -> _simulator.Outcome:
     outcome = _simulate(image, phases, seed, BUDGET, trace=False, in_time_order=False)
     if outcome.fault:
-        raise Halted(outcome.fault)
+        raise HaltedError(outcome.fault)
     return outcome
 
 

@@ -17,7 +17,7 @@ constexpr Site kNowhere = -1;
 
 // Both ends of a link give it the same name. The order is that of the select bits in an address.
 enum Port : int { kUp, kLeft, kDown, kRight };
-constexpr std::array kPorts{kUp, kLeft, kDown, kRight};
+inline constexpr std::array<Port, 4> kPorts{kUp, kLeft, kDown, kRight};
 
 using PortSet = uint32_t;
 constexpr PortSet only(Port port) { return 1u << port; }

@@ -5,6 +5,7 @@
 
 #include <bitset>
 
+#include "prover.hpp"
 #include "simulator.hpp"
 
 namespace py = pybind11;
@@ -101,6 +102,14 @@ Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>
     return simulate(program, job, poll_signals);
 }
 
+Findings prove_image(py::handle image, const std::vector<bool>& sessions, uint64_t budget) {
+    const Program program = to_program(image);
+    std::vector<Phase> phases;
+    for (bool session : sessions) phases.push_back({session, true});
+    const py::gil_scoped_release unlock;
+    return prove(program, phases, budget, poll_signals);
+}
+
 py::list trace_of(const Outcome& outcome) {
     py::list writes;
     for (const Write& write : outcome.trace) {
@@ -124,6 +133,10 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("awake", &Outcome::awake)
         .def_readonly("awake_when_idle", &Outcome::awake_when_idle)
         .def_property_readonly("trace", trace_of);
+    py::class_<Findings>(module, "Findings")
+        .def_readonly("faults", &Findings::faults)
+        .def_readonly("unproved", &Findings::unproved);
+    module.def("prove", prove_image, py::arg("image"), py::arg("sessions"), py::arg("budget"));
     module.def("simulate", simulate_image, py::arg("image"), py::arg("phases"), py::arg("feeds"),
                py::kw_only(), py::arg("seed"), py::arg("budget"), py::arg("trace"),
                py::arg("in_time_order"));

@@ -1,0 +1,229 @@
+#include "abstract.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace ga144 {
+namespace {
+
+// Gives `word` the range that its bits imply, and one spelling if it is a constant.
+Bits normalised(Bits word) {
+    if (!word.unknown) return Abstract::constant(word.value);
+    word.undefined &= word.unknown;
+    word.low = word.ones();
+    word.high = word.maybe_ones();
+    return word;
+}
+
+// Narrows the range of `word`. The leading bits that both ends share are then known.
+Bits bounded(Bits word, uint32_t low, uint32_t high) {
+    low = std::max(low, word.low);
+    high = std::min(high, word.high);
+    if (low > high) return word;  // on a path that no data take
+    const uint32_t settled = word.unknown & ~((1u << std::bit_width(low ^ high)) - 1);
+    word.value = (word.value & ~settled) | (low & settled);
+    word.unknown &= ~settled;
+    word = normalised(word);
+    word.low = std::max(low, word.low);
+    word.high = std::min(high, word.high);
+    return word;
+}
+
+uint32_t shifted(uint32_t bits, int left) {
+    if (left <= -32 || left >= 32) return 0;
+    return left >= 0 ? bits << left : bits >> -left;
+}
+
+uint32_t sign_extended(uint32_t bits) { return bits | (bits & kSignBit) << 1; }
+
+const char* noun_for(Use use) {
+    switch (use) {
+        case Use::Instruction:
+            return "an instruction word";
+        case Use::ReturnAddress:
+            return "a return address";
+        case Use::LoopCount:
+            return "a loop count";
+        case Use::LoadAddress:
+            return "a load address";
+        case Use::StoreAddress:
+            break;
+    }
+    return "a store address";
+}
+
+}  // namespace
+
+void Abstract::reject(const Bits& word, uint32_t mask, Use use) {
+    const std::string subject = std::string("uses ") + noun_for(use);
+    if (word.undefined & mask) throw Fault(subject + " that is undefined");
+    // Loops of different lengths take different times. The other uses might be harmless.
+    if (use == Use::LoopCount) throw Fault(subject + " that depends on data");
+    throw Doubt(subject + " that depends on data");
+}
+
+Bits Abstract::fresh(uint32_t ones, uint32_t unknown, uint32_t undefined) {
+    return normalised({ones & ~unknown, unknown, undefined, 0, ++origins_, 0, 0});
+}
+
+Bits Abstract::field(const Bits& word, int from, uint32_t mask) {
+    return fresh(word.ones() >> from & mask, word.unknown >> from & mask, word.undefined >> from);
+}
+
+Truth Abstract::is_zero(const Bits& word, uint32_t mask) {
+    if (word.ones() & mask) return Truth::No;
+    if (word.undefined & mask) throw Fault("branches on a value that is undefined");
+    return word.unknown & mask ? Truth::Either : Truth::Yes;
+}
+
+Bits Abstract::gather(const std::array<Bits, kRamWords>& ram, const Bits& pointer) {
+    if (pointer.undefined & kDecodedForRam) reject(pointer, kDecodedForRam, Use::LoadAddress);
+    if (pointer.unknown & (kRomBit | kIoBit)) assumed_ram_ = true;
+
+    const uint32_t free = pointer.unknown & kCountingMask;
+    const bool range_applies = free == pointer.unknown;
+    uint32_t ones = kWordMask, maybe_ones = 0, undefined = 0, low = kWordMask, high = 0;
+    uint32_t choice = 0;
+    do {
+        const uint32_t address = pointer.ones() | choice;
+        if (!range_applies || (pointer.low <= address && address <= pointer.high)) {
+            const Bits& cell = ram[address & kRamMask];
+            ones &= cell.ones();
+            maybe_ones |= cell.maybe_ones();
+            undefined |= cell.undefined;
+            low = std::min(low, cell.low);
+            high = std::max(high, cell.high);
+        }
+        choice = (choice - free) & free;  // the next subset
+    } while (choice);
+    return bounded(fresh(ones, maybe_ones & ~ones, undefined), low, high);
+}
+
+Bits Abstract::bit_and(const Bits& x, const Bits& y) {
+    if (!x.unknown && !y.unknown) return constant(x.value & y.value);
+    if (!x.unknown) return bit_and(y, x);
+    Bits result = x;
+    if (y.unknown) {
+        const uint32_t unknown = x.maybe_ones() & y.maybe_ones() & (x.unknown | y.unknown);
+        result = fresh(x.ones() & y.ones(), unknown, x.undefined | y.undefined);
+    } else {
+        result.value &= y.value;
+        result.unknown &= y.value;
+    }
+    return bounded(normalised(result), 0, std::min(x.high, y.high));
+}
+
+Bits Abstract::mix(const Bits& x, const Bits& y) {
+    for (const auto& [mixed, part] : {std::tie(x, y), std::tie(y, x)}) {
+        const Mixture& known = mixtures_[mixed.origin % mixtures_.size()];
+        if (known.result != mixed) continue;
+        if (known.x == part) return known.y;
+        if (known.y == part) return known.x;
+    }
+    const Bits result = fresh(x.value ^ y.value, x.unknown | y.unknown, x.undefined | y.undefined);
+    mixtures_[result.origin % mixtures_.size()] = {result, x, y};
+    return result;
+}
+
+Bits Abstract::bit_xor(const Bits& x, const Bits& y) {
+    if (!x.unknown && y.unknown) return bit_xor(y, x);
+    if (y.unknown && (x.origin != y.origin || x.shift != y.shift)) return mix(x, y);
+    Bits result = x;
+    result.value ^= y.value;
+    result.unknown ^= y.unknown;
+    result.undefined |= y.undefined;
+    return normalised(result);
+}
+
+Bits Abstract::doubled(const Bits& x) {
+    const Bits result = normalised({x.value << 1 & kWordMask, x.unknown << 1 & kWordMask,
+                                    x.undefined << 1, x.shift + 1, x.origin, 0, 0});
+    return x.high < kSignBit ? bounded(result, x.low << 1, x.high << 1) : result;
+}
+
+Bits Abstract::halved(const Bits& x) {
+    const auto down = [](uint32_t bits) { return sign_extended(bits) >> 1; };
+    // Two copies of an unknown sign bit are not one shift of anything.
+    if (x.unknown & kSignBit) return fresh(down(x.value), down(x.unknown), down(x.undefined));
+    const Bits result =
+        normalised({down(x.value), x.unknown >> 1, x.undefined >> 1, x.shift - 1, x.origin, 0, 0});
+    return bounded(result, down(x.low), down(x.high));
+}
+
+// The sum in full, however wide.
+Bits Abstract::sum(const Bits& x, const Bits& y, const Bits& carry) {
+    const uint32_t least = x.ones() + y.ones() + carry.ones();
+    const uint32_t most = x.maybe_ones() + y.maybe_ones() + carry.maybe_ones();
+    if (least == most) return constant(least);
+
+    // A carry only grows with the operands, so it is known where the two extremes agree on it.
+    const uint32_t unknown_carries =
+        (least ^ x.ones() ^ y.ones()) ^ (most ^ x.maybe_ones() ^ y.maybe_ones());
+    uint32_t undefined = x.undefined | y.undefined | carry.undefined;
+    while (const uint32_t reached = undefined << 1 & unknown_carries & ~undefined) {
+        undefined |= reached;
+    }
+    return bounded(fresh(least, x.unknown | y.unknown | unknown_carries, undefined),
+                   x.low + y.low + carry.low, x.high + y.high + carry.high);
+}
+
+Bits Abstract::add(const Bits& x, const Bits& y) {
+    Bits carry = constant(0);
+    return add_with_carry(x, y, carry);
+}
+
+Bits Abstract::add_with_carry(const Bits& x, const Bits& y, Bits& carry) {
+    const Bits total = sum(x, y, carry);
+    carry = field(total, 18, 1);
+    const Bits result = field(total, 0, kWordMask);
+    return carry.unknown ? result : bounded(result, total.low & kWordMask, total.high & kWordMask);
+}
+
+void Abstract::multiply_step(const Bits& s, Bits& t, Bits& a) {
+    const auto extended = [&](const Bits& x) {
+        const Bits wide =
+            fresh(sign_extended(x.value), sign_extended(x.unknown), sign_extended(x.undefined));
+        return bounded(wide, sign_extended(x.low), sign_extended(x.high));
+    };
+    const auto everywhere = [](uint32_t bits) { return -(bits & 1) & sign_extended(kWordMask); };
+    const Bits gate = fresh(everywhere(a.value), everywhere(a.unknown), everywhere(a.undefined));
+    const Bits total = sum(extended(t), bit_and(extended(s), gate), constant(0));
+
+    const auto into_a = [](uint32_t of_a, uint32_t of_sum) {
+        return of_a >> 1 | (of_sum & 1) << 17;
+    };
+    a = fresh(into_a(a.value, total.value), into_a(a.unknown, total.unknown),
+              into_a(a.undefined, total.undefined));
+    t = field(total, 1, kWordMask);
+    if (total.high >> 1 <= kWordMask) t = bounded(t, total.low >> 1, total.high >> 1);
+}
+
+Bits Abstract::increment(const Bits& address) {
+    if (!address.unknown) return constant(incremented(address.value));
+    if (address.ones() & kIoBit) return address;
+    const Bits next = add(address, constant(1));
+    const Bits counted = address.high < kCountingMask
+                             ? next
+                             : bit_xor(bit_and(next, constant(kCountingMask)),
+                                       bit_and(address, constant(kWordMask & ~kCountingMask)));
+    return address.unknown & kIoBit ? join(address, counted) : counted;
+}
+
+Bits Abstract::join(const Bits& x, const Bits& y) {
+    if (x == y) return x;
+    const uint32_t unknown = x.unknown | y.unknown | (x.value ^ y.value);
+    return bounded(fresh(x.value, unknown, x.undefined | y.undefined), std::min(x.low, y.low),
+                   std::max(x.high, y.high));
+}
+
+void Abstract::learn(Bits& word, const Bits& source, uint32_t mask, uint32_t bits) {
+    if (!word.unknown || word.origin != source.origin) return;
+    const int distance = word.shift - source.shift;
+    const uint32_t settled = shifted(mask & source.unknown, distance) & word.unknown;
+    word.value ^= shifted(bits ^ source.value, distance) & settled;
+    word.unknown &= ~settled;
+    word = bounded(normalised(word), word.low, word.high);
+}
+
+}  // namespace ga144
