@@ -1,8 +1,16 @@
-"""What the driver asks of a back end."""
+"""What the driver asks of a back end.
 
-from collections.abc import Callable, Mapping
+A back end is a class that follows `Backend`, named in the entry-point group `dfc.backends`.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol, TypeVar, runtime_checkable
+
+from dfc.compiler.graph import Graph, Signature
+
+Image = TypeVar("Image")
+Image_contra = TypeVar("Image_contra", contravariant=True)
 
 Effort = Literal["quick", "normal", "high"]
 
@@ -28,3 +36,51 @@ class Session:
 
     once: Mapping[str, int]
     blocks: tuple[Mapping[str, int], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Simulation:
+    results: Sequence[Sequence[int]]  # by session, then by block
+    # When things happened, in any form. It must be equal for all data in sessions of equal lengths.
+    timing: Hashable
+
+
+class Backend(Protocol[Image]):
+    """A target machine. An image is its compiled program, which only the back end looks into."""
+
+    description: str
+
+    def compile(self, graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
+        """Raises `CompileError` if the graph does not fit, `UsageError` for a senseless option."""
+
+    def check(self, image: Image, options: Options) -> tuple[Sequence[str], Sequence[str]]:
+        """The rules and constraints that an image breaks, and what could not be decided of it."""
+
+    def signature(self, image: Image) -> Signature: ...
+
+    def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
+        """Run the sessions one after another. `seed` decides whatever the machine leaves open."""
+
+    def figures(self, image: Image, session: Session) -> Mapping[str, int | float]:
+        """The summary's figures. A name ends in its unit: `_ns`, `_nj` or `_mbps`."""
+
+    def picture(self, image: Image) -> object:
+        """How the program lies on the machine, as anything that rich can print."""
+
+    def files(self, image: Image, source: Mapping[str, object]) -> Mapping[str, str]:
+        """The text of each file to write, by suffix. Each names dfc in its first lines.
+
+        `.json` is the image: an object with "format": "dfc-TARGET/VERSION", and with `source`
+        under "source".
+        """
+
+    def read(self, text: str, file_name: str) -> Image:
+        """The image in a `.json` file. Raises `ImageError`."""
+
+
+@runtime_checkable
+class FindsWrongLayer(Protocol[Image_contra]):
+    """What a back end may also offer, to explain an image that disagrees with its graph."""
+
+    def first_wrong_layer(self, image: Image_contra, graph: Graph, session: Session) -> str | None:
+        """Name the first layer that the image gets wrong, without showing any value."""

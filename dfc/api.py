@@ -1,0 +1,78 @@
+"""The functions of the public API. docs/api.md describes them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dfc.compiler.backend import Effort, Progress
+from dfc.compiler.values import Given, signature_text
+
+if TYPE_CHECKING:
+    from dfc.compiled import Compiled
+
+PathText = str | PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    ciphers: tuple[str, ...]  # their signatures
+    tests: int  # all of which passed
+
+
+def check(
+    path: PathText, *, entry: str | None = None, defines: Mapping[str, int] | None = None
+) -> Checked:
+    """Type-check a program and run its tests, each under its own params, in the interpreter."""
+    from dfc import bundled, dsl
+    from dfc.source import Source
+    from dfc.verification import known_answer, named_in_file
+
+    program = dsl.load(bundled.locate(path), defines or {})
+    entries = program.entries if entry is None else (program.signature(entry).name,)
+    passed = program.check()
+    for name in entries:
+        named_in_file(program.reference(name), program.signature(name))
+
+    variants = dict.fromkeys((t.entry, tuple(t.params.items())) for t in program.tests())
+    for name, params in variants:
+        if name in entries:
+            source = Source(path, entry=name, defines=dict(params))
+            reference = named_in_file(source.program.reference(name), source.graph.signature)
+            for case in source.tests():
+                known_answer(source, case, reference)
+                passed += 1
+    return Checked(tuple(signature_text(program.signature(name)) for name in entries), passed)
+
+
+def compile(
+    path: PathText,
+    target: str = "ga144",
+    *,
+    entry: str | None = None,
+    defines: Mapping[str, int] | None = None,
+    fix: Mapping[str, Given] | None = None,
+    effort: Effort = "normal",
+    seed: int = 0,
+    max_nodes: int | None = None,
+    io: Iterable[int] = (),
+    avoid: Iterable[int] = (),
+    progress: Progress | None = None,
+) -> "Compiled":
+    """Compile one cipher of a program and verify the image. Nothing is written."""
+    from dfc.driver import build, options_of
+    from dfc.source import Source
+    from dfc.verification import Checks
+
+    options = options_of(effort, seed, max_nodes, io, avoid)
+    source = Source(path, entry=entry, defines=defines, fix=fix)
+    compiled, _ = build(source, target, options, Checks(seed=seed), progress or (lambda *_: None))
+    return compiled
+
+
+def load(path: PathText) -> "Compiled":
+    """Read an image of any installed target. It is not verified until `.verify()` is called."""
+    from dfc.compiled import load_image
+
+    return load_image(Path(path))

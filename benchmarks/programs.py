@@ -1,0 +1,31 @@
+"""Compiles every cipher of the examples and of tests/programs, with its time and memory."""
+
+import argparse
+import sys
+
+import dfc
+from benchmarks.measure import COLUMNS, ROOT, compile_measured, finish, print_table
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only files whose name holds one of these")
+    parser.add_argument("--effort", default="normal")
+    arguments = parser.parse_args()
+
+    results = {}
+    for path in sorted(ROOT.glob("examples/*.df")) + sorted(ROOT.glob("tests/programs/*.df")):
+        if arguments.names and not any(name in path.name for name in arguments.names):
+            continue
+        for signature in dfc.check(path).ciphers:
+            entry = signature.partition("(")[0]
+            name = f"{path.relative_to(ROOT)} {entry}"
+            results[name] = compile_measured(path, "--entry", entry, "--effort", arguments.effort)
+            print(name, *results[name].cells(), file=sys.stderr)
+    rows = [[name, *result.cells()] for name, result in results.items()]
+    print_table(f"Simulated GA144, --effort {arguments.effort}", ["program", *COLUMNS], rows)
+    finish(results)
+
+
+if __name__ == "__main__":
+    main()

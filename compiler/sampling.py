@@ -1,0 +1,167 @@
+"""Inputs to verify a program with: edge values, and seeded random ones that meet its `require`s.
+
+Drawing again until the requirements hold fails as soon as they bound a dozen words. So they are
+split into conditions, and a broken condition is mended by redrawing only the words that it reads.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from random import Random
+
+from dfc.compiler.backend import Session
+from dfc.compiler.graph import Graph, Kind, Port, Requirement, Signature, Value
+from dfc.compiler.interpret import Interpreter, PreconditionError, number_of, words_of
+
+# How many operations may be evaluated to mend one block, and the fewest tries whatever they cost.
+MENDING_WORK = 100_000
+MENDING_TRIES = 20
+
+
+WordDrawer = Callable[[Random, int], int]
+"""Draws a word of the given width."""
+
+
+def random_session(
+    signature: Signature, blocks: int, rng: Random, word: WordDrawer = Random.getrandbits
+) -> Session:
+    def values(once: bool) -> dict[str, int]:
+        return {
+            port.name: number_of(port, [word(rng, port.width) for _ in range(port.count)])
+            for port in signature.inputs
+            if port.once == once
+        }
+
+    return Session(values(once=True), tuple(values(once=False) for _ in range(blocks)))
+
+
+def small_word(rng: Random) -> WordDrawer:
+    """Words that all leave the same share of their top bits clear, to fall below some modulus."""
+    share = rng.random()
+    return lambda rng, width: rng.getrandbits(round(share * width))
+
+
+def edge_word(rng: Random, width: int) -> int:
+    """A word with the long runs of equal bits that carry chains and masks fail on."""
+    ones, bit = (1 << width) - 1, 1 << rng.randrange(width)
+    top = 1 << (width - 1)
+    return rng.choice([0, 1, ones, top, top - 1, bit, bit - 1, ones ^ bit, rng.randrange(bit)])
+
+
+def extreme_sessions(signature: Signature, blocks: int) -> Iterator[Session]:
+    """All zeros and all ones: each as the `once` inputs, with each as a block."""
+
+    def values(once: bool, ones: int) -> dict[str, int]:
+        return {
+            port.name: number_of(port, [ones * ((1 << port.width) - 1)] * port.count)
+            for port in signature.inputs
+            if port.once == once
+        }
+
+    for first in (0, 1):
+        yield Session(
+            values(True, first), tuple(values(False, first ^ i % 2) for i in range(blocks))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _Condition:
+    """One conjunct of a requirement, with an interpreter of its own."""
+
+    interpreter: Interpreter
+    size: int
+    words: tuple[tuple[Port, int], ...]
+    constants: tuple[int, ...]
+    requirement: Requirement
+
+    def holds(self, values: Mapping[str, int]) -> bool:
+        try:
+            return self.interpreter.run(Session(values, (values,))) == [1]
+        except (
+            PreconditionError
+        ):  # a modular built-in in the condition was given operands out of range
+            return False
+
+
+def _conjuncts(graph: Graph, value: Value) -> Iterator[Value]:
+    pending = [value]
+    while pending:
+        op = graph.ops[value := pending.pop()]
+        if op.kind is Kind.AND:
+            pending += op.args
+        else:
+            yield value
+
+
+def _condition(graph: Graph, holds: Value, requirement: Requirement) -> _Condition:
+    cone, pending = {holds}, [holds]
+    while pending:
+        fresh = set(graph.ops[pending.pop()].args) - cone
+        cone |= fresh
+        pending += fresh
+    renamed = {value: index for index, value in enumerate(sorted(cone))}
+    ops = [graph.ops[value] for value in renamed]
+    ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
+    signature = replace(graph.signature, result=Port("result", 1, ()))
+    places = (op.attr for op in ops if op.kind is Kind.INPUT and isinstance(op.attr, tuple))
+    return _Condition(
+        Interpreter(Graph(signature, tuple(ops), (renamed[holds],), (), (), graph.span)),
+        len(ops),
+        tuple((signature.inputs[port], word) for port, word in places),
+        tuple(op.known for op in ops if op.known is not None),
+        requirement,
+    )
+
+
+class Mender:
+    """Changes sessions as little as it takes to meet a graph's requirements."""
+
+    def __init__(self, graph: Graph, rng: Random) -> None:
+        self.rng = rng
+        self.conditions = [
+            _condition(graph, holds, requirement)
+            for requirement in graph.requirements
+            for holds in _conjuncts(graph, requirement.holds)
+        ]
+        self.unmet: Requirement | None = None  # the last one that could not be met
+
+    def mend(self, session: Session, fixed: Mapping[str, int]) -> Session | None:
+        """The session with the `fixed` values in it and its requirements met, if a way is found."""
+        once = {**session.once, **fixed}
+        frozen = set(fixed)
+        blocks = []
+        for block in session.blocks:
+            values = {**once, **block}
+            if not self._mend_block(values, frozen):
+                return None
+            once = {name: values[name] for name in once}
+            blocks.append({name: values[name] for name in block})
+            frozen = set(once)
+        return Session(once, tuple(blocks))
+
+    def _mend_block(self, values: dict[str, int], frozen: set[str]) -> bool:
+        work, tries = 0, -MENDING_TRIES * len(self.conditions)
+        while broken := [each for each in self.conditions if not each.holds(values)]:
+            for condition in broken:
+                free = [(port, word) for port, word in condition.words if port.name not in frozen]
+                while not condition.holds(values):
+                    work += 20 + condition.size
+                    tries += 1
+                    if not free or (work > MENDING_WORK and tries > 0):
+                        self.unmet = condition.requirement
+                        return False
+                    self._redraw(values, *self.rng.choice(free), condition)
+        return True
+
+    def _redraw(
+        self, values: dict[str, int], port: Port, index: int, condition: _Condition
+    ) -> None:
+        rng, words = self.rng, words_of(port, values[port.name])
+        other, at = rng.choice(condition.words)
+        # What the word is compared with is most likely a constant or a word in the same condition.
+        near = rng.choice([*condition.constants, words_of(other, values[other.name])[at]])
+        uniform = rng.getrandbits(port.width)
+        candidates = [uniform, uniform % max(near, 1), uniform % max(near, 1), near]
+        candidates += [near - 1, near + 1, words[index] | near, words[index] & ~near]
+        candidates += [words[index] & near, edge_word(rng, port.width)]
+        words[index] = rng.choice(candidates) % (1 << port.width)
+        values[port.name] = number_of(port, words)

@@ -1,0 +1,124 @@
+"""Values outside a program: hex text, bytes, and the numbers that sessions carry.
+
+The hex form puts element 0 first, each word big-endian in whole bytes. No error here repeats the
+value that it refuses, because that value may be a key.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+
+from dfc.compiler.backend import Session
+from dfc.compiler.errors import UsageError
+from dfc.compiler.graph import Port, Signature
+from dfc.compiler.interpret import number_of
+
+Given = bytes | bytearray | str | int
+"""A value as a user gives it: its bytes, its hex form, or that form read as one number."""
+
+
+def size_of(port: Port) -> int:
+    """The bytes in the hex form."""
+    return port.count * port.stride // 8
+
+
+def type_of(port: Port) -> str:
+    return f"u{port.width}" + "".join(f"[{length}]" for length in port.shape)
+
+
+def signature_text(signature: Signature) -> str:
+    inputs = (f"{'once ' * port.once}{port.name}: {type_of(port)}" for port in signature.inputs)
+    return f"{signature.name}({', '.join(inputs)}) -> {type_of(signature.result)}"
+
+
+def to_bytes(port: Port, value: int) -> bytes:
+    return value.to_bytes(size_of(port))
+
+
+def to_hex(port: Port, value: int) -> str:
+    """The hex form. A value that is too large for the port, as a wrong result may be, is kept."""
+    return f"{value:0{2 * size_of(port)}x}" if value else "00" * size_of(port)
+
+
+def fits(port: Port, value: int) -> bool:
+    """Whether a number is the hex form of some value of the port's type."""
+    return value >= 0 and not value & ~number_of(port, [(1 << port.width) - 1] * port.count)
+
+
+def hex_digits(text: str) -> str | None:
+    """The digits of hex as people write it (any case, grouped, with `0x`), or None."""
+    groups = re.split(r"[\s_:,]+", text.strip().lower())
+    # In a list like `0x1, 0x2b` every group is a whole number of bytes.
+    listed = len(groups) > 1 and all(group.startswith("0x") for group in groups)
+    groups = [group.removeprefix("0x") for group in groups]
+    digits = "".join("0" * (listed and len(group) % 2) + group for group in groups)
+    return digits if re.fullmatch("[0-9a-f]*", digits) else None
+
+
+def read_value(port: Port, given: object) -> int:
+    """Check a user's value against its input's type, and give it as a number."""
+    what = f"`{port.name}` ({type_of(port)})"
+    if isinstance(given, str | bytes | bytearray):
+        digits = hex_digits(given) if isinstance(given, str) else given.hex()
+        if digits is None:
+            raise UsageError(f"the value of {what} is not hex", hint="use the digits 0-9 and a-f")
+        if len(digits) != 2 * size_of(port):
+            raise UsageError(
+                f"{what} takes {2 * size_of(port)} hex digits, but was given {len(digits)}",
+                hint="write every word in whole bytes, leading zeros included",
+            )
+        given = int(digits or "0", 16)
+    elif not isinstance(given, int):
+        raise UsageError(f"{what} must be bytes, hex text or an int, not {type(given).__name__}")
+    if not fits(port, given):
+        raise UsageError(
+            f"the value of {what} does not fit words of {port.width} bits",
+            hint="each word takes whole bytes, with its spare high bits zero",
+        )
+    return given
+
+
+def input_named(signature: Signature, name: str) -> Port:
+    ports = {port.name: port for port in signature.inputs}
+    if name in ports:
+        return ports[name]
+    near = get_close_matches(name.lower(), ports, n=1)
+    # With the sides of `NAME=HEX` swapped, the name is the key.
+    shown = "of that name" if len(name) >= 8 and hex_digits(name) else f"`{name}`"
+    raise UsageError(
+        f"`{signature.name}` has no input {shown}",
+        hint=f"did you mean `{near[0]}`?" if near else f"it is {signature_text(signature)}",
+    )
+
+
+def read_session(signature: Signature, given: Mapping[str, Given | Sequence[Given]]) -> Session:
+    """A session from one value for each `once` input, and one a block for each other input."""
+    columns: dict[str, list[int]] = {}
+    for name, values in given.items():
+        port = input_named(signature, name)
+        listed = values if isinstance(values, list | tuple) else [values]
+        columns[name] = [read_value(port, value) for value in listed]
+    missing = [port for port in signature.inputs if size_of(port) and not columns.get(port.name)]
+    if missing:
+        names = ", ".join(f"`{port.name}` ({2 * size_of(port)} hex digits)" for port in missing)
+        raise UsageError(f"no value for {names}", hint=f"it is {signature_text(signature)}")
+
+    count = max((len(columns.get(p.name, ())) for p in signature.inputs if not p.once), default=0)
+    once: dict[str, int] = {}
+    blocks: list[dict[str, int]] = [{} for _ in range(max(count, 1))]
+    for port in signature.inputs:
+        column = columns.get(port.name) or [0]
+        if port.once:
+            if len(column) > 1:
+                raise UsageError(f"`{port.name}` is a `once` input, but has {len(column)} values")
+            once[port.name] = column[0]
+            continue
+        # Repeating a lone value silently would, for a nonce, be a way to lose a key.
+        if size_of(port) and len(column) != count:
+            raise UsageError(
+                f"there are {count} blocks, but `{port.name}` has a value for {len(column)}",
+                hint="give every input that is not `once` as often as there are blocks",
+            )
+        for index, block in enumerate(blocks):
+            block[port.name] = column[index] if size_of(port) else 0
+    return Session(once, tuple(blocks))

@@ -1,0 +1,113 @@
+"""The options that commands share, and how their text becomes values.
+
+No error here repeats the value of a `NAME=HEX`, because it may be a key.
+"""
+
+import re
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Annotated
+
+from typer import Option
+
+from dfc.compiler.errors import UsageError
+
+
+class EffortChoice(StrEnum):
+    QUICK = "quick"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+_PROGRAM, _TARGET = "Program", "Target"
+
+Defines = Annotated[
+    list[str] | None,
+    Option("-D", metavar="NAME=INT", help="Set a param.", rich_help_panel=_PROGRAM),
+]
+Entry = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The cipher; by default the first.", rich_help_panel=_PROGRAM),
+]
+Fix = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=HEX",
+        help="Make a once input a constant. The image then holds it.",
+        rich_help_panel=_PROGRAM,
+    ),
+]
+Target = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The machine; see `dfc targets`.", rich_help_panel=_TARGET),
+]
+Effort = Annotated[
+    EffortChoice, Option(help="How much to search for fast code.", rich_help_panel=_TARGET)
+]
+Seed = Annotated[
+    int,
+    Option(metavar="N", help="Seeds the search and the random inputs.", rich_help_panel=_TARGET),
+]
+MaxNodes = Annotated[
+    int | None,
+    Option(metavar="N", help="The most nodes to use, I/O nodes included.", rich_help_panel=_TARGET),
+]
+Io = Annotated[
+    list[str] | None,
+    Option(metavar="NODE[,NODE]", help="The I/O nodes to use.", rich_help_panel=_TARGET),
+]
+Avoid = Annotated[
+    list[str] | None,
+    Option(metavar="NODE[,NODE]", help="Nodes to leave alone.", rich_help_panel=_TARGET),
+]
+Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
+
+
+def read_defines(texts: Sequence[str] | None) -> dict[str, int]:
+    defines: dict[str, int] = {}
+    for text in texts or ():
+        name, _, value = (part.strip() for part in text.partition("="))
+        try:
+            number = int(value, 10 if value.isdecimal() else 0)
+        except ValueError:
+            raise UsageError(f"-D {name} needs a whole number", hint="write -D NAME=INT") from None
+        if defines.setdefault(name, number) != number:
+            raise UsageError(f"-D gives `{name}` two values")
+    return defines
+
+
+def read_inputs(words: Sequence[str]) -> dict[str, list[str]]:
+    """Each name's values. Hex with spaces, typed without quotes, arrives as several words."""
+    inputs: dict[str, list[str]] = {}
+    latest: list[str] | None = None
+    for word in words:
+        name, equals, value = word.partition("=")
+        if equals:
+            latest = inputs.setdefault(name.strip(), [])
+            latest.append(value)
+        elif latest:
+            latest[-1] += f" {word}"
+        else:
+            raise UsageError("a value has no name", hint="write it as NAME=HEX")
+    return inputs
+
+
+def read_fixed(texts: Sequence[str] | None) -> dict[str, str]:
+    fixed: dict[str, str] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise UsageError("--fix needs a name and a value", hint="write --fix NAME=HEX")
+        if fixed.setdefault(name.strip(), value) != value:
+            raise UsageError(f"--fix gives `{name}` two values")
+    return fixed
+
+
+def read_nodes(option: str, texts: Sequence[str] | None) -> list[int]:
+    words = [word for text in texts or () for word in re.split(r"[,\s]+", text) if word]
+    for word in words:
+        if not re.fullmatch("[0-9]{1,9}", word):
+            raise UsageError(
+                f"{option}: `{word}` is not a node number", hint="write 708 or 708,717"
+            )
+    return [int(word) for word in words]

@@ -1,0 +1,185 @@
+"""A compiled program: run it, measure it, verify it again, save it and load it."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from dfc.compiler.backend import Backend, Session
+from dfc.compiler.errors import ImageError, UsageError
+from dfc.compiler.graph import Signature
+from dfc.compiler.sampling import random_session
+from dfc.compiler.values import Given
+from dfc.files import check_replaceable, write_files
+from dfc.running import Runnable
+from dfc.targets import load_backend, target_names
+
+if TYPE_CHECKING:
+    from dfc.source import Source
+    from dfc.verification import Verification
+
+MAX_IMAGE_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """What an image says of its source, so that it can be verified later. Never a fixed value."""
+
+    file: str = ""
+    entry: str | None = None
+    params: Mapping[str, int] = field(default_factory=dict)
+    fixed: tuple[str, ...] = ()
+    reference: str | None = None
+
+    @staticmethod
+    def of(source: "Source") -> "Origin":
+        fixed = tuple(sorted(source.fixed))
+        return Origin(source.path.name, source.entry, source.params, fixed, source.reference_name)
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self)
+
+    @staticmethod
+    def from_json(stored: object) -> "Origin":
+        """The key is optional, and other tools may have put anything under it."""
+
+        def member(key: str, kind: type) -> Any:
+            value = stored.get(key) if isinstance(stored, dict) else None
+            return value if isinstance(value, kind) else kind()
+
+        def text(value: object) -> bool:
+            return isinstance(value, str) and value.isprintable()
+
+        file, entry, reference = (
+            value if text(value := member(key, str)) else ""
+            for key in ("file", "entry", "reference")
+        )
+        params = {k: v for k, v in member("params", dict).items() if text(k) and type(v) is int}
+        fixed = tuple(filter(text, member("fixed", list)))
+        return Origin(file, entry or None, params, fixed, reference or None)
+
+
+class Compiled(Runnable):
+    """Made by `dfc.compile` and `dfc.load`."""
+
+    fixed: tuple[str, ...]
+
+    def __init__(
+        self,
+        target: str,
+        backend: Backend[Any],
+        image: object,
+        origin: Origin,
+        source: "Source | None" = None,
+        verification: "Verification | None" = None,
+    ) -> None:
+        self.target = target
+        self.backend = backend
+        self.image = image
+        self.origin = origin
+        self.fixed = origin.fixed
+        self.source = source
+        self.verification = verification
+
+    def __repr__(self) -> str:
+        return f"<dfc.Compiled {self.signature} for {self.target}>"
+
+    @property
+    def open_signature(self) -> Signature:
+        return self.backend.signature(self.image)
+
+    def _results(self, session: Session) -> Sequence[int]:
+        if self.source:
+            self.source.refuse_if_invalid(session)
+        return self.backend.simulate(self.image, [session], 0).results[0]
+
+    @cached_property
+    def figures(self) -> Mapping[str, int | float]:
+        """Measured on the simulator. They are the same for all data, valid or not."""
+        return self.backend.figures(self.image, random_session(self.open_signature, 2, Random(0)))
+
+    @property
+    def summary(self) -> dict[str, object]:
+        return {
+            "target": self.target,
+            "entry": self.open_signature.name,
+            "verified": self.verification is not None,
+            **self.figures,
+            "verification": asdict(self.verification) if self.verification else None,
+        }
+
+    def picture(self) -> object:
+        return self.backend.picture(self.image)
+
+    def save(self, folder: str | PathLike[str] = ".") -> list[Path]:
+        """Write the image and the target's other files, named after the source."""
+        stem = Path(self.origin.file).stem or "image"
+        files = self.backend.files(self.image, self.origin.as_json())
+        texts = {Path(folder, stem + suffix): text for suffix, text in files.items()}
+        for path in texts:
+            check_replaceable(path)
+        write_files(texts, secret=bool(self.fixed))
+        return list(texts)
+
+    def verify(
+        self,
+        source: "Source | str | PathLike[str] | None" = None,
+        *,
+        reference: str | None = None,
+        vectors: Iterable[str | PathLike[str]] | str | PathLike[str] = (),
+        trials: int = 100,
+        seed: int = 0,
+    ) -> "Verification":
+        from dfc.verification import checks_of, verify_compiled
+
+        if isinstance(source, str | PathLike):
+            source = self.source_at(source, entry=None, defines={}, fix={})
+        checks = checks_of(reference, vectors, trials, seed)
+        self.verification = None
+        self.verification = verify_compiled(self, source or self.source, checks, lambda *_: None)
+        return self.verification
+
+    def source_at(
+        self,
+        path: str | PathLike[str],
+        *,
+        entry: str | None,
+        defines: Mapping[str, int],
+        fix: Mapping[str, Given],
+    ) -> "Source":
+        """A source, with the entry and params that the image records unless others are given."""
+        from dfc.source import Source
+
+        plain = Source(path) if self.origin.params and not defines else None
+        recorded = {k: v for k, v in self.origin.params.items() if plain and k in plain.params}
+        return Source(path, entry=entry or self.origin.entry, defines=defines or recorded, fix=fix)
+
+
+def load_image(path: Path) -> Compiled:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_IMAGE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(
+            f"cannot read {path}: {error.strerror}", hint="`dfc compile` writes an image"
+        ) from error
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ImageError(f"{path} is too large to be an image")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    # By pattern, so that the back end gets to explain a file that is cut short.
+    named = re.search(r'"format"\s*:\s*"dfc-([\w-]+)/', text)
+    if named is None:
+        raise ImageError(
+            f'{path} is not an image: it has no "format" like "dfc-TARGET/1"',
+            hint="`dfc compile` writes one",
+        )
+    if named[1] not in target_names():
+        raise ImageError(f"{path} is for the target `{named[1]}`, which is not installed")
+    backend = load_backend(named[1])
+    image = backend.read(text, str(path))
+    return Compiled(named[1], backend, image, Origin.from_json(json.loads(text).get("source")))

@@ -1,0 +1,59 @@
+"""Writes output so that no file is ever half written, and none of the user's own is lost."""
+
+import os
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from dfc.compiler.errors import UsageError
+
+# Every file that dfc writes says so within this many bytes.
+_HEAD = 256
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse, before any long work, a folder that could not be written to."""
+    try:
+        existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
+    except OSError as error:
+        raise UsageError(f"cannot write to {folder}: {error.strerror}") from error
+    if not existing.is_dir():
+        raise UsageError(f"cannot write to {folder}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise UsageError(f"cannot write to {folder}: permission denied")
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse to write over anything but an earlier output of dfc."""
+    try:
+        if not path.exists():
+            return
+        if path.is_file():
+            with path.open("rb") as file:
+                head = file.read(_HEAD)
+            if not head or b"dfc" in head:
+                return
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    raise UsageError(
+        f"{path} exists, and dfc did not write it", hint="move it, or choose a folder with -o"
+    )
+
+
+def write_files(texts: Mapping[Path, str], *, secret: bool = False) -> None:
+    """Write every file beside its place, and only then move them all in. A `secret` file can be
+    read by its owner alone."""
+    drafts = {path: path.with_name(f".dfc-{secrets.token_hex(8)}.tmp") for path in texts}
+    try:
+        for path, draft in drafts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch(0o600 if secret else 0o666, exist_ok=False)
+            draft.write_text(texts[path], encoding="utf-8", newline="\n")
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        for draft in drafts.values():
+            if os.path.lexists(draft):
+                draft.unlink()

@@ -1,0 +1,50 @@
+"""What a program in the interpreter and an image on its simulator have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import overload
+
+from dfc.compiler.backend import Session
+from dfc.compiler.errors import UsageError
+from dfc.compiler.graph import Signature
+from dfc.compiler.values import Given, read_session, signature_text, to_bytes
+
+Inputs = Mapping[str, Given | Sequence[Given]]
+
+
+class Runnable(ABC):
+    fixed: Mapping[str, object] | Sequence[str]
+
+    @property
+    @abstractmethod
+    def open_signature(self) -> Signature:
+        """The signature without the fixed inputs."""
+
+    @abstractmethod
+    def _results(self, session: Session) -> Sequence[int]: ...
+
+    @property
+    def signature(self) -> str:
+        return signature_text(self.open_signature)
+
+    @overload
+    def run(self, /, **inputs: Given) -> bytes: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def run(self, /, **inputs: Given | Sequence[Given]) -> list[bytes]: ...
+
+    def run(self, /, **inputs: Given | Sequence[Given]) -> bytes | list[bytes]:
+        """Run one session. Given lists, with a value for each block, it returns a list."""
+        results = self.run_blocks(inputs)
+        listed = any(isinstance(value, list | tuple) for value in inputs.values())
+        return results if listed else results[0]
+
+    def run_blocks(self, inputs: Inputs) -> list[bytes]:
+        results = self._results(self._session(inputs))
+        return [to_bytes(self.open_signature.result, result) for result in results]
+
+    def _session(self, inputs: Inputs) -> Session:
+        for name in inputs:
+            if name in self.fixed:
+                raise UsageError(f"`{name}` was fixed with --fix, so it takes no value here")
+        return read_session(self.open_signature, inputs)

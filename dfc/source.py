@@ -1,0 +1,136 @@
+"""One cipher of a `.df` file, with its params set and any inputs fixed, in the interpreter."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING
+
+from dfc import bundled, dsl
+from dfc.compiler.backend import Session
+from dfc.compiler.calls import Call
+from dfc.compiler.errors import Span, UsageError
+from dfc.compiler.graph import Construct, Graph, Scope, Signature
+from dfc.compiler.interpret import Interpreter
+from dfc.compiler.values import Given, input_named, read_value
+from dfc.compiler.verify import Case
+from dfc.running import Inputs, Runnable
+
+if TYPE_CHECKING:
+    from dfc.verification import Verification
+
+PathText = str | PathLike[str]
+
+
+class Source(Runnable):
+    fixed: Mapping[str, int]
+
+    def __init__(
+        self,
+        path: PathText,
+        *,
+        entry: str | None = None,
+        defines: Mapping[str, int] | None = None,
+        fix: Mapping[str, Given] | None = None,
+    ) -> None:
+        self.path = bundled.locate(path)
+        self.program = dsl.load(self.path, defines or {})
+        # With every input open, fixed or not: that makes it a check on the fixing, too.
+        self.graph = self.program.graph(entry)
+        self.entry = self.graph.signature.name
+        self.params = self.program.params
+        self.fixed = {name: self._fixed_value(name, value) for name, value in (fix or {}).items()}
+        declared = self.program.reference(entry)
+        self.reference_name = declared[0] if declared else None
+
+    def __repr__(self) -> str:
+        return f"<dfc.Source {self.signature} in {self.path}>"
+
+    def _fixed_value(self, name: str, value: Given) -> int:
+        port = input_named(self.graph.signature, name)
+        if not port.once:
+            raise UsageError(
+                f"cannot fix `{name}`: it is not a `once` input",
+                hint="only what stays the same for a whole session can be made a constant",
+            )
+        return read_value(port, value)
+
+    @property
+    def open_signature(self) -> Signature:
+        inputs = (port for port in self.graph.signature.inputs if port.name not in self.fixed)
+        return replace(self.graph.signature, inputs=tuple(inputs))
+
+    @cached_property
+    def graph_to_compile(self) -> Graph:
+        return self.program.graph(self.entry, self.fixed)
+
+    @cached_property
+    def interpreter(self) -> Interpreter:
+        return Interpreter(self.graph)
+
+    def _results(self, session: Session) -> Sequence[int]:
+        return self.interpreter.run(self._with_fixed(session))
+
+    def _with_fixed(self, session: Session) -> Session:
+        return Session({**session.once, **self.fixed}, session.blocks)
+
+    def refuse_if_invalid(self, session: Session) -> None:
+        """Raise `PreconditionError` if the inputs break a `require`."""
+        if self.graph.requirements:
+            self._requirements.run(self._with_fixed(session))
+
+    @cached_property
+    def _requirements(self) -> Interpreter:
+        return Interpreter(self.graph, requirements_only=True)
+
+    def tests(self) -> list[Case]:
+        """The file's tests of this cipher under these params."""
+        return [
+            Case(
+                f"the test at {test.span.file}:{test.span.line}",
+                test.session,
+                test.expected,
+                span=test.span,
+            )
+            for test in self.program.tests()
+            if test.entry == self.entry and test.params == self.params
+        ]
+
+    def calls(self, session: Session) -> list[Call]:
+        """Every call of a layer, in the order in which the calls end."""
+        return [
+            Call(call.name, call.span, self._depths.get(call.span, 0), call.args, call.result)
+            for call in self.program.trace(self.entry, self._with_fixed(session))
+        ]
+
+    @cached_property
+    def _depths(self) -> dict[Span, int]:
+        """For each place that calls a layer, how many calls of layers it is inside."""
+        depths: dict[Span, int] = {}
+        for innermost in dict.fromkeys(op.scope for op in self.graph.ops):
+            scope: Scope | None = innermost
+            origins = []
+            while scope:
+                if scope.parent and scope.construct in (Construct.LAYER, Construct.CIPHER):
+                    origins.append(scope.origin)
+                scope = scope.parent
+            for depth, origin in enumerate(reversed(origins)):
+                depths.setdefault(origin, depth)
+        return depths
+
+    def trace(self, inputs: Inputs) -> str:
+        return "\n".join(
+            "  " * call.depth + str(call) for call in self.calls(self._session(inputs))
+        )
+
+    def verify(
+        self,
+        *,
+        reference: str | None = None,
+        vectors: Iterable[PathText] | PathText = (),
+        trials: int = 100,
+        seed: int = 0,
+    ) -> "Verification":
+        from dfc.verification import checks_of, verify_source
+
+        return verify_source(self, checks_of(reference, vectors, trials, seed), lambda *_: None)

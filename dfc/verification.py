@@ -1,0 +1,310 @@
+"""Gathers the cases that an image must pass, and holds the program itself to them on the way.
+
+The interpreter is compared with the file's tests, the reference and the vector files before any
+compiling starts, so a wrong program fails at once. Its results then become the image's cases.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING
+
+from dfc.compiler.backend import Options, Progress, Session
+from dfc.compiler.errors import CompileError, Span, UsageError
+from dfc.compiler.graph import Signature
+from dfc.compiler.interpret import PreconditionError
+from dfc.compiler.values import signature_text, size_of
+from dfc.compiler.verify import (
+    Case,
+    VerificationError,
+    describe,
+    first_difference,
+    up_to,
+    verify_image,
+    without,
+)
+from dfc.drawing import Drawer, drawn_sessions
+from dfc.references import built_in
+from dfc.references.base import Reference
+from dfc.references.hashes import HashReference
+from dfc.references.python import PythonReference, load_function
+from dfc.vectors.matching import Subject, read_vectors
+
+if TYPE_CHECKING:
+    from dfc.compiled import Compiled
+    from dfc.source import Source
+
+PathText = str | PathLike[str]
+
+COMPILE_TRIALS = 16
+SHOWN_CALLS = 8
+MAX_TRIALS = 1_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Checks:
+    reference: str | None = None  # instead of the one that the file names
+    vectors: tuple[Path, ...] = ()
+    trials: int = COMPILE_TRIALS
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    """What was checked. Everything passed, or there would have been a `VerificationError`."""
+
+    target: str | None = None  # None if only the interpreter ran
+    tests: int = 0
+    reference: str | None = None
+    reference_blocks: int = 0
+    vectors: int = 0
+    skipped: Mapping[str, int] = field(default_factory=dict)  # records, by reason
+    simulated_blocks: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def checks_of(
+    reference: str | None, vectors: Iterable[PathText] | PathText, trials: int, seed: int
+) -> Checks:
+    paths = [vectors] if isinstance(vectors, str | PathLike) else vectors
+    return Checks(reference, tuple(map(Path, paths)), trials, seed)
+
+
+def verify_source(source: "Source", checks: Checks, progress: Progress) -> Verification:
+    _, outcome = gather(source, checks, progress)
+    if not (outcome.tests or outcome.reference or outcome.vectors):
+        raise UsageError(
+            f"there is nothing to check `{source.entry}` against",
+            hint="add a `test` to the file, or give --reference, --vectors or --target",
+        )
+    return outcome
+
+
+def verify_compiled(
+    compiled: "Compiled", source: "Source | None", checks: Checks, progress: Progress
+) -> Verification:
+    signature = compiled.backend.signature(compiled.image)
+    if source is None:
+        cases, outcome = _gather_without_source(compiled, signature, checks)
+    else:
+        _check_same_shape(signature, source)
+        cases, outcome = gather(source, checks, progress)
+    graph = source.graph_to_compile if source else None
+    options = Options(seed=checks.seed)
+    undecided = verify_image(compiled.backend, compiled.image, cases, options, graph, progress)
+    return simulated(outcome, compiled.target, cases, tuple(undecided))
+
+
+def simulated(
+    outcome: Verification, target: str, cases: list[Case], undecided: tuple[str, ...]
+) -> Verification:
+    blocks = sum(len(case.session.blocks) for case in cases)
+    notes = (*outcome.notes, *(f"tested, but not proved: {doubt}" for doubt in undecided))
+    return replace(outcome, target=target, simulated_blocks=blocks, notes=notes)
+
+
+def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[Case], Verification]:
+    """The interpreter's results for all inputs to be tried, with the fixed inputs left out."""
+    _check_trials(checks)
+    signature = source.graph.signature
+    reference = _reference_of(source, checks.reference)
+    tests = source.tests()
+    subject = Subject(
+        signature,
+        source.params,
+        source.fixed,
+        _decrypts(signature, reference),
+        chained=bool(source.graph.states) or isinstance(reference, HashReference),
+    )
+    records, skipped = _read_vectors(checks, subject)
+
+    cases = []
+    for done, case in enumerate([*tests, *records]):
+        progress("checking known answers", done / (len(tests) + len(records)))
+        case = known_answer(source, case, reference)
+        if all(case.session.once[name] == value for name, value in source.fixed.items()):
+            cases.append(case)
+
+    drawer = Drawer(source.graph, source.fixed, reference, checks.seed)
+    vouched = 0
+    for done, case in enumerate(drawer.cases(checks.trials)):
+        progress("checking random inputs", min(done / max(checks.trials, 1), 1))
+        if reference:
+            answers = tuple(reference.answers(case.session))
+            vouched += sum(answer is not None for answer in answers)
+            claim = Case(case.origin, case.session, answers, "reference")
+            _compare(source, claim, case.results, reference)
+        cases.append(case)
+    if not cases:
+        raise drawer.no_inputs()
+
+    outcome = Verification(
+        tests=len(tests),
+        reference=reference.name if reference else None,
+        reference_blocks=vouched,
+        vectors=len(records),
+        skipped=skipped,
+        notes=drawer.notes(),
+    )
+    return [replace(case, session=without(case.session, source.fixed)) for case in cases], outcome
+
+
+def known_answer(source: "Source", case: Case, reference: Reference | None) -> Case:
+    """Hold the interpreter to a test or a record. Gives the case with every block's result."""
+    try:
+        results = tuple(source.interpreter.run(case.session))
+    except PreconditionError as error:
+        raise VerificationError(f"for {case.origin}, {error.message}", span=error.span) from error
+    _compare(source, case, results, reference)
+    return Case(case.origin, case.session, results, "interpreter")
+
+
+def _compare(
+    source: "Source", case: Case, results: Sequence[int | None], reference: Reference | None
+) -> None:
+    block = first_difference(case, results)
+    if block is None:
+        return
+    session = up_to(case.session, block)
+    shown = {case.authority: case.results[block], "program": results[block]}
+    against = case.origin
+    if reference and case.authority == "reference":
+        against = f"the reference {reference.name} on {against}"
+    explanation, hint = _explain(source, session, results[block], reference)
+    lines = [
+        f"`{source.entry}` disagrees with {against}",
+        describe(source.graph.signature, without(session, source.fixed), shown),
+    ]
+    # A line of a test holds its key, and so is not quoted.
+    span = case.span and replace(case.span, text="")
+    raise VerificationError("\n".join(lines + explanation), span=span, hint=hint)
+
+
+def _explain(
+    source: "Source", session: Session, result: int | None, reference: Reference | None
+) -> tuple[list[str], str | None]:
+    """Lines that say where the program goes wrong in a session's last block, and a hint."""
+    if reference and reference.answers(session)[-1] == result:
+        return (
+            [],
+            f"the reference {reference.name} agrees with the program: check the expected value",
+        )
+    if source.fixed:
+        return [], "leave out --fix to see the layers' values, which would give the fixed ones away"
+    calls = source.calls(session)
+    if reference and (blame := reference.first_wrong_layer(session, calls)):
+        return [blame], None
+    earlier = (
+        len(source.calls(up_to(session, len(session.blocks) - 2))) if session.blocks[1:] else 0
+    )
+    outer = [
+        f"  {call}" for call in islice((c for c in calls[earlier:] if c.depth == 0), SHOWN_CALLS)
+    ]
+    if not outer:
+        return [], None
+    heading = "its first layers give, to compare with the standard's worked example:"
+    return [heading, *outer], "`dfc run --trace` with these inputs lists every call"
+
+
+def _gather_without_source(
+    compiled: "Compiled", signature: Signature, checks: Checks
+) -> tuple[list[Case], Verification]:
+    _check_trials(checks)
+    origin = compiled.origin
+    if compiled.fixed or not (checks.reference or checks.vectors or origin.reference):
+        fixed = "".join(f" --fix {name}=HEX" for name in compiled.fixed)
+        others = "" if fixed else ", --reference or --vectors"
+        raise UsageError(
+            "there is nothing to check the image against",
+            hint=f"give --source {origin.file or 'FILE.df'}{fixed}{others}",
+        )
+    reference = None
+    if checks.reference:
+        reference = _named_reference(checks.reference, signature)
+    elif origin.reference:
+        # Only ever a built-in one: an image must not be able to name code to run.
+        reference = built_in(origin.reference, signature)
+    subject = Subject(signature, origin.params, {}, _decrypts(signature, reference), chained=True)
+    records, skipped = _read_vectors(checks, subject)
+    drawn = []
+    if reference:
+        for label, session in drawn_sessions(
+            signature, reference, Random(checks.seed), checks.trials
+        ):
+            drawn.append(Case(label, session, tuple(reference.answers(session)), "reference"))
+    outcome = Verification(
+        reference=reference.name if reference else None,
+        reference_blocks=sum(result is not None for case in drawn for result in case.results),
+        vectors=len(records),
+        skipped=skipped,
+    )
+    return records + drawn, outcome
+
+
+def _read_vectors(checks: Checks, subject: Subject) -> tuple[list[Case], dict[str, int]]:
+    records: list[Case] = []
+    skipped: Counter[str] = Counter()
+    for path in checks.vectors:
+        cases, reasons = read_vectors(path, subject)
+        records += cases
+        skipped += reasons
+    return records, dict(skipped.most_common())
+
+
+def _reference_of(source: "Source", given: str | None) -> Reference | None:
+    if given is not None:
+        return _named_reference(given, source.graph.signature)
+    return named_in_file(source.program.reference(source.entry), source.graph.signature)
+
+
+def named_in_file(declared: tuple[str, Span] | None, signature: Signature) -> Reference | None:
+    """A file may name only a built-in reference: reading a program must never run anyone's code."""
+    if declared is None:
+        return None
+    name, span = declared
+    try:
+        return built_in(name, signature)
+    except CompileError as error:
+        error.span = span
+        raise
+
+
+def _named_reference(name: str, signature: Signature) -> Reference:
+    if ":" in name or name.endswith(".py"):
+        return PythonReference(name, signature, *load_function(name))
+    try:
+        return built_in(name.lower(), signature)
+    except CompileError as error:
+        raise UsageError(error.message, hint=error.hint) from None
+
+
+def _decrypts(signature: Signature, reference: Reference | None) -> bool:
+    """Whether the program maps a record's ciphertext to its plaintext, going by its names."""
+    names = [signature.name.lower(), reference.name if reference else ""]
+    words = signature.name.lower().split("_")
+    return (
+        any("decrypt" in name or "decipher" in name for name in names)
+        or bool({"dec", "inv", "inverse"}.intersection(words))
+        or any(port.name.lower() in ("ciphertext", "ct") for port in signature.inputs)
+    )
+
+
+def _check_trials(checks: Checks) -> None:
+    if not 0 <= checks.trials <= MAX_TRIALS:
+        raise UsageError(f"--trials must be between 0 and {MAX_TRIALS:,}")
+
+
+def _check_same_shape(image: Signature, source: "Source") -> None:
+    def shape(signature: Signature) -> object:
+        inputs = {(p.name, size_of(p), p.once) for p in signature.inputs if size_of(p)}
+        return inputs, size_of(signature.result)
+
+    if shape(image) != shape(source.open_signature):
+        raise UsageError(
+            f"the image is {signature_text(image)}, but the source is {source.signature}",
+            hint="give the -D, --entry and --fix that the image was compiled with",
+        )
