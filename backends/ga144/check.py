@@ -16,7 +16,7 @@ from dfc.compiler.graph import Port, Signature
 
 MAX_CONSTANTS = 32
 
-BUDGET = 2_000_000_000
+BUDGET = 200_000_000
 """Instructions that the prover follows in one session or block before it gives up."""
 
 # Each of session and block follows each, and a block follows a block that followed a block.

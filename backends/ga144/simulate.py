@@ -16,7 +16,7 @@ from dfc.backends.ga144.rules import form_faults, signature_of
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import ImageError, SimulationError, UsageError
 
-BUDGET = 4_000_000_000
+BUDGET = 1_000_000_000
 """Instructions that the chip may run between two transfers of a host."""
 
 AWAKE_MW = 6.8

@@ -2,18 +2,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace ga144 {
 namespace {
 
 constexpr int64_t kSliceWords = 4096;
 constexpr uint64_t kPollInstructions = 1 << 20;
-constexpr uint64_t kLoneShare = 16;
+constexpr uint64_t kLoneShare = 4;
 constexpr size_t kMaxPaths = 64;
 
-// Calls `visit` with the corresponding words of each core, for every word that a core holds.
+// Calls `visit` with the corresponding words of each core, for every word outside RAM.
 template <class Visit, class... Cores>
-void for_each_word(Visit visit, Cores&... cores) {
+void for_each_register(Visit visit, Cores&... cores) {
     visit(cores.t...);
     visit(cores.s...);
     visit(cores.r...);
@@ -24,21 +25,40 @@ void for_each_word(Visit visit, Cores&... cores) {
         visit(cores.data.at(depth)...);
         visit(cores.returns.at(depth)...);
     }
-    for (int address = 0; address < kRamWords; ++address) visit(cores.ram[address]...);
+}
+
+template <class Visit, class Machine>
+void for_each_difference(Visit visit, Machine& x, Machine& y) {
+    // Most of a proof's time goes here, and most words are equal: so compare them as bytes.
+    const auto same = [](const auto& p, const auto& q) { return !std::memcmp(&p, &q, sizeof p); };
+    static_assert(std::has_unique_object_representations_v<Bits>);
+    const auto compare = [&](auto& p, auto& q) {
+        if (!same(p, q)) visit(p, q);
+    };
+    for_each_register(compare, x, y);
+    if (same(x.ram, y.ram)) return;
+    for (int address = 0; address < kRamWords; ++address) compare(x.ram[address], y.ram[address]);
+}
+
+void learn(Core<Abstract>& core, const Bits& source, uint32_t mask, uint32_t bits) {
+    const auto tell = [&](Bits& word) {
+        if (word.origin == source.origin) Abstract::learn(word, source, mask, bits);
+    };
+    for_each_register(tell, core);
+    std::ranges::for_each(core.ram, tell);
 }
 
 bool is_port_address(const Bits& word) {
-    return !word.unknown && word.value <= kAddressMask && std::has_single_bit(ports_at(word.value));
+    return !word.unknown && word.value <= kAddressMask && is_single(ports_at(word.value));
 }
 
 // Merging is always sound, but it blurs the words that differ. So paths are kept apart while they
 // hold different port addresses, return addresses or counts, which will have to be definite.
 bool differ_in_pointers(const Core<Abstract>& x, const Core<Abstract>& y) {
-    bool differ = !((x.r.unknown | y.r.unknown) & kPMask) && ((x.r.value ^ y.r.value) & kPMask);
-    for_each_word(
-        [&](const Bits& p, const Bits& q) {
-            differ |= p.value != q.value && is_port_address(p) && is_port_address(q);
-        },
+    if (!((x.r.unknown | y.r.unknown) & kPMask) && ((x.r.value ^ y.r.value) & kPMask)) return true;
+    bool differ = false;
+    for_each_difference(
+        [&](const Bits& p, const Bits& q) { differ |= is_port_address(p) && is_port_address(q); },
         x, y);
     return differ;
 }
@@ -94,7 +114,7 @@ Stop Cluster::step(Site site, Machine& core, int64_t fuel) {
         if (!core.access.ports && core.access.write) throw Fault("sets its pins");
         if (!core.access.ports) throw Doubt("reads the io register, which shows who came first");
         proof_.links.check(site, core.access);
-        if (!std::has_single_bit(core.access.ports)) throw Doubt("uses several ports at once");
+        if (!is_single(core.access.ports)) throw Doubt("uses several ports at once");
         return stop;
     });
 }
@@ -152,10 +172,8 @@ void Cluster::fork(size_t index) {
     Machine& untaken = paths_.back().core;
     const Bits tested = taken.t;
     const uint32_t mask = tested.unknown & (taken.last_op() == Op::If ? kWordMask : kSignBit);
-    for_each_word([&](Bits& word) { Abstract::learn(word, tested, mask, 0); }, taken);
-    if (std::has_single_bit(mask)) {
-        for_each_word([&](Bits& word) { Abstract::learn(word, tested, mask, mask); }, untaken);
-    }
+    learn(taken, tested, mask, 0);
+    if (std::has_single_bit(mask)) learn(untaken, tested, mask, mask);
     taken.branch(true);
     untaken.branch(false);
     if (paths_.size() > kMaxPaths) thin_out();
@@ -190,11 +208,15 @@ void Cluster::merge_into_another(size_t index, bool keep_pointers) {
     if (twin == paths_.end()) return;
 
     const auto join = [&](Bits& kept, const Bits& other) {
-        if (kept != other) kept = proof_.domain.join(kept, other);
+        kept = proof_.domain.join(kept, other);
     };
-    for_each_word(join, twin->core, path.core);
+    const auto absorb = [&](Machine& kept, Machine& other) {
+        for_each_difference(join, kept, other);
+        kept.stand_in_for(other);
+    };
+    absorb(twin->core, path.core);
     for (size_t i = 0; i < path.aides.size(); ++i) {
-        for_each_word(join, twin->aides[i].core, path.aides[i].core);
+        absorb(twin->aides[i].core, path.aides[i].core);
         join(twin->aides[i].core.outgoing, path.aides[i].core.outgoing);
     }
     if (&path != &paths_.back()) path = std::move(paths_.back());

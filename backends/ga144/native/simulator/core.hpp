@@ -91,7 +91,14 @@ class Core {
     Op last_op() const { return op_in(control_.slot - 1); }
 
     // Whether both would go on with the same op, given the same words in their registers.
-    bool in_step_with(const Core& other) const { return control_ == other.control_; }
+    bool in_step_with(const Core& other) const {
+        Control theirs = other.control_;
+        theirs.settled = control_.settled;
+        return control_ == theirs;
+    }
+
+    // Makes this core, which is in step with `other`, fit to stand for both.
+    void stand_in_for(const Core& other) { control_.settled &= other.control_.settled; }
 
     std::string place() const {
         const uint32_t address = control_.origin & kAddressMask;

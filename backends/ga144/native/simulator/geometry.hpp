@@ -21,6 +21,7 @@ inline constexpr std::array<Port, 4> kPorts{kUp, kLeft, kDown, kRight};
 
 using PortSet = uint32_t;
 constexpr PortSet only(Port port) { return 1u << port; }
+constexpr bool is_single(PortSet ports) { return ports && !(ports & (ports - 1)); }
 
 constexpr uint32_t kIoRegister = 0x15D;
 

@@ -24,7 +24,7 @@ struct Party {
 // The port that a node starts by executing, if it faces another node.
 std::optional<Port> port_executed(const NodeImage& node, const std::bitset<kSites>& nodes) {
     const PortSet ports = ports_at(node.p & kAddressMask);
-    if (!std::has_single_bit(ports)) return std::nullopt;
+    if (!is_single(ports)) return std::nullopt;
     const Port port = static_cast<Port>(std::countr_zero(ports));
     const Site other = beyond(node.site, port);
     return other != kNowhere && nodes[other] ? std::optional(port) : std::nullopt;

@@ -22,7 +22,7 @@ constexpr int64_t kSliceWords = 4096;
 constexpr uint64_t kPollInstructions = 1 << 21;
 constexpr size_t kTraceLimit = 1 << 22;
 // A node that spins alone is the usual runaway, and is caught at this fraction of the budget.
-constexpr uint64_t kLoneShare = 64;
+constexpr uint64_t kLoneShare = 16;
 
 struct NeedsTimeOrder {};
 
@@ -198,7 +198,7 @@ class Chip {
         Station& station = stations_[site];
         const Access access = station.core.access;
         links_.check(site, access);
-        if (!std::has_single_bit(access.ports) && !agenda_.in_time_order()) throw NeedsTimeOrder{};
+        if (!is_single(access.ports) && !agenda_.in_time_order()) throw NeedsTimeOrder{};
 
         std::array<Site, kPorts.size()> partners;
         size_t count = 0;
