@@ -61,7 +61,7 @@ def _statement(names: Names, node: syntax.Statement, finish: Finish | None) -> A
             raise CompileError(
                 f"`{word}` belongs at the top of a `cipher`, before its other statements",
                 span=node.span,
-                hint="move it there; in a layer, hold a value in a `var` or check one with `assert`",
+                hint="move it there; a layer has `var` to hold a value and `assert` to check one",
             )
         case syntax.Binding():
             return binding(names, node)
