@@ -68,6 +68,7 @@ class _Condition:
     """One conjunct of a requirement, with an interpreter of its own."""
 
     interpreter: Interpreter
+    wanted: int
     size: int
     words: tuple[tuple[Port, int], ...]
     constants: tuple[int, ...]
@@ -75,24 +76,37 @@ class _Condition:
 
     def holds(self, values: Mapping[str, int]) -> bool:
         try:
-            return self.interpreter.run(Session(values, (values,))) == [1]
+            return self.interpreter.run(Session(values, (values,))) == [self.wanted]
         except (
             PreconditionError
         ):  # a modular built-in in the condition was given operands out of range
             return False
 
 
-def _conjuncts(graph: Graph, value: Value) -> Iterator[Value]:
-    pending = [value]
+def _conjuncts(graph: Graph, holds: Value) -> Iterator[tuple[Value, int]]:
+    """Values, each with the number that it must have for `holds` to be 1."""
+    pending = [(holds, 1)]
     while pending:
-        op = graph.ops[value := pending.pop()]
-        if op.kind is Kind.AND:
-            pending += op.args
+        value, wanted = pending.pop()
+        op = graph.ops[value]
+        ones = (1 << op.width) - 1
+        known = [number for arg in op.args if (number := graph.ops[arg].known) is not None]
+        unknown = [arg for arg in op.args if graph.ops[arg].known is None]
+        if (op.kind, wanted) in ((Kind.AND, ones), (Kind.OR, 0)):
+            pending += [(arg, wanted) for arg in op.args]
+        elif op.kind is Kind.NOT:
+            pending.append((op.args[0], wanted ^ ones))
+        elif op.kind is Kind.EQ and wanted and len(known) == 1:
+            pending.append((unknown[0], known[0]))
+        elif op.kind is Kind.CONCAT:
+            for part in op.args:
+                wanted, low = divmod(wanted, 1 << graph.ops[part].width)
+                pending.append((part, low))
         else:
-            yield value
+            yield value, wanted
 
 
-def _condition(graph: Graph, holds: Value, requirement: Requirement) -> _Condition:
+def _condition(graph: Graph, holds: Value, wanted: int, requirement: Requirement) -> _Condition:
     cone, pending = {holds}, [holds]
     while pending:
         fresh = set(graph.ops[pending.pop()].args) - cone
@@ -101,13 +115,14 @@ def _condition(graph: Graph, holds: Value, requirement: Requirement) -> _Conditi
     renamed = {value: index for index, value in enumerate(sorted(cone))}
     ops = [graph.ops[value] for value in renamed]
     ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
-    signature = replace(graph.signature, result=Port("result", 1, ()))
+    signature = replace(graph.signature, result=Port("result", graph.ops[holds].width, ()))
     places = (op.attr for op in ops if op.kind is Kind.INPUT and isinstance(op.attr, tuple))
     return _Condition(
         Interpreter(Graph(signature, tuple(ops), (renamed[holds],), (), (), graph.span)),
+        wanted,
         len(ops),
         tuple((signature.inputs[port], word) for port, word in places),
-        tuple(op.known for op in ops if op.known is not None),
+        (wanted, *(op.known for op in ops if op.known is not None)),
         requirement,
     )
 
@@ -118,9 +133,9 @@ class Mender:
     def __init__(self, graph: Graph, rng: Random) -> None:
         self.rng = rng
         self.conditions = [
-            _condition(graph, holds, requirement)
+            _condition(graph, holds, wanted, requirement)
             for requirement in graph.requirements
-            for holds in _conjuncts(graph, requirement.holds)
+            for holds, wanted in _conjuncts(graph, requirement.holds)
         ]
         self.unmet: Requirement | None = None  # the last one that could not be met
 

@@ -153,11 +153,13 @@ class Compiled(Runnable):
         fix: Mapping[str, Given],
     ) -> "Source":
         """A source, with the entry and params that the image records unless others are given."""
+        from dfc import bundled, dsl
         from dfc.source import Source
 
-        plain = Source(path) if self.origin.params and not defines else None
-        recorded = {k: v for k, v in self.origin.params.items() if plain and k in plain.params}
-        return Source(path, entry=entry or self.origin.entry, defines=defines or recorded, fix=fix)
+        declared = dsl.load(bundled.locate(path)).params
+        recorded = {name: value for name, value in self.origin.params.items() if name in declared}
+        entry = entry or self.origin.entry
+        return Source(path, entry=entry, defines={**recorded, **defines}, fix=fix)
 
 
 def load_image(path: Path) -> Compiled:

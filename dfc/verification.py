@@ -4,7 +4,6 @@ The interpreter is compared with the file's tests, the reference and the vector 
 compiling starts, so a wrong program fails at once. Its results then become the image's cases.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -103,7 +102,10 @@ def simulated(
     outcome: Verification, target: str, cases: list[Case], undecided: tuple[str, ...]
 ) -> Verification:
     blocks = sum(len(case.session.blocks) for case in cases)
-    notes = (*outcome.notes, *(f"tested, but not proved: {doubt}" for doubt in undecided))
+    notes = outcome.notes
+    if undecided:
+        more = f", and {len(undecided) - 1} more" * (len(undecided) > 1)
+        notes += (f"tested, but beyond what the checker can prove: {undecided[0]}{more}",)
     return replace(outcome, target=target, simulated_blocks=blocks, notes=notes)
 
 
@@ -120,7 +122,7 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         _decrypts(signature, reference),
         chained=bool(source.graph.states) or isinstance(reference, HashReference),
     )
-    records, skipped = _read_vectors(checks, subject)
+    records, skipped = read_vectors(checks.vectors, subject)
 
     cases = []
     for done, case in enumerate([*tests, *records]):
@@ -229,7 +231,7 @@ def _gather_without_source(
         # Only ever a built-in one: an image must not be able to name code to run.
         reference = built_in(origin.reference, signature)
     subject = Subject(signature, origin.params, {}, _decrypts(signature, reference), chained=True)
-    records, skipped = _read_vectors(checks, subject)
+    records, skipped = read_vectors(checks.vectors, subject)
     drawn = []
     if reference:
         for label, session in drawn_sessions(
@@ -243,16 +245,6 @@ def _gather_without_source(
         skipped=skipped,
     )
     return records + drawn, outcome
-
-
-def _read_vectors(checks: Checks, subject: Subject) -> tuple[list[Case], dict[str, int]]:
-    records: list[Case] = []
-    skipped: Counter[str] = Counter()
-    for path in checks.vectors:
-        cases, reasons = read_vectors(path, subject)
-        records += cases
-        skipped += reasons
-    return records, dict(skipped.most_common())
 
 
 def _reference_of(source: "Source", given: str | None) -> Reference | None:

@@ -57,7 +57,7 @@ def counted(number: int, noun: str) -> str:
 
 def checked(file: str, outcome: "dfc.Checked") -> str:
     tests = f"{counted(outcome.tests, 'test')} passed" if outcome.tests else "it has no tests"
-    return "\n".join([*outcome.ciphers, f"{file} is correct as far as checked: {tests}"])
+    return "\n".join([*outcome.ciphers, f"{file}: no errors; {tests}"])
 
 
 def verified(outcome: "dfc.Verification") -> str:

@@ -7,7 +7,7 @@ under its reason.
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,23 +50,24 @@ class Subject:
     chained: bool  # whether it may be a compression function, whose messages need padding
 
 
-def read_vectors(path: Path, subject: Subject) -> tuple[list[Case], Counter[str]]:
+def read_vectors(paths: Sequence[Path], subject: Subject) -> tuple[list[Case], dict[str, int]]:
     """The cases that apply, and how many records were skipped for each reason."""
     cases: list[Case] = []
     skipped: Counter[str] = Counter()
-    for record in read_records(path):
+    for record in (record for path in paths for record in read_records(path)):
         try:
             cases.append(_case(record, subject))
         except _NotForThisProgramError as reason:
             skipped[str(reason)] += 1
-    if not cases:
+    if paths and not cases:
         reasons = "; ".join(f"{count}: {reason}" for reason, count in skipped.most_common(3))
+        files = " or ".join(map(str, paths))
         raise DfcError(
-            f"no record of {path} fits {signature_text(subject.signature)} ({reasons})",
+            f"no record of {files} fits {signature_text(subject.signature)} ({reasons})",
             hint="set the sizes with -D, choose the cipher with --entry, "
             "or name the fields like the inputs and RESULT",
         )
-    return cases, skipped
+    return cases, dict(skipped.most_common())
 
 
 def _case(record: Record, subject: Subject) -> Case:
