@@ -83,6 +83,13 @@ def test_io_and_avoid_are_kept(compiled):
     assert not {216, 315} & {*image.nodes}
 
 
+def test_an_input_may_be_an_empty_array(tmp_path):
+    path = tmp_path / "f.df"
+    path.write_text("cipher f(extra: u8[0], x: u8[2]) -> u8[2] = reverse(extra ++ x)")
+    image, *_ = dfc.compile(path, effort="quick").save(tmp_path)
+    assert dfc.load(image).run(x="0102") == b"\2\1"
+
+
 def test_too_few_nodes_is_status_1(cli):
     outcome = cli("compile", "aes.df", *QUICK, "--max-nodes", 3)
     assert outcome.status == 1
