@@ -142,19 +142,25 @@ class _Stage:
 
     def __init__(self, graph: Graph) -> None:
         self._ops = graph.ops
-        self._steps: list[tuple[Value, Meaning, int, tuple[Value, ...], list[int], object]] = []
+        self._values: list[Value] = []
+        self._meanings: list[Meaning] = []
+        self._part_widths: dict[Value, list[int]] = {}  # only a CONCAT's meaning reads them
         self._guarded: list[Value] = []
 
     def add(self, value: Value) -> None:
-        ops = self._ops
-        op = ops[value]
-        widths = [ops[arg].width for arg in op.args]
-        self._steps.append((value, MEANINGS[op.kind], op.width, op.args, widths, op.attr))
-        if op.kind in MODULAR:
+        op = self._ops[value]
+        self._values.append(value)
+        self._meanings.append(MEANINGS[op.kind])
+        if op.kind is Kind.CONCAT:
+            self._part_widths[value] = [self._ops[arg].width for arg in op.args]
+        elif op.kind in MODULAR:
             self._guarded.append(value)
 
     def run(self, values: list[int]) -> None:
-        for value, meaning, width, args, widths, attr in self._steps:
+        ops, part_widths = self._ops, self._part_widths
+        for value, meaning in zip(self._values, self._meanings, strict=True):
+            _, width, args, attr, _, _, _ = ops[value]
+            widths = part_widths.get(value, ())
             if len(args) == 2:
                 operands: Sequence[int] = (values[args[0]], values[args[1]])
             else:

@@ -23,9 +23,13 @@ def _concat(width: int, args: Sequence[int], widths: Sequence[int], attr: None) 
     return word
 
 
+def _inverse_radix(width: int, odd_modulus: int) -> int:
+    return pow((odd_modulus + 1) // 2, width, odd_modulus)
+
+
 def _montmul(width: int, args: Sequence[int], widths: Sequence[int], attr: None) -> int:
     a, b, modulus = args
-    return a * b * pow((modulus + 1) // 2, width, modulus) % modulus if modulus & 1 else 0
+    return a * b * _inverse_radix(width, modulus) % modulus if modulus & 1 else 0
 
 
 MEANINGS: dict[Kind, Meaning] = {

@@ -9,9 +9,6 @@ from dfc.compiler.semantics import MODULAR, broken_precondition, evaluate
 from dfc.dsl.limits import MAX_OPS, MAX_WORK, Meter, too_many_ops, too_much_work
 from dfc.dsl.values import FOLDED, Plain, Value, Word, map_words, size_of, type_of
 
-_FOLD_STEPS = 8
-_BIT_SERIAL = (Kind.GFMUL, Kind.GFINV, Kind.MONTMUL)
-
 
 @dataclass(frozen=True, slots=True)
 class LayerCall:
@@ -107,7 +104,7 @@ class Builder:
                 raise CompileError(fault, span=span, hint="reduce the operands first")
             # A fault in fixed data stays in the graph, for the interpreter to report if it is live.
             if not fault or self.scope is None:
-                self.charge(_FOLD_STEPS + (2 * width if kind in _BIT_SERIAL else width >> 6), span)
+                self.charge(_fold_steps(kind, width), span)
                 known = evaluate(kind, width, values, widths, attr)
                 if folded:
                     return Word(width, known, FOLDED, data)
@@ -129,6 +126,12 @@ class Builder:
         assert self.scope is not None
         self.ops.append(Op(kind, width, args, attr, known, self.scope, span))
         return len(self.ops) - 1
+
+
+def _fold_steps(kind: Kind, width: int) -> int:
+    if kind in (Kind.GFMUL, Kind.GFINV):
+        return 16 + 2 * width
+    return 12 + (width // 2 if kind is Kind.MONTMUL else width // 64)
 
 
 def bit_count(count: int, word: Word, data: bool = False) -> Word:

@@ -36,7 +36,9 @@ def _array(name: str, value: Value, span: Span) -> Array:
         raise CompileError(
             f"`{name}` needs an array, not {described(value)}",
             span=span,
-            hint="`split(w, 1)` gives the bits of a word as an array",
+            hint="`split(w, 1)` gives the bits of a word as an array"
+            if isinstance(value, Word)
+            else f"give it an array or a whole range, as in `{name}(0..n)`",
         )
     return value
 

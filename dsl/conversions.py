@@ -31,7 +31,11 @@ def known_int(value: Value, what: str, span: Span, hint: str | None = None) -> i
     if isinstance(value, int):
         return value
     if not isinstance(value, Word):
-        raise CompileError(f"{what} must be a number, not {described(value)}", span=span)
+        raise CompileError(
+            f"{what} must be a number, not {described(value)}",
+            span=span,
+            hint=conversion_hint(INT, value.type),
+        )
     if value.data:
         raise DataError(
             f"{what} must be known at compile time, but this depends on data",

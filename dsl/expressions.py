@@ -10,7 +10,7 @@ from dfc.dsl.builtins import BUILTINS
 from dfc.dsl.conversions import gather, known_int
 from dfc.dsl.diagnostics import counted, number_text
 from dfc.dsl.limits import MAX_ELEMENTS, MAX_WIDTH
-from dfc.dsl.loops import items_of, pattern, repeater
+from dfc.dsl.loops import fewest_turns, items_of, pattern, repeater
 from dfc.dsl.names import BUILDER, Code, Frame, Local, Names
 from dfc.dsl.values import (
     INT,
@@ -98,6 +98,7 @@ def _call(names: Names, node: syntax.Call) -> Code:
         )
     check_arity(node, [parameter.name.text for parameter in function.declaration.parameters])
     names.callees.append((function, callee.span))
+    names.cost.parts.append((1, lambda: function.body.cost))
     function.is_called = True
     args = [expression(names, arg) for arg in node.args]
     spans = [arg.span for arg in node.args]
@@ -310,13 +311,15 @@ def _comprehension(names: Names, node: syntax.Comprehension) -> Code:
 def _clauses(names: Names, node: syntax.Comprehension, at: int) -> Callable[[Frame], list[Any]]:
     clause = node.clauses[at]
     source, span = expression(names, clause.items), clause.items.span
-    bind = pattern(names, clause.pattern, "for")
+    bind, turns = pattern(names, clause.pattern, "for"), fewest_turns(clause)
     if at == len(node.clauses) - 1:
-        item, steps = names.measured(lambda: expression(names, node.item))
-        repeat = repeater(Construct.COMPREHENSION, bind, item, steps, clause.span)
+        item, cost = names.measured(lambda: expression(names, node.item), turns)
+        repeat = repeater(Construct.COMPREHENSION, bind, item, cost, clause.span)
         return lambda frame: repeat(frame, items_of(source(frame), span))
-    inner, steps = names.measured(lambda: names.nested(lambda: _clauses(names, node, at + 1), span))
-    repeat = repeater(Construct.COMPREHENSION, bind, inner, steps + 16, clause.span)
+    inner, cost = names.measured(
+        lambda: names.nested(lambda: _clauses(names, node, at + 1), span), turns
+    )
+    repeat = repeater(Construct.COMPREHENSION, bind, inner, cost, clause.span)
 
     def run(frame: Frame) -> list[Any]:
         groups: list[Any] = repeat(frame, items_of(source(frame), span))

@@ -13,13 +13,14 @@ from dfc.dsl import statements, syntax
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.conversions import convert
 from dfc.dsl.expressions import TypeCode, type_expression
+from dfc.dsl.limits import MAX_WORK, too_much_work
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
 from dfc.dsl.values import Type, Value, plain
 
 if TYPE_CHECKING:
     from dfc.dsl.module import Module
 
-_CALL_STEPS = 24
+_CALL_STEPS = 32
 
 
 class Parameter(NamedTuple):
@@ -51,7 +52,8 @@ class Body:
         self.start: Action = statements.sequence(starts)  # gives the states their first values
         body = statements.block(names, replace(node.body, statements=tuple(rest)), self._finish)
         self.run: Action = statements.sequence([*requirements, body])
-        self.steps = names.steps + _CALL_STEPS
+        self.cost = names.cost
+        self.cost.steps = names.steps + _CALL_STEPS
 
     def _translate_signature(self) -> None:
         """Types see every `int` parameter, and the earlier others that hide nothing (for `len`)."""
@@ -106,7 +108,9 @@ class Function:
         self, builder: Builder, args: list[Value], arg_spans: Sequence[Span], span: Span
     ) -> Value:
         body, outer = self.body, builder.scope
-        builder.charge(body.steps, span)
+        if body.cost.total() > MAX_WORK:
+            raise too_much_work(span)
+        builder.charge(body.cost.steps, span)
         builder.meter.descend(span)
         frame = body.names.frame(builder)
         for position, slot, type_, what in body.parameters:

@@ -4,9 +4,11 @@ The limits lie far above any real cipher. They exist so that a slip such as `0..
 error in a moment instead of taking all memory.
 """
 
+from __future__ import annotations
+
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from dfc.compiler.errors import CompileError, Span
@@ -48,6 +50,27 @@ class Meter:
                 span=span,
                 hint="write the repetition as a `for` loop",
             )
+
+
+class Cost:
+    """The least work that one run of a body takes, going by its text alone.
+
+    It lets a tower of calls or loops that doubles at each level be refused before it starts.
+    """
+
+    def __init__(self) -> None:
+        self.steps = 0
+        self.parts: list[tuple[int, Callable[[], Cost]]] = []  # what is sure to run, and how often
+        self._total: int | None = None
+
+    def total(self) -> int:
+        if self._total is None:
+            self._total = 0  # recursion has an error of its own
+            total = self.steps
+            for times, part in self.parts:
+                total += times and times * part().total()
+            self._total = min(total, MAX_WORK + 1)
+        return self._total
 
 
 def too_much_work(span: Span) -> CompileError:

@@ -7,14 +7,14 @@ from dfc.compiler.graph import Construct, Scope
 from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
 from dfc.dsl.diagnostics import counted
-from dfc.dsl.limits import MAX_OPS, MAX_WORK, too_many_ops, too_much_work
+from dfc.dsl.limits import MAX_OPS, MAX_WORK, Cost, too_many_ops, too_much_work
 from dfc.dsl.names import BUILDER, Frame, Names
 from dfc.dsl.subscripts import disown
 from dfc.dsl.values import Array, Tuple, Value, described
 
 Bind = Callable[[Frame, Value], None]
 
-_TURN_STEPS = 8
+_ENTRY_STEPS, _TURN_STEPS = 24, 8
 # A loop is left alone until it has used this part of a limit, and is then refused only if it is
 # heading well past the limit, since its later turns may be lighter than the first.
 _WATCHED_OPS, _WATCHED_WORK = MAX_OPS // 8, MAX_WORK // 8
@@ -49,6 +49,15 @@ def unpacker(parts: list[Bind], span: Span) -> Bind:
     return unpack
 
 
+def fewest_turns(clause: syntax.Clause) -> int:
+    match clause.items:
+        case syntax.Range(syntax.Number(start), syntax.Number(stop)):
+            return max(stop - start, 0)
+        case syntax.ArrayLiteral(items):
+            return len(items)
+    return 0
+
+
 def items_of(value: Value, span: Span) -> list[Value]:
     if not isinstance(value, Array):
         raise CompileError(
@@ -60,13 +69,16 @@ def items_of(value: Value, span: Span) -> list[Value]:
 
 
 def repeater(
-    construct: Construct, bind: Bind, body: Callable[[Frame], object], steps: int, span: Span
+    construct: Construct, bind: Bind, body: Callable[[Frame], object], cost: Cost, span: Span
 ) -> Callable[[Frame, list[Value]], list[object]]:
     """Code that runs `body` for each item, in a scope of its own, and lists what it gives."""
+    cost.steps += _TURN_STEPS
 
     def repeat(frame: Frame, items: list[Value]) -> list[object]:
         builder: Builder = frame[BUILDER]
-        builder.charge((steps + _TURN_STEPS) * len(items), span)
+        if items and cost.total() * len(items) > MAX_WORK:
+            raise too_much_work(span)
+        builder.charge(cost.steps * len(items) + _ENTRY_STEPS, span)
         outer, ops, meter = builder.scope, builder.ops, builder.meter
         start = last = (len(ops), meter.work)
         watched_ops = min(start[0] + _WATCHED_OPS, MAX_OPS)

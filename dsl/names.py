@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.dsl.builder import Builder
-from dfc.dsl.limits import MAX_NESTING
+from dfc.dsl.limits import MAX_NESTING, Cost
 from dfc.dsl.syntax import Lexeme
 from dfc.dsl.values import Value
 
@@ -52,6 +52,7 @@ class Names:
         self.callees: list[tuple[Function, Span]] = []
         self.local_reads = 0
         self.steps = 0  # nodes translated so far: what one run of them costs
+        self.cost = Cost()  # of the innermost body
         self.once_only = False  # within the first value of a `state`
         self._slots = RESULT + 1
         self._depth = 0
@@ -99,20 +100,26 @@ class Names:
         finally:
             self._depth -= 1
 
-    def measured(self, translate: Callable[[], _T]) -> tuple[_T, int]:
-        """Translate a part that charges for itself each time it runs, and say how much."""
-        before = self.steps
+    def measured(self, translate: Callable[[], _T], times: int = 0) -> tuple[_T, Cost]:
+        """Translate a part that runs at least `times` times, and charges for itself each time."""
+        before, outer = self.steps, self.cost
+        self.cost = cost = Cost()
+        outer.parts.append((times, lambda: cost))
         try:
-            return translate(), self.steps - before
+            return translate(), cost
         finally:
-            self.steps = before
+            cost.steps = self.steps - before
+            self.steps, self.cost = before, outer
 
     def if_taken(self, translate: Callable[[], Callable[[Frame], _T]]) -> Callable[[Frame], _T]:
         """Translate one side of a condition. A mistake in it counts only if that side is taken."""
+        sure = len(self.cost.parts)
         try:
             return translate()
         except CompileError as error:
             mistake = error
+        finally:
+            del self.cost.parts[sure:]
         self.module.latent_errors.append(mistake)
 
         def fail(frame: Frame) -> NoReturn:

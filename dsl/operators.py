@@ -287,7 +287,7 @@ def select(builder: Builder, bit: Word, a: Value, b: Value, span: Span) -> Value
             span=span,
             hint=conversion_hint(type_of(a), type_of(b)),
         )
-    if not holds_only_words(type_) and shape_of(type_)[1] != ANY:
+    if not holds_only_words(type_):
         raise DataError(
             f"data cannot choose between two values of `{type_text(type_)}`: "
             "one side must be a word",

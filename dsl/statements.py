@@ -11,7 +11,7 @@ from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import initialise, known_int, reassign
 from dfc.dsl.diagnostics import near_miss
 from dfc.dsl.expressions import bounds, expression, type_expression
-from dfc.dsl.loops import Bind, items_of, pattern, repeater, unpacker
+from dfc.dsl.loops import Bind, fewest_turns, items_of, pattern, repeater, unpacker
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
 from dfc.dsl.operators import BINARY
 from dfc.dsl.subscripts import Step, disown, store
@@ -212,11 +212,10 @@ def _for(names: Names, node: syntax.For) -> Action:
     try:
         with names.block():
             bind = pattern(names, node.clause.pattern, "for")
-            body, steps = names.measured(lambda: block(names, node.body))
+            body, cost = names.measured(lambda: block(names, node.body), fewest_turns(node.clause))
     finally:
         names.loops.pop()
-    repeat = repeater(Construct.LOOP, bind, body, steps, node.span)
-    names.steps += 8
+    repeat = repeater(Construct.LOOP, bind, body, cost, node.span)
 
     def run(frame: Frame) -> None:
         if items := items_of(source(frame), span):
@@ -229,10 +228,10 @@ def _for(names: Names, node: syntax.For) -> Action:
 
 def _if(names: Names, node: syntax.If, finish: Finish | None) -> Action:
     def side(body: syntax.Block) -> Action:
-        action, steps = names.measured(lambda: names.if_taken(lambda: block(names, body, finish)))
+        action, cost = names.measured(lambda: names.if_taken(lambda: block(names, body, finish)))
 
         def run(frame: Frame) -> None:
-            frame[BUILDER].charge(steps, node.span)
+            frame[BUILDER].charge(cost.steps, node.span)
             action(frame)
 
         return run

@@ -162,6 +162,9 @@ def _is_table_for(builder: Builder, base: Array, index: Word, span: Span) -> boo
     """Whether a soft index reads a table, as data would in the loop's later turns."""
     if len(base.items) >> index.type == 0 or not holds_only_words(base.type):
         return False
+    assert index.known is not None
+    if any(word.known is None for word in words_in(base.items[index.known])):
+        return False
     return all(isinstance(column, tuple) for column in _columns(builder, base, index.type, span))
 
 

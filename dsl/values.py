@@ -154,7 +154,7 @@ def holds_only_words(type_: Type) -> bool:
     leaf = shape_of(type_)[1]
     if isinstance(leaf, TupleType):
         return all(holds_only_words(item) for item in leaf.items)
-    return isinstance(leaf, int) and leaf > 0
+    return leaf != INT
 
 
 def type_text(type_: Type) -> str:
