@@ -239,7 +239,9 @@ def _signature(signature: _Object) -> Signature:
 def _port(port: _Object) -> Port:
     width, shape = port.required("width", int), port.items("shape", int)
     read = Port(port.required("name", str), width, shape, bool(port.optional("once", bool)))
-    sane = len(shape) <= 64 and all(1 <= size <= MAX_VALUE_BITS for size in (width, *shape))
+    sane = len(shape) <= 64 and all(0 <= size <= MAX_VALUE_BITS for size in (width, *shape))
     if not sane or hex_bits(read) > MAX_VALUE_BITS:
-        raise ValueError(f"{port.path} must have between 1 and {MAX_VALUE_BITS} bits")
+        raise ValueError(f"{port.path} must have between 0 and {MAX_VALUE_BITS} bits")
+    if not width:
+        raise ValueError(f"{port.path}.width must be at least 1")
     return read

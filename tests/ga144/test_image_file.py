@@ -39,6 +39,13 @@ def test_an_image_survives_its_file():
     assert from_json("\ufeff" + TEXT.replace("\n", "\r\n"), "f.json") == IMAGE
 
 
+def test_an_input_may_be_an_empty_array():
+    image = from_json(TEXT.replace("[2, 3]", "[2, 0]"), "f.json")
+    assert image.signature.inputs[1] == Port("k", 4, (2, 0), True)
+    assert check(image).proved
+    assert run(image, [Session({"k": 0}, ({"x": 5},))]).results == ((5,),)
+
+
 def test_a_bare_image_gets_a_signature_from_its_transfers():
     host = {
         "node": 8,
@@ -75,10 +82,12 @@ def test_a_bare_image_gets_a_signature_from_its_transfers():
         (TEXT.replace('"bit": 0', '"bit": 100000000000'), "must lie within"),
         (TEXT.replace('"bit": 0', '"bit": 8'), "reaches past the 24 bits"),
         (TEXT.replace("[2, 3]", "[99999, 99999]"), "must have between"),
+        (TEXT.replace("[2, 3]", "[2, -1]"), "must have between"),
+        (TEXT.replace('"width": 4', '"width": 0'), "width must be at least 1"),
         (TEXT.replace('"mix"', '"\\u001b[2J"'), "cannot be printed"),
         (TEXT.replace('"instances"', '"other"'), "needs an instance"),
     ],
-    ids=range(19),
+    ids=range(21),
 )
 def test_a_bad_file_is_refused_with_its_reason(text, message):
     with pytest.raises(ImageError, match=message) as caught:
