@@ -39,4 +39,4 @@ def module(name: str) -> Pybind11Extension:
 
 ParallelCompile("DFC_BUILD_JOBS", needs_recompile=is_stale).install()
 names = os.environ.get("DFC_NATIVE", "simulator search").split()
-setup(ext_modules=[module(name) for name in names if files(NATIVE / name, "*.cpp")])
+setup(ext_modules=[module(name) for name in names])
