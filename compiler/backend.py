@@ -49,6 +49,7 @@ class Backend(Protocol[Image]):
     """A target machine. An image is its compiled program, which only the back end looks into."""
 
     description: str
+    stages: tuple[str, ...]  # the names that `compile` offers to `dump`, in order
 
     def compile(self, graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
         """Raises `CompileError` if the graph does not fit, `UsageError` for a senseless option."""

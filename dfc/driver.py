@@ -38,6 +38,11 @@ def build(
     return Compiled(target.lower(), backend, image, origin, source, outcome), outcome
 
 
+def stages_of(target: str) -> tuple[str, ...]:
+    """The names that `build` offers to `dump`."""
+    return ("graph", *load_backend(target).stages)
+
+
 def options_of(
     effort: str, seed: int, max_nodes: int | None, io: Iterable[int], avoid: Iterable[int]
 ) -> Options:

@@ -17,6 +17,7 @@ from dfc.compiler.graph import Graph, Signature
 
 class GA144:
     description = "GreenArrays GA144: 144 F18A nodes, each with 64 words of 18 bits"
+    stages: tuple[str, ...] = ("routine", "atoms", "plan", "listing")
 
     def compile(self, graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
         _check_nodes(options)

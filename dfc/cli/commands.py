@@ -98,10 +98,11 @@ def compile_(
         if target is None:
             choices = " or ".join(f"--target {name}" for name in target_names())
             raise UsageError("`dfc compile` needs a target", hint=f"add {choices}")
+        dumper = _dumper(dump or [], target, as_json)
         source = _source(file, defines, entry, fix)
         check_folder(output)
         check_replaceable(output / f"{source.path.stem}.json")
-        with report.progress_bar() as progress, _dumper(dump or [], as_json) as dumper:
+        with report.progress_bar() as progress:
             compiled = _compile(
                 source, target, effort, seed, max_nodes, io, avoid, progress, dumper
             )
@@ -317,21 +318,21 @@ def _compile(
     return compiled
 
 
-@contextmanager
-def _dumper(stages: Sequence[str], as_json: bool) -> Iterator[Dump]:
-    offered: list[str] = []
+def _dumper(wanted: Sequence[str], target: str, as_json: bool) -> Dump:
+    from dfc.driver import stages_of
 
-    def dump(stage: str, text: Callable[[], str]) -> None:
-        offered.append(stage)
-        if stage in stages or "all" in stages:
-            print(f"== {stage} ==\n{text().rstrip()}\n", file=sys.stderr if as_json else sys.stdout)
-
-    yield dump
-    if unknown := [stage for stage in stages if stage not in [*offered, "all"]]:
+    stages = stages_of(target)
+    if unknown := [stage for stage in wanted if stage not in (*stages, "all")]:
         raise UsageError(
             f"there is no stage `{unknown[0]}`",
-            hint=f"the stages are {', '.join(dict.fromkeys(offered))}",
+            hint=f"the stages are {', '.join(stages)}; `all` prints each",
         )
+
+    def dump(stage: str, text: Callable[[], str]) -> None:
+        if stage in wanted or "all" in wanted:
+            print(f"== {stage} ==\n{text().rstrip()}\n", file=sys.stderr if as_json else sys.stdout)
+
+    return dump
 
 
 @contextmanager

@@ -162,11 +162,12 @@ def test_the_json_summary_is_all_that_goes_to_stdout(cli, monkeypatch):
     assert "== graph ==" in outcome.err
 
 
-def test_an_unknown_stage_is_refused(cli, monkeypatch):
+def test_an_unknown_stage_is_refused_before_the_compile(cli, monkeypatch):
     tiny.install(monkeypatch)
+    monkeypatch.setattr(GA144, "compile", lambda *_: pytest.fail("it compiled"))
     outcome = cli(*COMPILE, "--dump", "grpah")
     assert outcome.status == 2
-    assert "graph" in outcome.err
+    assert "graph, routine, atoms, plan, listing" in outcome.err
 
 
 @pytest.mark.parametrize(
