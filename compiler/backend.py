@@ -81,7 +81,10 @@ class Backend(Protocol[Image]):
 
 @runtime_checkable
 class FindsWrongLayer(Protocol[Image_contra]):
-    """What a back end may also offer, to explain an image that disagrees with its graph."""
+    """What a back end may also offer, to explain an image that fails verification."""
 
-    def first_wrong_layer(self, image: Image_contra, graph: Graph, session: Session) -> str | None:
-        """Name the first layer that the image gets wrong, without showing any value."""
+    def first_wrong_layer(self, image: Image_contra, graph: Graph | None) -> str | None:
+        """Lines that name the layers to suspect, the earliest first, and show no value.
+
+        None if the image gives no grounds to suspect any.
+        """

@@ -74,7 +74,7 @@ def verify_image(
     if faults:
         more = [f"and {len(faults) - SHOWN_FAULTS} more"] * (len(faults) > SHOWN_FAULTS)
         lines = ["the image fails the checker", *faults[:SHOWN_FAULTS], *more]
-        raise VerificationError("\n  ".join(lines))
+        raise VerificationError("\n".join(["\n  ".join(lines), *_blame(backend, image, graph)]))
 
     signature = backend.signature(image)
     timings: dict[tuple[int, ...], tuple[Hashable, Case]] = {}
@@ -87,7 +87,7 @@ def verify_image(
         except SimulationError as error:
             origins = " then ".join(dict.fromkeys(case.origin for case in batch))
             lines = [f"the image fails in the simulator, on {origins}: {error.message}"]
-            lines += _blame(backend, image, graph, sessions[0])
+            lines += _blame(backend, image, graph)
             raise VerificationError("\n".join(lines), hint=error.hint) from error
 
         for case, results in zip(batch, simulation.results, strict=True):
@@ -96,7 +96,7 @@ def verify_image(
                 shown = {case.authority: case.results[block], "image": results[block]}
                 lines = [f"the image gives a wrong result for {case.origin}"]
                 lines += [describe(signature, session, shown)]
-                raise VerificationError("\n".join(lines + _blame(backend, image, graph, session)))
+                raise VerificationError("\n".join(lines + _blame(backend, image, graph)))
 
         lengths = tuple(len(session.blocks) for session in sessions)
         timing, first = timings.setdefault(lengths, (simulation.timing, batch[0]))
@@ -110,8 +110,8 @@ def verify_image(
     return undecided
 
 
-def _blame(backend: object, image: object, graph: Graph | None, session: Session) -> list[str]:
-    if graph is None or not isinstance(backend, FindsWrongLayer):
+def _blame(backend: object, image: object, graph: Graph | None) -> list[str]:
+    if not isinstance(backend, FindsWrongLayer):
         return []
-    layer = backend.first_wrong_layer(image, graph, session)
-    return [f"the first layer that differs is {layer}"] if layer else []
+    suspects = backend.first_wrong_layer(image, graph)
+    return [suspects] if suspects else []

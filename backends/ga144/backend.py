@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from dfc.backends.ga144 import chip, simulate
+from dfc.backends.ga144.changes import describe_changes
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.ga_source import ga_source
 from dfc.backends.ga144.image import Image
@@ -30,6 +31,9 @@ class GA144:
 
     def check(self, image: Image, options: Options) -> tuple[Sequence[str], Sequence[str]]:
         return check(image, options)
+
+    def first_wrong_layer(self, image: Image, graph: Graph | None) -> str | None:
+        return describe_changes(image, graph)
 
     def signature(self, image: Image) -> Signature:
         return signature_of(image)

@@ -1,7 +1,8 @@
 """A program for the chip: what each node starts with, and what each host transfers."""
 
+import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from dfc.compiler.graph import Signature
 
@@ -20,6 +21,18 @@ class Node:
     role: str = "compute"  # or "table", "memory", "relay"
     layers: tuple[str, ...] = ()
     data: frozenset[int] = frozenset()
+    # What `checksum` gave when the node was first written to a file, if it was read from one.
+    stated_checksum: int | None = field(default=None, compare=False)
+
+    def checksum(self) -> int:
+        """Of everything that decides what the node does."""
+        a, b = (() if value is None else (value,) for value in (self.a, self.b))
+        parts = (self.ram, (self.p,), a, b, self.stack, self.rstack)
+        return zlib.crc32(";".join(",".join(map(str, part)) for part in parts).encode())
+
+    @property
+    def changed(self) -> bool:
+        return self.stated_checksum not in (None, self.checksum())
 
 
 @dataclass(frozen=True, slots=True)

@@ -92,6 +92,7 @@ def _node_json(node: Node) -> dict[str, object]:
         "role": node.role,
         "layers": node.layers or None,
         "data": sorted(node.data) or None,
+        "checksum": node.checksum() if node.stated_checksum is None else node.stated_checksum,
     }
     present = {key: value for key, value in optional.items() if value is not None}
     return {"ram": node.ram, "p": node.p, **present}
@@ -206,6 +207,7 @@ def _node(node: _Object) -> Node:
         role=node.optional("role", str) or "compute",
         layers=node.items("layers", str),
         data=frozenset(node.items("data", int)),
+        stated_checksum=node.optional("checksum", int),
     )
 
 

@@ -184,10 +184,24 @@ def test_a_wrong_image_is_not_written_over_a_good_one(cli, monkeypatch, work, me
     assert Path("tiny.json").read_text() == good
 
 
-def test_the_back_end_is_asked_for_the_first_wrong_layer(cli, monkeypatch):
+@pytest.mark.parametrize(("work", "message"), [("and", "wrong result"), ("@b", "the checker")])
+def test_an_edited_image_is_explained_by_its_changed_nodes(cli, monkeypatch, work, message):
+    tiny.install(monkeypatch)
+    cli(*COMPILE)
+    document = json.loads(Path("tiny.json").read_text())
+    document["nodes"]["608"]["ram"] = tiny.image(work).nodes[608].ram
+    Path("tiny.json").write_text(json.dumps(document))
+    outcome = cli("verify", "tiny.json", "--source", "tiny.df")
+    assert outcome.status == 1
+    assert message in outcome.err
+    assert "node 608 has changed since it was compiled; it serves `mask`" in outcome.err
+
+
+def test_no_node_is_blamed_in_an_image_that_is_as_compiled(cli, monkeypatch):
     tiny.install(monkeypatch, "and")
-    monkeypatch.setattr(GA144, "first_wrong_layer", lambda *_: "`mask`", raising=False)
-    assert "the first layer that differs is `mask`" in cli(*COMPILE).err
+    error = cli(*COMPILE).err
+    assert "wrong result" in error
+    assert "has changed" not in error
 
 
 def test_constraints_are_checked_apart_from_the_mapper(cli, monkeypatch):
