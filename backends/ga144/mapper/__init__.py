@@ -1,0 +1,30 @@
+"""Maps a graph onto the GA144.
+
+    graph -> roll -> routine -> lower -> atoms -> place -> sketch -> anneal -> plan -> image
+
+Rolling and lowering offer several candidates. The most promising race on a short search, and the
+winners get a long one.
+"""
+
+from dfc.backends.ga144.image import Image
+from dfc.backends.ga144.mapper.atoms import program_text
+from dfc.backends.ga144.mapper.emit import emit, plan_text
+from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
+from dfc.backends.ga144.mapper.place import find_region
+from dfc.backends.ga144.mapper.race import Race
+from dfc.compiler.backend import Dump, Options, Progress
+from dfc.compiler.bitslice import bitslice
+from dfc.compiler.expand import expand
+from dfc.compiler.graph import Graph
+from dfc.compiler.roll.routine import routine_text
+
+
+def map_graph(graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
+    region = find_region(options)
+    progress("rolling and lowering", 0)
+    graph = expand(bitslice(graph), LIMB_BITS)
+    winner, trial = Race(graph, region, options, progress).run()
+    dump("routine", lambda: routine_text(winner.routine))
+    dump("atoms", lambda: program_text(winner.problem.program))
+    dump("plan", lambda: plan_text(winner.problem, trial.plan))
+    return emit(winner.problem, trial.plan, region.host)

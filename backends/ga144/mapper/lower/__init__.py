@@ -1,0 +1,48 @@
+"""Lowers a routine on words of any width to atoms on 18-bit limbs."""
+
+from dataclasses import replace
+
+from dfc.backends.ga144.mapper.atoms import Atom, Field, Program, Role
+from dfc.backends.ga144.mapper.lower import snippets
+from dfc.backends.ga144.mapper.lower.blocks import BlockLowering
+from dfc.backends.ga144.mapper.lower.limbs import Limbs
+from dfc.backends.ga144.mapper.lower.tables import Memories
+from dfc.backends.ga144.mapper.lower.tidy import drop_dead_atoms, fuse
+from dfc.backends.ga144.mapper.lower.words import Words
+from dfc.compiler.errors import Span
+from dfc.compiler.roll.routine import Routine
+
+
+def lower(routine: Routine, compact: bool, span: Span) -> Program:
+    """`compact` prefers smaller code to faster."""
+    limbs = Limbs(compact, span)
+    limbs.layer = routine.signature.name
+    limbs.start_block()  # block 1 is kept for `_start_signal`
+    words = Words(limbs)
+    memories = Memories(words, routine.memories)
+    for block in routine.blocks:
+        BlockLowering(words, memories, routine.signature, block).run()
+    atoms = fuse(drop_dead_atoms(limbs.atoms))
+    block_part = [number + 2 for number in routine.block]
+    fed = {atom.block for atom in atoms if atom.role is Role.INPUT}
+    if fed.isdisjoint(block_part):
+        atoms = _start_signal(limbs, routine) + atoms
+        block_part.insert(0, 1)
+
+    numbers = {old: new for new, old in enumerate(dict.fromkeys(a.block for a in atoms), 1)}
+    return Program(
+        routine.signature,
+        tuple(replace(atom, block=numbers[atom.block]) for atom in atoms),
+        session=tuple(numbers[n + 2] for n in routine.session if n + 2 in numbers),
+        block=tuple(numbers[n] for n in block_part if n in numbers),
+    )
+
+
+def _start_signal(limbs: Limbs, routine: Routine) -> list[Atom]:
+    """A block whose result ignores its inputs still has to wait until it is asked for."""
+    ports = [port for port in routine.signature.inputs if not port.once and port.count]
+    limbs.block, limbs.atoms = 1, []
+    for port in ports[:1]:
+        word = limbs.emit(Role.INPUT, Field(((port.name, 0),), 1), (), 1)
+        limbs.emit(Role.COMPUTE, snippets.DISCARD, word)
+    return limbs.atoms

@@ -1,0 +1,140 @@
+#include "anneal.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "order.hpp"
+
+namespace search {
+
+namespace {
+
+constexpr int kMoveWork = 150;
+constexpr int kKeptBetweenRekeys = 24;
+// Work off the critical path still costs energy, and stands in the way of later moves.
+constexpr double kBusyWeight = 0.15;
+// No single move gains more latency than this share, so a larger loss needs no timing.
+constexpr double kLargestGain = 0.05;
+
+constexpr std::array kStyles = {OrderStyle{0, false},   OrderStyle{3, false}, OrderStyle{30, false},
+                                OrderStyle{1e4, false}, OrderStyle{0, true},  OrderStyle{3, true},
+                                OrderStyle{30, true},   OrderStyle{1e4, true}};
+
+}  // namespace
+
+Annealer::Desk::Desk(const Problem& problem, Plan start, Random& random)
+    : plan(std::move(start)),
+      editor(problem, plan),
+      judge(problem, plan),
+      mover(editor, random, judge.words()) {}
+
+void Annealer::Desk::judge_all() {
+    for (Cell cell = 0; cell < kCells; ++cell) editor.touch(cell);
+    editor.sort();
+    score = judge.recompile(editor.touched());
+    score.latency = judge.latency(0);
+    editor.keep();
+    judge.keep();
+}
+
+Annealer::Annealer(const Problem& problem, const Placement& placement, uint64_t seed)
+    : problem_(problem), random_(seed) {
+    const auto badness = [](const Score& score) {
+        return score.latency * (1 + 8.0 * score.overflow / score.words);
+    };
+    for (const OrderStyle style : kStyles) {
+        const std::vector<double> times = order_atoms(problem, placement, style);
+        for (const Haste haste : {Haste::Eager, Haste::Lazy}) {
+            auto desk =
+                std::make_unique<Desk>(problem, unrouted_plan(problem, placement, times), random_);
+            // Until there is code, the length of a node's agenda must stand in for its size.
+            PerCell<int> words{};
+            Router router(desk->editor, random_, words);
+            for (int value = 0; value < problem.values(); ++value) {
+                for (Cell cell = 0; cell < kCells; ++cell) {
+                    words[cell] = 3 * static_cast<int>(desk->plan.agendas[cell].size()) / 2;
+                }
+                if (!router.mend(value, haste)) throw std::logic_error("a node is walled in");
+            }
+            for (Cell cell = 0; cell < kCells; ++cell) desk->editor.touch(cell);
+            if (!router.mend_flag()) throw std::logic_error("a node is walled in");
+            desk->judge_all();
+            if (!desk_ || badness(desk->score) < badness(desk_->score)) desk_ = std::move(desk);
+        }
+    }
+    double most = 0;
+    std::vector<double> work(problem.blocks(), 0);
+    for (const Atom& atom : problem.atoms) {
+        work[atom.block] += atom_time(problem, atom) * problem.runs[atom.block];
+        if (work[atom.block] > most) {
+            most = work[atom.block];
+            hot_runs_ = problem.runs[atom.block];
+        }
+    }
+}
+
+bool Annealer::fits(const Score& score) const {
+    return score.overflow == 0 && score.nodes <= plan().placement.max_nodes;
+}
+
+double Annealer::penalty(const Score& score, const Stage& stage) const {
+    const int extra_nodes = std::max(0, score.nodes - plan().placement.max_nodes);
+    const int excess = score.overflow + score.crowded + 10 * extra_nodes;
+    return stage.node_price * score.nodes + kBusyWeight * rough_log(score.busy + 1) +
+           nanosecond_ * (stage.overflow_price * excess + stage.word_price * score.words);
+}
+
+void Annealer::remember(const Stage& stage) {
+    Score& score = desk_->score;
+    score.latency = desk_->judge.latency(0);
+    const double cost = rough_log(score.latency) + stage.node_price * score.nodes;
+    if (!fits(score) || (best_ && cost >= best_cost_)) return;
+    best_ = desk_->plan;
+    best_cost_ = cost;
+}
+
+void Annealer::run(const Stage& stage) {
+    auto& [plan, editor, judge, mover, score] = *desk_;
+    const auto blur = static_cast<float>(stage.blur);
+    nanosecond_ = hot_runs_ / score.latency;
+    const int64_t end = judge.work() + stage.work;
+    judge.rekey();
+    double time_cost = rough_log(judge.latency(blur));
+    double other_cost = penalty(score, stage);
+    for (int64_t moves = 0, kept = 0; judge.work() + moves * kMoveWork < end; ++moves) {
+        if (!mover.move()) {
+            editor.undo();
+            continue;
+        }
+        editor.sort();
+        const Score next = judge.recompile(editor.touched());
+        const double next_other = penalty(next, stage);
+        const double limit = time_cost + other_cost - next_other +
+                             random_.tolerance(stage.temperature * nanosecond_);
+        const double next_time =
+            limit < time_cost - kLargestGain ? time_cost : rough_log(judge.latency(blur));
+        if (next_time > limit) {
+            editor.undo();
+            judge.undo();
+            continue;
+        }
+        editor.keep();
+        judge.keep();
+        const bool now_fits = fits(next) && !fits(score);
+        score = next;
+        time_cost = next_time;
+        other_cost = next_other;
+        if (now_fits) remember(stage);
+        if (++kept % kKeptBetweenRekeys == 0) judge.rekey();
+    }
+    remember(stage);
+}
+
+void Annealer::recall_best() {
+    if (!best_) return;
+    desk_ = std::make_unique<Desk>(problem_, *best_, random_);
+    desk_->judge_all();
+}
+
+}  // namespace search

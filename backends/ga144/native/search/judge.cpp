@@ -1,0 +1,159 @@
+#include "judge.hpp"
+
+#include <algorithm>
+
+namespace search {
+
+namespace {
+
+// Work is counted in units of about what timing one hop takes.
+constexpr int kStepWork = 30;
+constexpr int kFoldWork = 3;
+
+Step step_of(const Atom& atom, uint8_t hints) {
+    const Action action = atom.role == Role::Compute ? Action::Compute
+                          : atom.role == Role::Read  ? Action::Read
+                                                     : Action::Write;
+    Step step{action,
+              hints,
+              static_cast<uint8_t>(atom.inputs.size()),
+              static_cast<uint8_t>(atom.outputs.size()),
+              atom.block,
+              atom.subject,
+              {},
+              {}};
+    std::ranges::copy(atom.inputs, step.inputs.begin());
+    std::ranges::copy(atom.outputs, step.outputs.begin());
+    return step;
+}
+
+Step step_of(const Event& hop, Cell cell) {
+    const int port = port_between(hop.from, hop.to);
+    if (cell == hop.to) return {Action::Receive, hop.hints, 0, 1, hop.block, port, {}, {hop.value}};
+    return {Action::Send, hop.hints, 1, 0, hop.block, port, {hop.value}, {}};
+}
+
+}  // namespace
+
+Judge::Judge(const Problem& problem, Plan& plan)
+    : problem_(problem), plan_(plan), compiler_(problem), timer_(problem) {}
+
+int64_t Judge::work() const {
+    return steps_compiled_ * kStepWork + compiler_.tokens_searched() * kFoldWork + timer_.work();
+}
+
+void Judge::compile(Cell cell, NodeCost& cost) {
+    job_.steps.clear();
+    job_.sites.clear();
+    job_.hints = plan_.node_hints[cell];
+    for (const int index : plan_.agendas[cell]) {
+        if (index >= std::ssize(problem_.atoms)) {
+            job_.steps.push_back(step_of(plan_.events[index], cell));
+            continue;
+        }
+        job_.steps.push_back(step_of(problem_.atoms[index], plan_.events[index].hints));
+        const int table = problem_.table_of(problem_.atoms[index]);
+        if (table == kNone || std::ranges::count(job_.sites, table, &TableSite::table)) continue;
+        TableSite& site = job_.sites.emplace_back(TableSite{table, 0, {}});
+        for (int part = 0; part < problem_.tables[table].banks; ++part) {
+            site.ports[part] = port_between(cell, plan_.placement.bank_of(cell, table, part));
+        }
+    }
+    // The largest first: a table at address 0, or aligned to its size, is cheaper to index.
+    std::ranges::sort(job_.sites, {}, [&](const TableSite& site) {
+        return std::pair(-problem_.tables[site.table].words, site.table);
+    });
+    compiler_.compile(job_, plan_.prefers_stack, cost);
+    steps_compiled_ += std::ssize(job_.steps) + 10;
+}
+
+void Judge::publish(Cell cell) {
+    words_[cell] = costs_[cell].words;
+    const std::vector<int>& agenda = plan_.agendas[cell];
+    for (size_t i = 0; i < agenda.size(); ++i) {
+        const float delay = cell == plan_.placement.host ? 0 : costs_[cell].delays[i];
+        delays_[agenda[i]][plan_.events[agenda[i]].to == cell] = delay;
+    }
+}
+
+Score Judge::recompile(const std::vector<Cell>& cells) {
+    delays_.resize(plan_.events.size());
+    for (const Cell cell : cells) {
+        std::swap(costs_[cell], spares_[cell]);
+        changed_.push_back(cell);
+        if (cell != plan_.placement.host) compile(cell, costs_[cell]);
+        publish(cell);
+    }
+    Score score{.nodes = 1};
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        const int words = words_[cell];
+        score.nodes += words > 0 || plan_.placement.banks[cell].table != kNone;
+        score.words += words;
+        score.overflow += std::max(0, words - kRamWords);
+        score.crowded += words > kRamWords;
+        score.busy += costs_[cell].busy;
+    }
+    return score;
+}
+
+void Judge::undo() {
+    for (const Cell cell : changed_) {
+        std::swap(costs_[cell], spares_[cell]);
+        publish(cell);
+    }
+    changed_.clear();
+}
+
+// Spreads each run of atoms over the time in which the node works on it.
+void Judge::rekey_atoms(Cell cell) {
+    const std::vector<int>& agenda = plan_.agendas[cell];
+    const auto is_hop = [&](int event) { return event >= std::ssize(problem_.atoms); };
+    for (size_t first = 0; first < agenda.size();) {
+        if (is_hop(agenda[first])) {
+            ++first;
+            continue;
+        }
+        const int block = plan_.events[agenda[first]].block;
+        const auto in_block = [&](size_t i) {
+            return i < agenda.size() && plan_.events[agenda[i]].block == block;
+        };
+        size_t end = first;
+        double length = 0;
+        for (; in_block(end) && !is_hop(agenda[end]); ++end) {
+            const Atom& atom = problem_.atoms[agenda[end]];
+            length += 1 + (atom.role == Role::Compute ? problem_.snippets[atom.subject].time : 0);
+        }
+        double start = base_key(block);
+        if (in_block(first - 1)) {
+            start = plan_.events[agenda[first - 1]].key;
+            if (in_block(end)) length = std::min(length, plan_.events[agenda[end]].key - start);
+        } else if (in_block(end)) {
+            start = plan_.events[agenda[end]].key - length;
+        }
+        const double step = length / static_cast<double>(end - first + 1);
+        for (; first < end; ++first) plan_.events[agenda[first]].key = start += step;
+    }
+}
+
+void Judge::rekey() {
+    std::vector<double> moments(plan_.events.size());
+    timer_.latency(plan_, delays_, costs_, 0, &moments);
+    for (int block = 0; block < problem_.blocks(); ++block) {
+        std::vector<int>& hops = plan_.hops[block];
+        std::ranges::sort(hops, {}, [&](int hop) { return std::pair(moments[hop], hop); });
+        // A node that runs far ahead must not push the others' keys into the next block.
+        double key = base_key(block);
+        for (size_t i = 0; i < hops.size(); ++i) {
+            if (i > 0) key += std::clamp(moments[hops[i]] - moments[hops[i - 1]], kTick, 500.0);
+            plan_.events[hops[i]].key = key;
+        }
+    }
+    for (Cell cell = 0; cell < kCells; ++cell) rekey_atoms(cell);
+}
+
+NodeImage Judge::image(Cell cell) {
+    compile(cell, spares_[cell]);
+    return compiler_.image(job_);
+}
+
+}  // namespace search

@@ -1,0 +1,132 @@
+// The search as Python sees it. `mapper/native.py` is its only caller.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "anneal.hpp"
+#include "sketch.hpp"
+
+namespace py = pybind11;
+using namespace search;
+
+namespace {
+
+using Numbers = std::vector<int>;
+using SnippetRow = std::tuple<std::vector<std::pair<int, int>>, bool, int, int, int>;
+using AtomRow = std::tuple<int, int, int, Numbers, Numbers, Numbers, int>;
+using BankRow = std::tuple<Cell, int, int, Cell>;
+
+Problem make_problem(const std::vector<SnippetRow>& snippets,
+                     const std::vector<std::pair<int, int>>& tables,
+                     const std::vector<AtomRow>& atoms, Numbers session, Numbers block) {
+    Problem problem{.snippets = {}, .tables = {}, .atoms = {}, .session = session, .block = block};
+    for (const auto& [code, commutes, data_peak, return_peak, table] : snippets) {
+        Snippet snippet{{}, commutes, data_peak, return_peak, table};
+        for (const auto& [op, argument] : code)
+            snippet.code.push_back({static_cast<Op>(op), argument});
+        problem.snippets.push_back(std::move(snippet));
+    }
+    for (const auto& [words, banks] : tables) problem.tables.push_back({words, banks});
+    for (const auto& [role, number, subject, inputs, outputs, after, group] : atoms) {
+        problem.atoms.push_back(
+            {static_cast<Role>(role), number, subject, inputs, outputs, after, group});
+    }
+    problem.prepare();
+    return problem;
+}
+
+Placement make_placement(Cell host, const Numbers& usable, int max_nodes, Numbers cell_of_group,
+                         const std::vector<BankRow>& banks) {
+    Placement placement{host, {}, max_nodes, std::move(cell_of_group), {}};
+    for (const Cell cell : usable) placement.usable.add(cell);
+    for (const auto& [cell, table, part, server] : banks) {
+        placement.banks[cell] = {table, part, server};
+    }
+    return placement;
+}
+
+std::vector<BankRow> banks_of(const Annealer& annealer) {
+    std::vector<BankRow> rows;
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        const auto [table, part, server] = annealer.plan().placement.banks[cell];
+        if (table != kNone) rows.emplace_back(cell, table, part, server);
+    }
+    return rows;
+}
+
+// A node's events in order, as (block, atom, value, from, to): an atom or else a hop.
+std::vector<std::array<int, 5>> agenda_of(const Annealer& annealer, Cell cell) {
+    std::vector<std::array<int, 5>> rows;
+    for (const int index : annealer.plan().agendas[cell]) {
+        const Event& event = annealer.plan().events[index];
+        rows.push_back(
+            {event.block, event.value == kNone ? index : kNone, event.value, event.from, event.to});
+    }
+    return rows;
+}
+
+// (origin, start, words as (opcodes, value), bases of tables, A, B, cells on the stack)
+py::tuple code_of(Annealer& annealer, Cell cell) {
+    const NodeImage image = annealer.image(cell);
+    std::vector<std::pair<Numbers, int>> words;
+    for (const Word& word : image.code) {
+        Numbers& opcodes = words.emplace_back(Numbers{}, word.value).first;
+        for (int slot = 0; slot < word.used; ++slot) {
+            opcodes.push_back(static_cast<int>(word.slots[slot]));
+        }
+    }
+    std::map<int, int> bases;
+    for (const TableSite& site : image.sites) bases[site.table] = site.base;
+    return py::make_tuple(image.origin, image.start, words, bases, image.pointers.a,
+                          image.pointers.b, image.stack_cells);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_search, module) {
+    using Unlocked = py::call_guard<py::gil_scoped_release>;
+    module.def("geometric", &geometric);
+
+    py::class_<Problem>(module, "Problem")
+        .def(py::init(&make_problem))
+        .def("snippet_costs", [](const Problem& problem) {
+            std::vector<std::pair<float, float>> costs;
+            for (const Snippet& snippet : problem.snippets) {
+                costs.emplace_back(snippet.words, snippet.time);
+            }
+            return costs;
+        });
+    py::class_<Placement>(module, "Placement").def(py::init(&make_placement));
+    py::class_<Score>(module, "Score")
+        .def_readonly("latency", &Score::latency)
+        .def_readonly("nodes", &Score::nodes)
+        .def_readonly("words", &Score::words)
+        .def_readonly("overflow", &Score::overflow);
+
+    py::class_<Sketch>(module, "Sketch")
+        .def(py::init<const Problem&, Placement, uint64_t>(), py::keep_alive<1, 2>())
+        .def(
+            "run",
+            [](Sketch& sketch, int64_t moves, double temperature, double overflow_price,
+               double capacity, double node_price) {
+                sketch.run({moves, temperature, overflow_price, capacity, node_price});
+            },
+            Unlocked())
+        .def("placement", &Sketch::placement);
+
+    py::class_<Annealer>(module, "Annealer")
+        .def(py::init<const Problem&, const Placement&, uint64_t>(), py::keep_alive<1, 2>())
+        .def(
+            "run",
+            [](Annealer& annealer, int64_t work, double temperature, double overflow_price,
+               double word_price, double blur, double node_price) {
+                annealer.run({work, temperature, overflow_price, word_price, blur, node_price});
+            },
+            Unlocked())
+        .def("recall_best", &Annealer::recall_best)
+        .def("score", &Annealer::score)
+        .def("fits", [](const Annealer& annealer) { return annealer.fits(annealer.score()); })
+        .def("words", &Annealer::words)
+        .def("banks", &banks_of)
+        .def("agenda", &agenda_of)
+        .def("code", &code_of);
+}

@@ -1,0 +1,47 @@
+// The small random changes that the annealer tries on a plan.
+#pragma once
+
+#include "route.hpp"
+
+namespace search {
+
+class Mover {
+  public:
+    Mover(Editor& editor, Random& random, const PerCell<int>& words);
+
+    // Makes one change. After false the plan may be broken, and must be undone.
+    bool move();
+
+  private:
+    int pick_event();
+    int pick_atom_near(int event);
+    Cell pick_destination(int atom);
+    Haste pick_haste() { return static_cast<Haste>(random_.below(kHastes)); }
+
+    bool move_atoms(int atom);
+    bool swap_atoms(int atom);
+    bool move_node(Cell from);
+    bool reorder(int event);
+    bool reroute(int event);
+    bool move_bank(Cell server);
+    bool flip(int event);
+
+    void gather(int atom, double appetite);
+    void relocate(int group, Cell cell);
+    bool settle();
+    bool settle_banks(Cell server);
+    bool seat_bank(Cell server, int table, int part);
+
+    Editor& editor_;
+    const Problem& problem_;
+    const Plan& plan_;
+    Random& random_;
+    const PerCell<int>& words_;
+    Router router_;
+    std::vector<int> lottery_;  // atoms, the hot ones several times over
+    std::vector<int> groups_;
+    std::vector<int> values_;
+    std::vector<std::pair<int, Cell>> moved_;  // groups, and where they were
+};
+
+}  // namespace search

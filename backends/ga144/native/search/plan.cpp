@@ -1,0 +1,253 @@
+#include "plan.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace search {
+
+namespace {
+
+bool add_once(std::vector<int>& items, int item) {
+    if (std::ranges::find(items, item) != items.end()) return false;
+    items.push_back(item);
+    return true;
+}
+
+}  // namespace
+
+void Editor::Backups::save(std::vector<int>& list) {
+    if (count_ == saved_.size()) saved_.emplace_back();
+    saved_[count_].first = &list;
+    saved_[count_++].second = list;
+}
+
+void Editor::Backups::restore() {
+    for (size_t i = 0; i < count_; ++i) saved_[i].first->swap(saved_[i].second);
+}
+
+Editor::Editor(const Problem& problem, Plan& plan)
+    : problem_(problem), plan_(plan), old_needs_flag_(plan.needs_flag) {}
+
+Cell Editor::source(int value) const {
+    return value == flag() ? plan_.placement.host : plan_.events[problem_.producer[value]].to;
+}
+
+int Editor::arrival(int value, Cell cell) const {
+    if (cell == source(value)) return value == flag() ? kNone : problem_.producer[value];
+    for (const int hop : plan_.routes[value]) {
+        if (plan_.events[hop].to == cell) return hop;
+    }
+    return kNone;
+}
+
+void Editor::touch(Cell cell) {
+    if (touched_set_.has(cell)) return;
+    touched_set_.add(cell);
+    touched_cells_.push_back(cell);
+    backups_.save(plan_.agendas[cell]);
+}
+
+void Editor::touch_block(int block) {
+    if (add_once(touched_blocks_, block)) backups_.save(plan_.hops[block]);
+}
+
+Event& Editor::change(int index) {
+    Event& event = plan_.events[index];
+    old_events_.emplace_back(index, event);
+    if (event.from != kNone) {
+        touch(event.from);
+        touch(event.to);
+    }
+    return event;
+}
+
+void Editor::move_group(int group, Cell cell) {
+    int& home = plan_.placement.cell_of_group[group];
+    old_numbers_.emplace_back(&home, home);
+    home = cell;
+    touch(cell);
+    for (const int atom : problem_.groups[group]) {
+        Event& event = change(atom);
+        std::erase(plan_.agendas[event.to], atom);
+        plan_.agendas[cell].push_back(atom);
+        event.from = event.to = cell;
+    }
+}
+
+int Editor::add_hop(int value, Cell from, Cell to, double key) {
+    if (plan_.free_events.empty()) {
+        plan_.free_events.push_back(static_cast<int>(plan_.events.size()));
+        plan_.events.emplace_back();
+    }
+    const int hop = plan_.free_events.back();
+    plan_.free_events.pop_back();
+    added_.push_back(hop);
+    const int block = value == flag() ? kFlagBlock : problem_.block_of_value(value);
+    plan_.events[hop] = {key, block, value, from, to, 0};
+    if (add_once(touched_routes_, value)) backups_.save(plan_.routes[value]);
+    plan_.routes[value].push_back(hop);
+    touch_block(block);
+    plan_.hops[block].push_back(hop);
+    for (const Cell cell : {from, to}) {
+        touch(cell);
+        plan_.agendas[cell].push_back(hop);
+    }
+    return hop;
+}
+
+void Editor::remove_hop(int hop) {
+    const Event& event = plan_.events[hop];
+    removed_.push_back(hop);
+    if (add_once(touched_routes_, event.value)) backups_.save(plan_.routes[event.value]);
+    std::erase(plan_.routes[event.value], hop);
+    touch_block(event.block);
+    std::erase(plan_.hops[event.block], hop);
+    for (const Cell cell : {event.from, event.to}) {
+        touch(cell);
+        std::erase(plan_.agendas[cell], hop);
+    }
+}
+
+void Editor::set_key(int event, double key) {
+    change(event).key = key;
+    if (!is_atom(event)) touch_block(plan_.events[event].block);
+}
+
+void Editor::push_later(int first) {
+    pending_.assign(1, first);
+    for (size_t next = 0; next < pending_.size(); ++next) {
+        const int index = pending_[next];
+        const Event event = plan_.events[index];
+        const auto follow = [&](int later) {
+            if (plan_.events[later].from != event.to || plan_.events[later].key > event.key) return;
+            set_key(later, event.key + kTick);
+            pending_.push_back(later);
+        };
+        const auto follow_value = [&](int value) {
+            std::ranges::for_each(plan_.routes[value], follow);
+            if (value != flag()) std::ranges::for_each(problem_.consumers[value], follow);
+        };
+        if (!is_atom(index)) {
+            follow_value(event.value);
+            continue;
+        }
+        std::ranges::for_each(problem_.atoms[index].outputs, follow_value);
+        std::ranges::for_each(problem_.atoms[index].before, follow);
+    }
+}
+
+void Editor::pull_earlier(int first) {
+    pending_.assign(1, first);
+    for (size_t next = 0; next < pending_.size(); ++next) {
+        const int index = pending_[next];
+        const Event event = plan_.events[index];
+        const auto lead = [&](int earlier) {
+            if (earlier == kNone || plan_.events[earlier].key < event.key) return;
+            set_key(earlier, event.key - kTick);
+            pending_.push_back(earlier);
+        };
+        if (!is_atom(index)) {
+            lead(arrival(event.value, event.from));
+            continue;
+        }
+        for (const int value : problem_.atoms[index].inputs) lead(arrival(value, event.from));
+        std::ranges::for_each(problem_.atoms[index].after, lead);
+    }
+}
+
+void Editor::reschedule(int event, double key) {
+    const bool earlier = key < plan_.events[event].key;
+    set_key(event, key);
+    earlier ? pull_earlier(event) : push_later(event);
+}
+
+void Editor::flip_hint(int event, int hint) { change(event).hints ^= 1 << hint; }
+
+void Editor::flip_node_hint(Cell cell, int hint) {
+    touch(cell);
+    old_bytes_.emplace_back(&plan_.node_hints[cell], plan_.node_hints[cell]);
+    plan_.node_hints[cell] ^= 1 << hint;
+}
+
+void Editor::flip_variable(int variable, Cell home) {
+    touch(home);
+    old_bytes_.emplace_back(&plan_.prefers_stack[variable], plan_.prefers_stack[variable]);
+    plan_.prefers_stack[variable] ^= 1;
+}
+
+void Editor::set_bank(Cell cell, Bank bank) {
+    Bank& slot = plan_.placement.banks[cell];
+    old_banks_.emplace_back(cell, slot);
+    for (const Cell server : {slot.server, bank.server}) {
+        if (server != kNone) touch(server);
+    }
+    slot = bank;
+}
+
+void Editor::set_needs_flag(Cell cell, bool needed) { plan_.needs_flag.set(cell, needed); }
+
+// An insertion sort, since all but a few events are in place.
+void Editor::sort(std::vector<int>& events) const {
+    const auto rank = [&](int event) { return std::pair(plan_.events[event].key, event); };
+    for (size_t i = 1; i < events.size(); ++i) {
+        const int event = events[i];
+        size_t place = i;
+        for (; place > 0 && rank(event) < rank(events[place - 1]); --place) {
+            events[place] = events[place - 1];
+        }
+        events[place] = event;
+    }
+}
+
+void Editor::sort() {
+    for (const Cell cell : touched_cells_) sort(plan_.agendas[cell]);
+    for (const int block : touched_blocks_) sort(plan_.hops[block]);
+}
+
+void Editor::keep() {
+    plan_.free_events.insert(plan_.free_events.end(), removed_.begin(), removed_.end());
+    old_needs_flag_ = plan_.needs_flag;
+    backups_.clear();
+    old_events_.clear();
+    old_numbers_.clear();
+    old_bytes_.clear();
+    old_banks_.clear();
+    for (auto* list : {&added_, &removed_, &touched_cells_, &touched_blocks_, &touched_routes_}) {
+        list->clear();
+    }
+    touched_set_ = {};
+}
+
+void Editor::undo() {
+    using std::views::reverse;
+    backups_.restore();
+    for (const auto& [index, event] : old_events_ | reverse) plan_.events[index] = event;
+    for (const auto& [place, number] : old_numbers_ | reverse) *place = number;
+    for (const auto& [place, byte] : old_bytes_ | reverse) *place = byte;
+    for (const auto& [cell, bank] : old_banks_ | reverse) plan_.placement.banks[cell] = bank;
+    plan_.needs_flag = old_needs_flag_;
+    removed_ = added_;
+    keep();
+}
+
+Plan unrouted_plan(const Problem& problem, const Placement& placement,
+                   const std::vector<double>& times) {
+    Plan plan;
+    plan.placement = placement;
+    plan.routes.resize(problem.values() + 1);
+    plan.hops.resize(problem.blocks());
+    plan.prefers_stack.assign(problem.variables, false);
+    for (int index = 0; index < std::ssize(problem.atoms); ++index) {
+        const Atom& atom = problem.atoms[index];
+        const Cell cell = placement.cell_of_group[atom.group];
+        plan.events.push_back({base_key(atom.block) + times[index], atom.block, kNone, cell, cell});
+        plan.agendas[cell].push_back(index);
+        // What a loop rewrites on every turn is worth a place on the stack.
+        if (atom.role == Role::Write && problem.runs[atom.block] > 1) {
+            plan.prefers_stack[atom.subject] = true;
+        }
+    }
+    return plan;
+}
+
+}  // namespace search

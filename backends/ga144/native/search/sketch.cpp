@@ -1,0 +1,311 @@
+#include "sketch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "order.hpp"
+
+namespace search {
+
+namespace {
+
+// Typical words, shuffling and register loads included.
+constexpr float kShuffleWords = 0.4f;
+constexpr float kVariableWords = 1.2f;
+constexpr float kPortWords = 1.1f;
+constexpr float kRelayWords = 1.9f;
+constexpr float kHostRelayWords = 0.9f;  // runs of these fold into loops
+constexpr float kBlockWords = 2.5f;
+constexpr float kFlagWords = 6;
+constexpr float kSharedSnippetWords = 7;  // a larger snippet is called, not copied
+constexpr float kCallWords = 1.5f;
+constexpr float kDetourWords = 4;
+constexpr float kWordPrice = 0.3f;
+constexpr float kPortTime = 8;
+constexpr float kIdleShare = 0.6f;  // of a phase, that a node can work without delaying anything
+
+}  // namespace
+
+Sketch::Sketch(const Problem& problem, Placement start, uint64_t seed)
+    : problem_(problem),
+      placement_(std::move(start)),
+      random_(seed),
+      urgency_(problem),
+      values_of_group_(problem.groups.size()),
+      rows_first_(problem.values()),
+      value_stamps_(problem.values()) {
+    describe_atoms();
+    for (int group = 0; group < std::ssize(problem.groups); ++group) {
+        if (problem.at_host(problem.atoms[problem.groups[group][0]])) continue;
+        movable_.push_back(group);
+        groups_at_[placement_.cell_of_group[group]].push_back(group);
+    }
+    flood(placement_, reached_);
+}
+
+void Sketch::describe_atoms() {
+    const int first_table = problem_.blocks();
+    const int first_snippet = first_table + static_cast<int>(problem_.tables.size());
+    fixtures_ = first_snippet + static_cast<int>(problem_.snippets.size());
+    relay_words_.assign(problem_.values(), kRelayWords);
+    for (const Atom& atom : problem_.atoms) {
+        std::vector<Fixture> fixtures = {{atom.block, kBlockWords}};
+        if (problem_.in_session[atom.block]) fixtures.push_back({kFlagBlock, kFlagWords});
+        float words = kVariableWords;
+        if (atom.role == Role::Compute) {
+            const Snippet& snippet = problem_.snippets[atom.subject];
+            words = snippet.words + kShuffleWords;
+            if (snippet.words >= kSharedSnippetWords) {
+                fixtures.push_back({first_snippet + atom.subject, words - kCallWords});
+                words = kCallWords;
+            }
+            if (snippet.table != kNone) {
+                const auto table_words = static_cast<float>(problem_.tables[snippet.table].words);
+                fixtures.push_back({first_table + snippet.table, table_words});
+            }
+        }
+        atom_words_.push_back(words);
+        atom_fixtures_.push_back(fixtures);
+        for (const auto* values : {&atom.inputs, &atom.outputs}) {
+            for (const int value : *values) {
+                values_of_group_[atom.group].push_back(value);
+                if (problem_.at_host(atom)) relay_words_[value] = kHostRelayWords;
+            }
+        }
+    }
+}
+
+Sketch::Site& Sketch::site(Cell cell) {
+    if (!touched_.has(cell)) {
+        touched_.add(cell);
+        old_sites_.emplace_back(cell, sites_[cell]);
+    }
+    return sites_[cell];
+}
+
+float Sketch::cost_of(Cell cell) const {
+    const Site& site = sites_[cell];
+    if (site.guests == 0) return 0;
+    const auto overflow_price = static_cast<float>(stage_.overflow_price);
+    // Routes here are straight lines. One that crosses a bank will really have to go round it.
+    if (!placement_.open(cell)) return static_cast<float>(site.guests) * kDetourWords * 3;
+    const float excess = std::max(0.0f, site.words - static_cast<float>(stage_.capacity));
+    float cost =
+        node_price_ + kWordPrice * site.words + overflow_price * excess * (1 + excess / 32);
+    for (int hot = 0; hot < kHotBlocks; ++hot) {
+        const auto [length, weight] = urgency_.hot[hot];
+        float overrun = 0;
+        for (const float load : site.loads[hot]) {
+            const float late = std::max(0.0f, load - kIdleShare * length);
+            overrun += late * late / (length + late / 2);
+        }
+        cost += overrun * weight / static_cast<float>(urgency_.hottest_runs);
+    }
+    return cost;
+}
+
+void Sketch::count_fixture(Cell cell, Fixture fixture, int sign) {
+    const int index = cell * fixtures_ + fixture.id;
+    int& count = fixture_counts_[index];
+    old_counts_.emplace_back(index, count);
+    if (count == 0 || count + sign == 0)
+        site(cell).words += static_cast<float>(sign) * fixture.words;
+    count += sign;
+}
+
+void Sketch::count_group(int group, int sign) {
+    const Cell cell = placement_.cell_of_group[group];
+    Site& home = site(cell);
+    const auto scale = static_cast<float>(sign);
+    for (const int atom : problem_.groups[group]) {
+        home.guests += sign;
+        home.words += scale * atom_words_[atom];
+        for (const Fixture fixture : atom_fixtures_[atom]) count_fixture(cell, fixture, sign);
+        const int hot = urgency_.hot_of_block[problem_.atoms[atom].block];
+        if (hot == kNone) continue;
+        for (int i = 0; i < kPhases; ++i) home.loads[hot][i] += scale * urgency_.loads[atom][i];
+    }
+}
+
+void Sketch::count_route(int value, int sign) {
+    const int producer = problem_.producer[value];
+    const int block = problem_.atoms[producer].block;
+    const int hot = urgency_.hot_of_block[block];
+    const auto scale = static_cast<float>(sign);
+    const auto cell_of = [&](int atom) {
+        return placement_.cell_of_group[problem_.atoms[atom].group];
+    };
+    const Cell source = cell_of(producer);
+    const float end_words = relay_words_[value] / 2;
+    const auto count_end = [&](Cell cell, bool terminal) {
+        if (cell == placement_.host && terminal) return;
+        Site& end = site(cell);
+        end.guests += sign;
+        end.words += scale * (terminal ? kPortWords : end_words);
+        if (hot != kNone) end.loads[hot][urgency_.ready_phase[producer]] += scale * kPortTime;
+    };
+    CellSet holders;
+    holders.add(source);
+    const std::vector<int>& consumers = problem_.consumers[value];
+    for (size_t i = 0; i < consumers.size(); ++i) {
+        const Cell sink = cell_of(consumers[i]);
+        travel_ += scale * urgency_.weights[value][i] * travel_time(distance(source, sink));
+        for (Cell cell = sink; !holders.has(cell);) {
+            holders.add(cell);
+            const int rows = row_of(source) - row_of(cell);
+            const int columns = column_of(source) - column_of(cell);
+            const bool by_row = columns == 0 || (rows != 0 && rows_first_[value]);
+            const Cell previous =
+                cell + (by_row ? (rows > 0 ? kColumns : -kColumns) : (columns > 0 ? 1 : -1));
+            count_end(cell, cell == sink);
+            count_end(previous, previous == source);
+            if (cell != sink) count_fixture(cell, {block, kBlockWords}, sign);
+            cell = previous;
+        }
+    }
+}
+
+void Sketch::rebuild() {
+    urgency_.update(placement_.cell_of_group);
+    node_price_ = static_cast<float>(stage_.node_price * urgency_.latency / urgency_.hottest_runs);
+    sites_.fill({});
+    fixture_counts_.assign(static_cast<size_t>(kCells) * fixtures_, 0);
+    for (const int group : movable_) count_group(group, 1);
+    for (int value = 0; value < problem_.values(); ++value) count_route(value, 1);
+    nodes_ = 1;
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        costs_[cell] = cost_of(cell);
+        nodes_ += placement_.banks[cell].table != kNone ||
+                  (placement_.open(cell) && sites_[cell].guests > 0);
+    }
+}
+
+// Finds the cells that routes can reach from the host. False if that leaves out one with atoms.
+bool Sketch::flood(const Placement& placement, CellSet& reached) const {
+    reached = {};
+    std::vector<Cell> queue;
+    for (const Cell gate : kNeighbours[placement.host]) {
+        if (!placement.open(gate)) continue;
+        CellSet part;
+        part.add(gate);
+        queue.assign(1, gate);
+        for (size_t i = 0; i < queue.size(); ++i) {
+            for (const Cell next : kNeighbours[queue[i]]) {
+                if (!placement.open(next) || part.has(next)) continue;
+                part.add(next);
+                queue.push_back(next);
+            }
+        }
+        if (std::ranges::all_of(
+                movable_, [&](int group) { return part.has(placement.cell_of_group[group]); })) {
+            reached = part;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Exchanges each group's cell with the one in `moves`, so a second call takes the move back.
+void Sketch::apply(std::vector<std::pair<int, Cell>>& moves) {
+    for (auto& [group, cell] : moves) std::swap(placement_.cell_of_group[group], cell);
+}
+
+void Sketch::try_move() {
+    moves_.clear();
+    values_.clear();
+    unit_moves_ = false;
+    const int group = random_.pick(movable_);
+    const Cell home = placement_.cell_of_group[group];
+    const int dice = random_.below(1000);
+    int turned = kNone;
+    if (dice < 100) {
+        if (values_of_group_[group].empty()) return;
+        values_.push_back(turned = random_.pick(values_of_group_[group]));
+    } else if (dice < 115) {
+        if (!propose_exchange(home)) return;
+    } else if (dice < 135) {
+        if (!propose_unit(placement_.banks[random_.below(kCells)].server)) return;
+    } else if (!propose_groups(group)) {
+        return;
+    }
+    ++stamp_;
+    for (const auto& [moved, cell] : moves_) {
+        for (const int value : values_of_group_[moved]) {
+            if (std::exchange(value_stamps_[value], stamp_) != stamp_) values_.push_back(value);
+        }
+    }
+    touched_ = {};
+    old_sites_.clear();
+    old_counts_.clear();
+    travel_ = 0;
+    const auto count = [&](int sign) {
+        for (const auto& [moved, cell] : moves_) count_group(moved, sign);
+        for (const int value : values_) count_route(value, sign);
+    };
+    const auto toggle = [&] {
+        apply(moves_);
+        if (turned != kNone) rows_first_[turned] ^= 1;
+        if (unit_moves_) std::swap(placement_.banks, proposed_.banks);
+    };
+    const auto counts_as_node = [&](Cell cell, const Site& site) {
+        return placement_.banks[cell].table != kNone || (placement_.open(cell) && site.guests > 0);
+    };
+    for (Cell cell = 0; unit_moves_ && cell < kCells; ++cell) {
+        if (placement_.open(cell) != proposed_.open(cell)) site(cell);
+    }
+    count(-1);
+    toggle();
+    count(1);
+
+    int nodes = nodes_;
+    float change = travel_ / static_cast<float>(urgency_.hottest_runs);
+    PerCell<float> costs;
+    for (const auto& [cell, old] : old_sites_) {
+        change += (costs[cell] = cost_of(cell)) - costs_[cell];
+        const bool was_bank = (unit_moves_ ? proposed_ : placement_).banks[cell].table != kNone;
+        nodes += counts_as_node(cell, sites_[cell]);
+        nodes -= was_bank || (placement_.usable.has(cell) && old.guests > 0);
+    }
+    const auto too_many = [&](int number) { return std::max(0, number - placement_.max_nodes); };
+    change += static_cast<float>((too_many(nodes) - too_many(nodes_)) * 30 * stage_.overflow_price);
+
+    CellSet reached = reached_;
+    if (change > random_.tolerance(stage_.temperature) ||
+        (unit_moves_ && !flood(placement_, reached))) {
+        toggle();
+        for (const auto& [cell, old] : old_sites_) sites_[cell] = old;
+        for (auto old = old_counts_.rbegin(); old != old_counts_.rend(); ++old) {
+            fixture_counts_[old->first] = old->second;
+        }
+        return;
+    }
+    reached_ = reached;
+    nodes_ = nodes;
+    for (const auto& [cell, old] : old_sites_) costs_[cell] = costs[cell];
+    for (const auto& [moved, old_cell] : moves_) {
+        std::erase(groups_at_[old_cell], moved);
+        groups_at_[placement_.cell_of_group[moved]].push_back(moved);
+    }
+}
+
+void Sketch::run(const SketchStage& stage) {
+    stage_ = stage;
+    rebuild();
+    for (int64_t move = 0; move < stage.moves; ++move) try_move();
+}
+
+Placement Sketch::placement() const {
+    Placement result = placement_;
+    for (Bank& bank : result.banks) {
+        if (bank.table == kNone) continue;
+        if (std::ranges::none_of(groups_at_[bank.server], [&](int group) {
+                return problem_.banked_table_of(problem_.atoms[problem_.groups[group][0]]) ==
+                       bank.table;
+            })) {
+            bank = {};
+        }
+    }
+    return result;
+}
+
+}  // namespace search

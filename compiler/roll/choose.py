@@ -1,0 +1,94 @@
+"""Proposes which bodies to keep rolled, from the fastest choice to the smallest."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from dfc.compiler.errors import Span
+from dfc.compiler.graph import Graph, Op, Scope
+from dfc.compiler.rewrite import live_values
+
+# Rolling a body is worth trying only if it saves this share of the code.
+_LEAST_SAVING = 0.08
+_BODY_WEIGHT = 25  # words, for the variables and the control of one more body
+
+
+@dataclass(frozen=True, slots=True)
+class _Shape:
+    """What a scope costs. Most scopes are like many others, and share a shape."""
+
+    body: Span
+    weight: float
+    children: tuple[tuple[int, int], ...]  # shapes, and how many of each
+
+
+def rollings(graph: Graph, weigh: Callable[[Op], float]) -> Iterator[tuple[frozenset[Span], float]]:
+    """Yield ever larger sets of bodies, starting with none, each with its estimated size."""
+    shapes = _shapes(graph, weigh)
+    runs = _runs(shapes)
+    rolled: list[Span] = []
+    size = _size(shapes, rolled)
+    yield frozenset(), size
+    while True:
+        savings = {body: size - _size(shapes, [*rolled, body]) for body in runs}
+        worthwhile = [body for body in runs if savings[body] > size * _LEAST_SAVING]
+        if not worthwhile:
+            return
+        # Runs of a rolled body follow one another, so many runs mean lost parallelism.
+        rolled.append(max(worthwhile, key=lambda body: savings[body] ** 2 / runs[body]))
+        size = _size(shapes, rolled)
+        for body in rolled[:-1]:
+            without = [other for other in rolled if other != body]
+            if _size(shapes, without) < size * (1 + _LEAST_SAVING / 2):
+                rolled = without
+        size = _size(shapes, rolled)
+        yield frozenset(rolled), size
+
+
+def _runs(shapes: list[_Shape]) -> Counter[Span]:
+    counts = [0] * (len(shapes) - 1) + [1]
+    runs: Counter[Span] = Counter()
+    for number in reversed(range(len(shapes))):
+        for child, count in shapes[number].children:
+            counts[child] += counts[number] * count
+            runs[shapes[child].body] += counts[number] * count
+    return runs
+
+
+def _shapes(graph: Graph, weigh: Callable[[Op], float]) -> list[_Shape]:
+    """Children before their parents, so the cipher's own comes last."""
+    weights: dict[Scope, float] = defaultdict(float)
+    for op, live in zip(graph.ops, live_values(graph), strict=True):
+        if live and op.args and op.known is None:
+            weights[op.scope] += weigh(op)
+    root = graph.ops[0].scope
+    while root.parent:
+        root = root.parent
+    children: dict[Scope, list[Scope]] = defaultdict(list)
+    linked = {root}
+    for scope in list(weights):
+        while scope not in linked and scope.parent:
+            linked.add(scope)
+            children[scope.parent].append(scope)
+            scope = scope.parent
+    numbers: dict[_Shape, int] = {}
+
+    def number(scope: Scope) -> int:
+        below = tuple(sorted(Counter(map(number, children[scope])).items()))
+        return numbers.setdefault(_Shape(scope.body, weights[scope], below), len(numbers))
+
+    number(root)
+    return list(numbers)
+
+
+def _size(shapes: list[_Shape], rolled: list[Span]) -> float:
+    """A rolled body counts once, as large as its largest run."""
+    inline: list[float] = []
+    bodies: dict[Span, float] = defaultdict(float)
+    for shape in shapes:
+        size = shape.weight + sum(inline[child] * count for child, count in shape.children)
+        if shape.body in rolled:
+            bodies[shape.body] = max(bodies[shape.body], size + _BODY_WEIGHT)
+            size = 0
+        inline.append(size)
+    return inline[-1] + sum(bodies.values())

@@ -1,0 +1,196 @@
+"""Puts in memories the values that variables would hold badly: those that wait for many turns,
+and arrays that are read at a data index."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from networkx.utils import UnionFind
+
+from dfc.compiler.graph import Kind
+from dfc.compiler.roll.routine import Access
+from dfc.compiler.roll.trace import Event, Step, Trace
+
+_LONGEST_DELAY = 4  # a value that waits longer would pass through too many variables
+_MOST_CAUGHT = 3  # results of one site that later code may pick up one by one
+_SMALLEST_ARRAY = 16  # a smaller one is read through a tree of selections
+_FOREVER = 1 << 62
+
+Operand = tuple[Sequence[Event], int]
+"""The events of a site, and which of their arguments."""
+
+
+def earlier_values(events: Sequence[Event], slot: int) -> dict[int, Event]:
+    """For each step in which this operand comes from an earlier one, its value."""
+    return {e.time: e.args[slot] for e in events if e.args[slot].step not in (None, e.step)}
+
+
+def store_arrays(trace: Trace, bank_words: int) -> None:
+    """Replace each PICK from a large array that never changes by a load."""
+    arrays: dict[tuple[Event, ...], list[Event]] = defaultdict(list)
+    for events in trace.by_site().values():
+        elements = events[0].args[1:]
+        if events[0].kind is Kind.PICK and len(elements) >= _SMALLEST_ARRAY:
+            if all(event.args[1:] == elements for event in events):
+                arrays[tuple(elements)] += events
+    for array, picks in arrays.items():
+        size = min(len(array), bank_words)
+        low_bits = (size - 1).bit_length()
+        first = len(trace.memories)
+        trace.memories += [size] * (len(array) // size)
+        start = min((e.step for e in array if e.step), key=_number, default=trace.steps[0])
+        copies: Counter[Event] = Counter()
+        for index, element in enumerate(array):
+            copies[element] += 1
+            site = (element.site, copies[element])
+            _store(trace, element, element.step or start, first + index // size, index % size, site)
+        for pick in picks:
+            _load_picked(trace, pick, range(first, len(trace.memories)), low_bits)
+    trace.early_stores = len(trace.memories)
+
+
+def _number(step: Step) -> int:
+    return step.number
+
+
+def _add(trace: Trace, like: Event, role: Hashable, event: Event) -> Event:
+    event.step, event.site = like.step, (like.site, role)
+    trace.events.append(event)
+    return event
+
+
+def _load_picked(trace: Trace, pick: Event, memories: range, low_bits: int) -> None:
+    index, place = pick.args[0], (pick.layer, pick.span)
+
+    def part(offset: int, width: int) -> Event:
+        args = [index, trace.constant(offset, 8, pick)]
+        return _add(trace, pick, offset, Event(Kind.SLICE, width, args, None, *place))
+
+    if len(memories) == 1:
+        pick.kind, pick.args, pick.attr = Access.LOAD, [index], memories[0]
+        return
+    low = part(0, low_bits)
+    pick.args = [part(low_bits, index.width - low_bits)] + [
+        _add(trace, pick, ("bank", memory), Event(Access.LOAD, pick.width, [low], memory, *place))
+        for memory in memories
+    ]
+
+
+def _address(trace: Trace, memory: int, address: int, near: Event) -> Event:
+    return trace.constant(address, max(1, (trace.memories[memory] - 1).bit_length()), near)
+
+
+def _store(
+    trace: Trace, value: Event, step: Step, memory: int, address: int, site: Hashable
+) -> None:
+    args = [_address(trace, memory, address, value), value]
+    store = Event(Access.STORE, value.width, args, memory, value.layer, value.span)
+    trace.move(store, step, (Access.STORE, memory, site) if value.step else store)
+    trace.events.append(store)
+
+
+def store_waiting_values(trace: Trace, bank_words: int) -> None:
+    sites = trace.by_site()
+    operands = [(events, slot) for events in sites.values() for slot in range(len(events[0].args))]
+    needs = [(operand, need) for operand in operands if (need := earlier_values(*operand))]
+    chosen = _too_distant(needs, sites)
+
+    # The values that one operand reads, or that one site makes, must share a memory.
+    families = UnionFind()
+    for _, need in chosen:
+        families.union(*(value.site for value in need.values()))
+    members: dict[Hashable, list[tuple[Operand, dict[int, Event]]]] = defaultdict(list)
+    for operand, need in chosen:
+        members[families[next(iter(need.values())).site]].append((operand, need))
+    position = {event: index for index, event in enumerate(trace.events)}
+    for family in members.values():
+        _store_family(trace, family, position, bank_words)
+
+
+def _too_distant(
+    needs: list[tuple[Operand, dict[int, Event]]], sites: dict[Hashable, list[Event]]
+) -> list[tuple[Operand, dict[int, Event]]]:
+    wanted: dict[Event, list[int]] = defaultdict(list)
+    for _, need in needs:
+        for time, value in need.items():
+            wanted[value].append(time)
+    for times in wanted.values():
+        times.sort()
+
+    def delay(need: dict[int, Event]) -> int:
+        """The most other values that pass through this operand while one waits, unseen."""
+        changes = [t for t, last in zip(need, [None, *need.values()]) if need[t] is not last]
+        longest = 0
+        for index, time in enumerate(changes):
+            times = wanted[need[time]]
+            place = bisect_left(times, time)
+            seen = times[place - 1] if place else need[time].time
+            longest = max(longest, index - bisect_right(changes, seen))
+        return longest
+
+    def overwritten(time: int, value: Event) -> bool:
+        twins = sites[value.site]
+        later = bisect_right(twins, value.time, key=lambda twin: twin.time)
+        if later == len(twins) or twins[later].time >= time:
+            return False
+        # What a chain of variables still holds when its loop ends can be taken from there.
+        last_turn = twins[bisect_left(twins, time, key=lambda twin: twin.time) - 1].time
+        return not any(last_turn <= other < time for other in wanted[value])
+
+    caught: dict[Hashable, set[Event]] = defaultdict(set)
+    for _, need in needs:
+        if len(need) <= _LONGEST_DELAY:
+            for time, value in need.items():
+                if overwritten(time, value):
+                    caught[value.site].add(value)
+    scattered = {v for values in caught.values() if len(values) > _MOST_CAUGHT for v in values}
+    return [
+        (operand, need)
+        for operand, need in needs
+        if delay(need) > _LONGEST_DELAY
+        or (len(need) <= _LONGEST_DELAY and not scattered.isdisjoint(need.values()))
+    ]
+
+
+def _store_family(
+    trace: Trace,
+    family: list[tuple[Operand, dict[int, Event]]],
+    position: dict[Event, int],
+    bank_words: int,
+) -> None:
+    block_start = trace.block_start
+    last_need: dict[Event, int] = {}
+    for _, need in family:
+        for time, value in need.items():
+            last_need[value] = max(last_need.get(value, 0), time)
+    # Values made together queue in the order in which they leave, so that addresses just count.
+    queued = len({value.time for value in last_need}) > 1
+    values = sorted(last_need, key=lambda v: (v.time, queued and last_need[v], position[v]))
+    # What the session leaves for one block, it leaves for all.
+    ends = [_FOREVER if v.time < block_start <= last_need[v] else last_need[v] for v in values]
+    size = 1
+    while any(end > later.time for end, later in zip(ends, values[size:])):
+        size *= 2
+    size = min(size, len(values))
+
+    first = len(trace.memories)
+    trace.memories += [min(bank_words, size - start) for start in range(0, size, bank_words)]
+    homes = {value: divmod(index % size, bank_words) for index, value in enumerate(values)}
+    for value, (bank, address) in homes.items():
+        if value.step:
+            _store(trace, value, value.step, first + bank, address, value.site)
+    sequences: dict[Hashable, int] = {}
+    loads: dict[Hashable, Event] = {}
+    for (events, slot), need in family:
+        sequence = sequences.setdefault(tuple(need.items()), len(sequences))
+        for event in events:
+            if event.time not in need or not event.step:
+                continue
+            if (sequence, event.time) not in loads:
+                bank, address = homes[need[event.time]]
+                args = [_address(trace, first + bank, address, event)]
+                width = event.args[slot].width
+                load = Event(Access.LOAD, width, args, first + bank, event.layer, event.span)
+                trace.move(load, event.step, (Access.LOAD, first + bank, sequence))
+                trace.events.append(loads.setdefault((sequence, event.time), load))
+            event.args[slot] = loads[sequence, event.time]

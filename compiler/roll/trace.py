@@ -1,0 +1,258 @@
+"""The graph cut into steps, with each operation matched to its twins in other steps.
+
+A step is one run of a body that is kept rolled, or a stretch of the code between such runs.
+Operations that stand at the same place in their bodies share a *site*, and become one instruction.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Set
+from dataclasses import dataclass, field
+
+from dfc.compiler.errors import Span
+from dfc.compiler.graph import Graph, Kind, Op, Scope
+from dfc.compiler.rewrite import is_invented, live_values
+from dfc.compiler.roll.routine import Access, Attr
+
+# A recurrence on constants that runs more often than this is smaller as code than as a table.
+_LONGEST_TABLE = 64
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    kind: Hashable  # equal for the steps that share code; None for code that runs once
+    in_session: bool
+    number: int = -1
+
+
+@dataclass(eq=False, slots=True)
+class Event:
+    """One run of an operation. Constants have no step."""
+
+    kind: Kind | Access
+    width: int
+    args: list["Event"]
+    attr: Attr
+    layer: str
+    span: Span
+    step: Step | None = None
+    site: Hashable = None
+
+    @property
+    def time(self) -> int:
+        return self.step.number if self.step else -1
+
+
+@dataclass(slots=True)
+class Trace:
+    """Steps begin and end each part with code that runs once. Events follow their arguments."""
+
+    steps: list[Step]
+    events: list[Event]
+    memories: list[int] = field(default_factory=list)
+    # Within a step, this many memories are written before they are read, and the rest after.
+    early_stores: int = 0
+    constants: dict[tuple[int, int], Event] = field(default_factory=dict)
+
+    @property
+    def block_start(self) -> int:
+        return next(step.number for step in self.steps if not step.in_session)
+
+    def constant(self, number: int, width: int, near: Event | Op) -> Event:
+        if (number, width) not in self.constants:
+            self.constants[number, width] = Event(Kind.CONST, width, [], number, "", near.span)
+        return self.constants[number, width]
+
+    def users(self) -> dict[Event, list[Event]]:
+        users = defaultdict(list)
+        for event in self.events:
+            for arg in event.args:
+                users[arg].append(event)
+        return users
+
+    def by_site(self) -> dict[Hashable, list[Event]]:
+        sites = defaultdict(list)
+        for event in self.events:
+            sites[event.site].append(event)
+        for events in sites.values():
+            events.sort(key=lambda event: event.time)
+        return sites
+
+    def move(self, event: Event, step: Step, site: Hashable) -> None:
+        """In a step that runs once, an event shares its code with nothing."""
+        event.step = step
+        event.site = event if step.kind is None else site
+
+
+class _Places:
+    """Names a scope by its innermost rolled ancestor and its path from there."""
+
+    def __init__(self, rolled: Set[Span]) -> None:
+        self._rolled = rolled
+        self._paths: dict[Hashable, int] = {}
+        self._places: dict[Scope, tuple[Scope | None, int]] = {}
+
+    def of(self, scope: Scope) -> tuple[Scope | None, int]:
+        if scope not in self._places:
+            if scope.parent is None:
+                unit, path = None, ()
+            elif scope.body in self._rolled:
+                unit, path = scope, (scope.body,)
+            else:
+                unit, above = self.of(scope.parent)
+                path = (above, scope.body, scope.origin, scope.turn)
+            self._places[scope] = (unit, self._paths.setdefault(path, len(self._paths)))
+        return self._places[scope]
+
+
+def make_trace(graph: Graph, rolled: Set[Span]) -> Trace:
+    """Cut at every run of the `rolled` bodies, and move work on `once` inputs to the session."""
+    units, sites = _find_sites(graph, _Places(rolled))
+    trace = Trace([], [])
+    folded = _folded(graph, units, sites)
+    live = _live_after_folding(graph, folded)
+    order = [v for v, op in enumerate(graph.ops) if live[v] and op.args and not folded[v]]
+    in_session = _session_work(graph, order, units, folded)
+
+    parts = {part: [Step(None, part)] for part in (True, False)}
+    events: dict[int, Event] = {}
+
+    def event_of(value: int) -> Event:
+        if value not in events:
+            op = graph.ops[value]
+            if op.known is not None:
+                return trace.constant(op.known, op.width, op)
+            kind = Access.RECEIVE if op.kind is Kind.INPUT else Access.READ
+            events[value] = add(kind, op, [], parts[in_session[value]][0], None)
+        return events[value]
+
+    def add(kind: Kind | Access, op: Op, args: list[Event], step: Step, site: Hashable) -> Event:
+        event = Event(kind, op.width, args, op.attr, op.scope.layer, _source_span(op))
+        trace.move(event, step, site)
+        trace.events.append(event)
+        return event
+
+    open_units: dict[bool, Scope | None] = {True: None, False: None}
+    for value in order:
+        op, unit, part = graph.ops[value], units[value], in_session[value]
+        if unit is not open_units[part]:
+            # A body that other rolled bodies interrupt has a kind of step for each piece.
+            last = open_units[part]
+            resumed = last.origin if unit and last and _inside(last, unit) else None
+            parts[part].append(Step(unit and (unit.body, resumed), part))
+            open_units[part] = unit
+        args = [event_of(arg) for arg in op.args]
+        events[value] = add(op.kind, op, args, parts[part][-1], sites[value])
+    for steps in parts.values():
+        if steps[-1].kind is not None:
+            steps.append(Step(None, steps[0].in_session))
+
+    def finish(kind: Access, attr: int, value: int, part: bool) -> None:
+        add(kind, graph.ops[value], [event_of(value)], parts[part][-1], None).attr = attr
+
+    for number, state in enumerate(graph.states):
+        finish(Access.WRITE, number, state.initial, True)
+        finish(Access.WRITE, number, state.next, False)
+    for number, value in enumerate(graph.outputs):
+        finish(Access.SEND, number, value, False)
+    trace.steps = parts[True] + parts[False]
+    for number, step in enumerate(trace.steps):
+        step.number = number
+    return trace
+
+
+def _inside(scope: Scope | None, outer: Scope) -> bool:
+    while scope is not None and scope is not outer:
+        scope = scope.parent
+    return scope is outer
+
+
+def _source_span(op: Op) -> Span:
+    span, scope = op.span, op.scope
+    while is_invented(span) and scope.parent:
+        span, scope = scope.origin, scope.parent
+    return span
+
+
+def _find_sites(graph: Graph, places: _Places) -> tuple[list[Scope | None], list[int]]:
+    units: list[Scope | None] = []
+    sites: list[int] = []
+    numbers: dict[Hashable, int] = {}
+    tables: dict[int, int] = {}
+    seen: Counter[tuple[Scope | None, int]] = Counter()
+    for op in graph.ops:
+        unit, path = places.of(op.scope)
+        units.append(unit)
+        if unit is None or not op.args:
+            sites.append(-1)
+            continue
+        # Hashing a table is slow, and nearly all uses of one are the same object.
+        if id(op.attr) not in tables:
+            tables[id(op.attr)] = numbers.setdefault(("attr", op.attr), len(numbers))
+        # Operands differ in width only where they are amounts, or parts to be joined.
+        widths = [graph.ops[arg].width for arg in op.args[: None if op.kind is Kind.CONCAT else 1]]
+        amount = graph.ops[op.args[-1]]
+        widths.append(0 if amount.kind is Kind.CONST and op.kind in AMOUNTS else amount.width)
+        place = (path, op.span.line, op.span.column, op.span.length)
+        key = (place, op.kind, op.width, tables[id(op.attr)], *widths)
+        shape = numbers.setdefault(key, len(numbers))
+        seen[unit, shape] += 1
+        sites.append(numbers.setdefault((shape, seen[unit, shape]), len(numbers)))
+    return units, sites
+
+
+AMOUNTS = frozenset({Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR, Kind.SLICE})
+"""The kinds whose last argument may have any width."""
+
+
+def _folded(graph: Graph, units: list[Scope | None], sites: list[int]) -> list[bool]:
+    """Which operations become constants. One that is known in a few turns only does not, since
+    those turns would then need code of their own."""
+    live = live_values(graph)
+    runs = Counter(site for site, alive in zip(sites, live, strict=True) if alive)
+    on_data = {site for site, op in zip(sites, graph.ops, strict=True) if op.known is None}
+    return [
+        op.known is not None
+        and (unit is None or not op.args or (site not in on_data and runs[site] <= _LONGEST_TABLE))
+        for op, unit, site in zip(graph.ops, units, sites, strict=True)
+    ]
+
+
+def _ancestors(graph: Graph, roots: Iterable[int], folded: list[bool]) -> list[bool]:
+    marked = [False] * len(graph.ops)
+    for value in roots:
+        marked[value] = True
+    for value in reversed(range(len(marked))):
+        if marked[value] and not folded[value]:
+            for arg in graph.ops[value].args:
+                marked[arg] = True
+    return marked
+
+
+def _live_after_folding(graph: Graph, folded: list[bool]) -> list[bool]:
+    ends = [value for state in graph.states for value in (state.initial, state.next)]
+    return _ancestors(graph, [*graph.outputs, *ends], folded)
+
+
+def _session_work(
+    graph: Graph, order: list[int], units: list[Scope | None], folded: list[bool]
+) -> list[bool]:
+    """Work on `once` inputs alone goes to the session, unless that would tear a step apart:
+    a key schedule written inside the rounds stays there, and needs no storage."""
+    in_session = folded.copy()
+    for value, op in enumerate(graph.ops):
+        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
+            in_session[value] = graph.signature.inputs[op.attr[0]].once
+    needed = _ancestors(graph, [state.initial for state in graph.states], folded)
+    start = 0
+    while start < len(order):
+        unit, end = units[order[start]], start + 1
+        while unit is not None and end < len(order) and units[order[end]] is unit:
+            end += 1
+        step = order[start:end]
+        for value in step:
+            in_session[value] = all(in_session[arg] for arg in graph.ops[value].args)
+        if not all(in_session[value] for value in step):
+            for value in step:
+                in_session[value] = needed[value]
+        start = end
+    return in_session

@@ -1,0 +1,181 @@
+"""Finds the variables that carry values from step to step.
+
+The source's own variables are gone by now. An operand that comes from earlier steps is a *need*:
+a value for each step. Needs that agree share a variable, and each value gets there from the site
+that made it or from a variable that already holds it. Swaps, shift registers and sliding windows
+all come out of this, however they were written.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+
+from dfc.compiler.graph import Kind
+from dfc.compiler.roll.trace import Event, Trace
+
+Need = dict[int, Event]
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    width: int
+    holds: Need = field(default_factory=dict)  # what it must hold as each step begins
+    # What is written at the end of each step, and where that comes from: the variable that has
+    # it, or else the site that made it, which is None for a constant.
+    writes: dict[int, tuple["Variable | Hashable", Event]] = field(default_factory=dict)
+    sources: set["Variable | Hashable"] = field(default_factory=set)
+
+
+class Allocator:
+    def __init__(self, trace: Trace) -> None:
+        self.variables: list[Variable] = []
+        self._start = trace.block_start
+        self._end = len(trace.steps)
+        self._holders: dict[tuple[int, Event], list[Variable]] = defaultdict(list)
+        self._fed_by: dict[Variable | Hashable, list[Variable]] = defaultdict(list)
+
+    def allocate(self, needs: list[Need]) -> list[Variable]:
+        """A variable for each need. Those of the loops come first, and code that runs less often
+        then reads what the loops leave behind."""
+        tiers: dict[int, list[int]] = defaultdict(list)
+        for index, need in enumerate(needs):
+            tiers[len(need).bit_length() // 2 if len(need) > 1 else -1].append(index)
+        homes: dict[int, Variable] = {}
+        for _, tier in sorted(tiers.items(), reverse=True):
+            for index in sorted(tier, key=lambda index: -len(needs[index])):
+                homes[index] = self._claim(needs[index])
+            for index in tier:
+                self._feed(homes[index], needs[index])
+        return [homes[index] for index in range(len(needs))]
+
+    def _claim(self, need: Need) -> Variable:
+        variable = self._sharer(need) or self._rider(need)
+        if variable is None:
+            variable = Variable(next(iter(need.values())).width)
+            self.variables.append(variable)
+        for time, value in need.items():
+            self._hold(variable, time, value)
+        return variable
+
+    def _hold(self, variable: Variable, time: int, value: Event) -> None:
+        if time not in variable.holds:
+            variable.holds[time] = value
+            self._holders[time, value].append(variable)
+
+    def _sharer(self, need: Need) -> Variable | None:
+        """A variable that holds most of these values already, and nothing in the way."""
+        times = [time for time, value in need.items() if value.kind is not Kind.CONST]
+        middle = times[len(times) // 2] if times else min(need)
+        for variable in self._holders.get((middle, need[middle]), ()):
+            missing = [time for time in need if variable.holds.get(time) is not need[time]]
+            if 2 * len(missing) <= len(need) and not any(t in variable.holds for t in missing):
+                return variable
+        return None
+
+    def _rider(self, need: Need) -> Variable | None:
+        """A variable that would get these values if its usual writes just went on."""
+        time, value = max(need.items(), key=lambda item: item[0])
+        if value.kind is Kind.CONST:
+            return None
+        candidates = list(self._fed_by.get(value.site, ()))
+        for earlier in range(time - 1, max(value.time, time - 4), -1):
+            for holder in self._holders.get((earlier, value), ()):
+                candidates += [holder, *self._fed_by.get(holder, ())]
+        for variable in candidates:
+            if all(self._rides(variable, time, value, need) for time, value in need.items()):
+                return variable
+        return None
+
+    def _rides(self, variable: Variable, time: int, value: Event, need: Need) -> bool:
+        if time in variable.holds or value.time < self._start <= time:
+            return variable.holds.get(time) is value
+        for step in self._window(variable, time, value):
+            if variable.holds.get(step) is value:
+                return True
+            if not variable.sources.isdisjoint(self._sources(variable, step, value)):
+                return True
+            if step in need:
+                break
+        return False
+
+    def _window(self, variable: Variable, time: int, value: Event) -> Iterator[int]:
+        """The steps, latest first, at whose end `value` could be written in time."""
+        first = max(value.time, self._start if time >= self._start else 0)
+        for step in range(time - 1, first - 1, -1):
+            yield step
+            if step in variable.holds:
+                return
+
+    def _sources(self, variable: Variable, step: int, value: Event) -> list[Variable | Hashable]:
+        if value.time == step:
+            return [value.site]
+        return [other for other in self._holders.get((step, value), ()) if other is not variable]
+
+    def _feed(self, variable: Variable, need: Need) -> None:
+        delayed: Need = {}
+        waiting = []
+        for time in sorted(need, reverse=True):
+            value = need[time]
+            if time - 1 in variable.writes or self._is_fixture(variable, time, value):
+                continue
+            window = list(self._window(variable, time, value))
+            if variable.holds.get(window[-1]) is value:
+                self._keep(variable, window[-1], time, value)
+            elif choice := self._choose(variable, window, value):
+                self._write(variable, *choice, time, value)
+            elif window[-1] == self._start:
+                # Each block starts afresh from what the session left.
+                kept = self._claim({self._start: value})
+                self._feed(kept, {self._start: value})
+                self._write(variable, self._start, kept, time, value)
+            else:
+                delayed[window[-1]] = value
+                waiting.append((window[-1], time))
+                self._keep(variable, window[-1], time, value)
+        if delayed:
+            delayed = dict(sorted(delayed.items()))
+            delay = self._claim(delayed)
+            self._feed(delay, delayed)
+            for step, time in waiting:
+                self._write(variable, step, delay, time, delayed[step])
+
+    def _is_fixture(self, variable: Variable, time: int, value: Event) -> bool:
+        """Lets a variable that has one value in every block get it once, from the session."""
+        if time < self._start or value.time >= self._start or value.kind is Kind.CONST:
+            return False
+        if self._end in variable.holds:
+            return True
+        if any(step >= self._start and held is not value for step, held in variable.holds.items()):
+            return False
+        if any(step >= value.time for step in variable.writes) or any(
+            step > value.time and held is not value for step, held in variable.holds.items()
+        ):
+            return False
+        self._write(variable, value.time, value.site, self._end, value)
+        return True
+
+    def _choose(
+        self, variable: Variable, window: list[int], value: Event
+    ) -> tuple[int, Variable | Hashable] | None:
+        options = [(step, s) for step in window for s in self._sources(variable, step, value)]
+        usual = [option for option in options if option[1] in variable.sources]
+        if usual:
+            return usual[0]
+        if value.kind is Kind.CONST:
+            return window[0], None
+        if window[-1] == value.time:
+            return value.time, value.site
+        return options[0] if options else None
+
+    def _keep(self, variable: Variable, after: int, until: int, value: Event) -> None:
+        for step in range(after + 1, until + 1):
+            self._hold(variable, step, value)
+
+    def _write(
+        self, variable: Variable, step: int, source: Variable | Hashable, until: int, value: Event
+    ) -> None:
+        variable.writes[step] = (source, value)
+        if source is not None and source not in variable.sources:
+            variable.sources.add(source)
+            self._fed_by[source].append(variable)
+        self._keep(variable, step, until, value)
