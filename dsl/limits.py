@@ -23,8 +23,8 @@ MAX_INT_BITS = 65_536
 MAX_DECIMAL_DIGITS = 4000
 MAX_ELEMENTS = 1 << 20
 MAX_DIMENSIONS = 32
-MAX_OPS = 1_500_000
-MAX_WORK = 40_000_000  # a step is about what one node of the syntax tree takes to evaluate
+MAX_OPS = 750_000
+MAX_WORK = 20_000_000  # a step is about what one node of the syntax tree takes to evaluate
 
 
 class Meter:

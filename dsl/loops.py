@@ -19,6 +19,7 @@ _ENTRY_STEPS, _TURN_STEPS = 24, 8
 # heading well past the limit, since its later turns may be lighter than the first.
 _WATCHED_OPS, _WATCHED_WORK = MAX_OPS // 8, MAX_WORK // 8
 _MARGIN = 1.2
+_LOOKS = 64  # a forecast costs more than a light turn, so one is made about this often in a loop
 
 
 def pattern(names: Names, node: syntax.Pattern, role: str) -> Bind:
@@ -84,16 +85,19 @@ def repeater(
         watched_ops = min(start[0] + _WATCHED_OPS, MAX_OPS)
         watched_work = start[1] + _WATCHED_WORK
         results = []
+        next_look = 0
         for turn, item in enumerate(items):
             if outer is not None:
                 builder.scope = Scope(outer, construct, span, span, turn, outer.layer)
             bind(frame, item)
             results.append(body(frame))
-            if len(ops) > watched_ops or meter.work > watched_work:
+            if turn >= next_look and (len(ops) > watched_ops or meter.work > watched_work):
                 builder.charge(0, span)
                 now = (len(ops), meter.work)
                 if last is not start:
                     _forecast(start, last, now, turn + 1, len(items), span)
+                    if len(items) > 2 * _LOOKS:
+                        now, next_look = start, turn + len(items) // _LOOKS
                 last = now
         builder.scope = outer
         return results

@@ -61,7 +61,7 @@ def test_refused(name):
 
 @pytest.mark.parametrize(
     ("turn", "said"),
-    [("a ^= x", "1,500,000 operations"), ("let unused = 0..9 * len(a)", "40,000,000 steps")],
+    [("a ^= x", "750,000 operations"), ("let unused = 0..9 * len(a)", "20,000,000 steps")],
 )
 def test_a_loop_is_refused_by_its_pace(turn, said):
     with pytest.raises(CompileError, match=said) as caught:
