@@ -1,11 +1,11 @@
 """Translates expressions and types into closures. Functions are named after the grammar."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct
-from dfc.dsl import conversions, operators, subscripts, syntax
+from dfc.dsl import conversions, operators, subscripts, syntax, tables
 from dfc.dsl.builtins import BUILTINS
 from dfc.dsl.conversions import gather, known_int
 from dfc.dsl.diagnostics import counted, number_text
@@ -254,6 +254,8 @@ def _subscript(names: Names, node: syntax.Subscript) -> Code:
 
 
 def _element(names: Names, node: syntax.Subscript, *, escapes: bool) -> Code:
+    if _is_element(node.base):
+        return _elements(names, node, escapes=escapes)
     base, index, span = _borrowed(names, node.base), expression(names, node.index), node.span
 
     def run(frame: Frame) -> Value:
@@ -269,12 +271,47 @@ def _element(names: Names, node: syntax.Subscript, *, escapes: bool) -> Code:
     return run
 
 
+def _is_element(node: syntax.Expression) -> TypeGuard[syntax.Subscript]:
+    return isinstance(node, syntax.Subscript) and not isinstance(node.index, syntax.Range)
+
+
+def _elements(names: Names, node: syntax.Subscript, *, escapes: bool) -> Code:
+    """Several subscripts in a row, which a table takes all at once."""
+    indexes: list[tuple[Code, Span]] = []
+
+    def gather_indexes(node: syntax.Subscript) -> Code:
+        inner = node.base
+        if _is_element(inner):
+            base = names.nested(lambda: gather_indexes(inner), inner.span)
+        else:
+            base = _borrowed(names, inner)
+        indexes.append((expression(names, node.index), node.span))
+        return base
+
+    base = gather_indexes(node)
+
+    def run(frame: Frame) -> Value:
+        item = base(frame)
+        for done, (index, span) in enumerate(indexes, 1):
+            at = index(frame)
+            if type(item) is not Array or type(at) is not int or not 0 <= at < len(item.items):
+                rest = [(code(frame), where) for code, where in indexes[done:]]
+                item = tables.elements(frame[BUILDER], item, [(at, span), *rest])
+                break
+            item = item.items[at]
+        if escapes and type(item) is Array:
+            item.owned = False
+        return item
+
+    return run
+
+
 def _borrowed(names: Names, node: syntax.Expression) -> Code:
     """An array that is only looked into, so that its variable may still change it in place."""
     if isinstance(node, syntax.Name) and (local := _local(names, node)):
         slot = local.slot
         return lambda frame: frame[slot]
-    if isinstance(node, syntax.Subscript) and not isinstance(node.index, syntax.Range):
+    if _is_element(node):
         return names.nested(lambda: _element(names, node, escapes=False), node.span)
     return expression(names, node)
 

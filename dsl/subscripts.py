@@ -84,7 +84,7 @@ def store(
         if base.type.depth > 1:
             for item in base.items:
                 disown(item)
-    base.columns = None
+    base.columns = base.tables = None
     if isinstance(at, int):
         _check_index(base, at, where)
         base.items[at] = store(builder, base.items[at], steps[1:], change)

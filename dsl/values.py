@@ -63,17 +63,21 @@ class Word:
 Column = tuple[int, ...] | list[Word]
 """What a data index chooses among: a table of constants, or words."""
 
+Route = tuple[range, ...]
+"""The elements that each of several subscripts in a row can reach."""
+
 
 class Array:
     """Shared freely and never changed, unless `owned`: then one variable alone can reach it."""
 
-    __slots__ = ("columns", "items", "owned", "type")
+    __slots__ = ("columns", "items", "owned", "tables", "type")
 
     def __init__(self, items: list[Value], type_: ArrayType) -> None:
         self.items = items
         self.type = type_
         self.owned = False
         self.columns: dict[int, list[Column]] | None = None  # by the width of the index
+        self.tables: dict[Route, Array | None] | None = None  # None where not all are constants
 
 
 class Tuple:

@@ -1,0 +1,103 @@
+"""Reads a table of constants at several subscripts in a row, such as `T[x][y]`, as one lookup.
+
+Taken one at a time, they would look up a whole row and then choose among its words.
+"""
+
+from collections.abc import Sequence
+
+from dfc.compiler.errors import Span
+from dfc.compiler.graph import Kind
+from dfc.dsl.builder import Builder
+from dfc.dsl.subscripts import element
+from dfc.dsl.values import (
+    FOLDED,
+    Array,
+    Route,
+    Value,
+    Word,
+    array_of,
+    as_data,
+    holds_only_words,
+    shape_of,
+    size_of,
+    words_in,
+)
+
+Index = tuple[Value, Span]
+
+
+def elements(builder: Builder, base: Value, indexes: Sequence[Index]) -> Value:
+    """`base` at each index in turn."""
+    done = 0
+    while done < len(indexes):
+        index, span = indexes[done]
+        if isinstance(base, Array) and _in_graph(index):
+            route = _route(base, indexes[done:])
+            if (
+                len(route) > 1
+                and len(route[0]) > 1
+                and (table := _table(builder, base, route, span))
+            ):
+                base = _look_up(builder, table, indexes[done : done + len(route)], route)
+                done += len(route)
+                continue
+        base = element(builder, base, index, span)
+        done += 1
+    return base
+
+
+def _in_graph(index: Value) -> bool:
+    return isinstance(index, Word) and index.ref != FOLDED
+
+
+def _route(base: Array, indexes: Sequence[Index]) -> Route:
+    """What the leading indexes can reach. It ends before a wrong one, for `element` to refuse."""
+    route = []
+    for length, (index, _) in zip(shape_of(base.type)[0], indexes, strict=False):
+        at = index.known if isinstance(index, Word) else index
+        if isinstance(index, Word) and (index.data or _in_graph(index)) and length >> index.type:
+            reach = range(1 << index.type)
+            route.append(
+                reach if _in_graph(index) or not isinstance(at, int) else range(at, at + 1)
+            )
+        elif isinstance(at, int) and 0 <= at < length and not _is_data(index):
+            route.append(range(at, at + 1))
+        else:
+            break
+    return tuple(route)
+
+
+def _is_data(index: Value) -> bool:
+    return isinstance(index, Word) and index.data
+
+
+def _table(builder: Builder, base: Array, route: Route, span: Span) -> Array | None:
+    """The elements that `route` reaches, in one row, if they are all constants."""
+    if not holds_only_words(base.type):
+        return None
+    if base.tables is None:
+        base.tables = {}
+    if route not in base.tables:
+        items: list[Value] = [base]
+        for reach in route:
+            items = [row.items[at] for row in items if isinstance(row, Array) for at in reach]
+        table = array_of(items)
+        builder.charge(2 * size_of(table.type), span)
+        constant = all(word.known is not None for word in words_in(table))
+        base.tables[route] = table if constant else None
+    return base.tables[route]
+
+
+def _look_up(builder: Builder, table: Array, indexes: Sequence[Index], route: Route) -> Value:
+    span = indexes[-1][1]
+    parts = [
+        index
+        for (index, _), reach in zip(indexes, route, strict=True)
+        if isinstance(index, Word) and len(reach) > 1
+    ]
+    joined = parts[0]
+    if len(parts) > 1:
+        joined = builder.emit(Kind.CONCAT, sum(part.type for part in parts), parts[::-1], span)
+    value = element(builder, table, joined, span)
+    # An index that is fixed data has chosen its row already, and still makes the result data.
+    return as_data(value) if not joined.data and any(_is_data(at) for at, _ in indexes) else value
