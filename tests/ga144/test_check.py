@@ -11,6 +11,7 @@ from dfc.backends.ga144.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
 from dfc.backends.ga144.image import Host, Image, Node, Transfer
 from dfc.backends.ga144.simulate import run
 from dfc.compiler.backend import Options
+from dfc.compiler.errors import SimulationError
 from dfc.compiler.graph import Port, Signature
 from tests.ga144.rig import MASK, answers, blocks, node, rig
 
@@ -58,7 +59,41 @@ even: call f | 2* !b jump 0
 f:    2/ ;
 """
 
+# The arms leave nothing to tell them apart, so they are one path again before the xor.
+CLEARED_AFTER_A_JOIN = """
+      @b dup @p . | 128 | and if low
+      jump join
+low:  jump join
+join: xor a! @ . | !b jump 0
+"""
+
+# Two paths, held apart by a port address in A, become one between the mask and the xor.
+CLEARED_ACROSS_A_JOIN = """
+      @b -if low | @p jump ask | right
+low:  @p jump ask | left
+ask:  a! @b xor . | @p and dup @p | 255 | 128 | and dup a! . | jump join
+join: xor a! @ . | !b jump 0
+"""
+
+# The entry at the top two of 8 bits cancels them, so that a table of 64 can be read at the rest.
+CANCELLED_BY_A_TABLE = """
+      jump go | 0 | 0 | 0x43 | 0x86 | 0xc5
+go:   @b dup 2/ . | 2/ 2/ 2/ . | 2/ 2/ @p . | 2 | . + a! . | @ xor 2* . | a! @ !b . | jump go
+"""
+
+
+def filled(code, **options):
+    """An image in which every word of RAM can be loaded."""
+    return rig(code + "| 0" * (64 - len(node(code).ram)), **options)
+
+
 PROVABLE = {
+    "cleared after a join": filled(CLEARED_AFTER_A_JOIN, width=8),
+    "cleared across a join": filled(CLEARED_ACROSS_A_JOIN, sends=2),
+    "cancelled by a table": filled(CANCELLED_BY_A_TABLE, width=8),
+    "high part of a product": filled(
+        "@b @b a! @p | 0 | @p >r . . | 6 | . +* unext | a! @ !b . | jump 0", sends=2, width=7
+    ),
     "echo": rig(ECHO),
     "two tables": rig(TWO_TABLES, width=7, others=tables(LEFT, RIGHT)),
     "bit 7 cleared": rig(BIT_7_CLEARED, width=8, others=tables(LEFT, RIGHT)),
@@ -166,6 +201,32 @@ def test_what_cannot_be_followed_is_not_proved(image, message):
     assert not verdict.proved
 
 
+@pytest.mark.parametrize(
+    ("code", "right", "wrong", "options"),
+    [
+        (CLEARED_AFTER_A_JOIN, "128", "64", {"width": 8}),
+        (CLEARED_AFTER_A_JOIN, "128", "128", {"width": 9}),
+        (CLEARED_AFTER_A_JOIN, "join: xor", "join: 2/ xor |", {"width": 8}),
+        (CLEARED_AFTER_A_JOIN, "join: xor", "join: drop", {"width": 8}),
+        (CLEARED_ACROSS_A_JOIN, "128", "64", {"sends": 2}),
+        (CLEARED_ACROSS_A_JOIN, "255", "511", {"sends": 2}),
+        (CANCELLED_BY_A_TABLE, "0xc5", "0x85", {"width": 8}),
+        (CANCELLED_BY_A_TABLE, "0x43 | 0x86", "0x86 | 0x43", {"width": 8}),
+        (CANCELLED_BY_A_TABLE, "| 2 |", "| 1 |", {"width": 8}),
+        (CANCELLED_BY_A_TABLE, "2/ 2/ @p", "2/ . @p", {"width": 8}),
+        (CANCELLED_BY_A_TABLE, "@b dup 2/ .", "@b @b 2/ .", {"width": 8, "sends": 2}),
+    ],
+)
+def test_a_near_miss_that_can_leave_ram_is_not_proved(code, right, wrong, options):
+    assert right in code
+    image = filled(code.replace(right, wrong), **options)
+    verdict = check(image)
+    assert verdict.faults == ()
+    assert "bits 7 and 8 may depend on data" in verdict.unproved[0]
+    with pytest.raises(SimulationError, match=r"in ROM|neither a port"):
+        run(image, blocks(*range(512)))
+
+
 def test_doubts_are_listed_with_the_faults():
     assert next(image_faults(rig("@b >r ;"))).startswith("not proved: node 608 at 0x000")
 
@@ -208,6 +269,8 @@ def random_code(rng):
             f"@p {rng.choice(['and', 'xor', '. +', ''])} | {constant}",
             f"{diamond} | j{label}:",
             f"@p and a! | {rng.getrandbits(3)} | @+ drop @+",
+            f"dup @p and | {1 << rng.randrange(18)} | {diamond} | j{label}: xor",
+            f"dup {first} @p | {rng.getrandbits(2)} | and @p . + | {label % 4} | a! @+ xor",
         ]
         words.append(rng.choice(choices))
     return " | ".join(words)
@@ -216,7 +279,7 @@ def random_code(rng):
 def test_the_prover_claims_no_bit_that_the_simulator_contradicts():
     rng = random.Random(0)
     claims = 0
-    for _ in range(150):
+    for _ in range(400):
         start = f"@p dup . + | 0 | @b @b over . | a! | {random_code(rng)}"
         state = {"sends": 2, "width": rng.choice([1, 3, 9, 18])}
         if "+*" not in start:

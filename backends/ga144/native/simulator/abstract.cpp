@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <tuple>
 
 namespace ga144 {
@@ -36,6 +37,34 @@ uint32_t shifted(uint32_t bits, int left) {
 }
 
 uint32_t sign_extended(uint32_t bits) { return bits | (bits & kSignBit) << 1; }
+
+uint32_t unsettled(const Rivals& pair) {
+    return pair.x.unknown | pair.y.unknown | (pair.x.value ^ pair.y.value);
+}
+
+// Which bits under `mask` must be inverted to make `copy` of `model` shifted left, if any will do.
+std::optional<uint32_t> inversions(const Bits& copy, const Bits& model, int left, uint32_t mask) {
+    if ((copy.unknown ^ shifted(model.unknown, left)) & mask) return std::nullopt;
+    if (copy.unknown && (copy.origin != model.origin || copy.shift != model.shift + left)) {
+        return std::nullopt;
+    }
+    return (copy.value ^ shifted(model.value, left)) & mask;
+}
+
+// The join of `pair` in terms of that of `model`, which is already made.
+std::optional<Bits> copied_from(const Rivals& model, const Rivals& pair) {
+    const auto& [kept, x, y] = pair;
+    const int left = x.unknown ? x.shift - model.x.shift : y.unknown ? y.shift - model.y.shift : 0;
+    const Bits& joined = *model.kept;
+    const uint32_t unknown = unsettled(pair);
+    if (unknown & ~shifted(joined.unknown, left)) return std::nullopt;
+    const auto inverted = inversions(x, model.x, left, unknown);
+    if (!inverted || inverted != inversions(y, model.y, left, unknown)) return std::nullopt;
+    const uint32_t value =
+        (x.value & ~unknown) | ((shifted(joined.value, left) ^ *inverted) & unknown);
+    const Bits word{value, unknown, x.undefined | y.undefined, joined.shift + left, joined.origin};
+    return bounded(normalised(word), std::min(x.low, y.low), std::max(x.high, y.high));
+}
 
 const char* noun_for(Use use) {
     switch (use) {
@@ -81,23 +110,35 @@ Bits Abstract::gather(const std::array<Bits, kRamWords>& ram, const Bits& pointe
     if (pointer.undefined & kDecodedForRam) reject(pointer, kDecodedForRam, Use::LoadAddress);
     if (pointer.unknown & (kRomBit | kIoBit)) assumed_ram_ = true;
 
-    const uint32_t free = pointer.unknown & kCountingMask;
-    const bool range_applies = free == pointer.unknown;
-    uint32_t ones = kWordMask, maybe_ones = 0, undefined = 0, low = kWordMask, high = 0;
-    uint32_t choice = 0;
+    const Offset& offset = offsets_[pointer.origin % offsets_.size()];
+    const Bits& index = offset.result == pointer ? offset.index : pointer;
+    const uint32_t base = offset.result == pointer ? offset.base : 0;
+    const uint32_t free = index.unknown & kCountingMask;
+    const bool range_applies = free == index.unknown;
+
+    Lookup& lookup = lookups_[(origins_ + 1) % lookups_.size()];  // under the result's origin
+    lookup.index = index;
+    lookup.free = free;
+    lookup.count = 0;
+    uint32_t ones = kWordMask, maybe_ones = 0, unknown = 0, undefined = 0;
+    uint32_t low = kWordMask, high = 0, choice = 0;
     do {
-        const uint32_t address = pointer.ones() | choice;
-        if (!range_applies || (pointer.low <= address && address <= pointer.high)) {
-            const Bits& cell = ram[address & kRamMask];
+        const uint32_t at = index.ones() | choice;
+        if (!range_applies || (index.low <= at && at <= index.high)) {
+            const Bits& cell = ram[(base + at) & kRamMask];
+            lookup.cases[lookup.count++] = {choice, cell.value};
             ones &= cell.ones();
             maybe_ones |= cell.maybe_ones();
+            unknown |= cell.unknown;
             undefined |= cell.undefined;
             low = std::min(low, cell.low);
             high = std::max(high, cell.high);
         }
         choice = (choice - free) & free;  // the next subset
     } while (choice);
-    return bounded(fresh(ones, maybe_ones & ~ones, undefined), low, high);
+    const Bits result = bounded(fresh(ones, maybe_ones & ~ones, undefined), low, high);
+    lookup.origin = unknown ? 0 : result.origin;
+    return result;
 }
 
 Bits Abstract::bit_and(const Bits& x, const Bits& y) {
@@ -114,6 +155,28 @@ Bits Abstract::bit_and(const Bits& x, const Bits& y) {
     return bounded(normalised(result), 0, std::min(x.high, y.high));
 }
 
+// An entry xored with the word that indexed it is worked out for each index in turn, which shows
+// the bits that always cancel.
+Bits Abstract::unrelated_xor(const Bits& x, const Bits& y) {
+    const uint32_t undefined = x.undefined | y.undefined;
+    for (const auto& [word, loaded] : {std::tie(x, y), std::tie(y, x)}) {
+        const Lookup& lookup = lookups_[loaded.origin % lookups_.size()];
+        if (lookup.origin != loaded.origin || lookup.index.origin != word.origin) continue;
+        const int distance = word.shift - lookup.index.shift;
+        const uint32_t settled = shifted(lookup.free, distance) & word.unknown;
+        uint32_t ones = kWordMask, maybe_ones = 0;
+        for (const auto [choice, entry] : std::span(lookup.cases).first(lookup.count)) {
+            const uint32_t value = word.value ^ loaded.value ^
+                                   (shifted(choice ^ lookup.index.value, distance) & settled) ^
+                                   (shifted(entry, loaded.shift) & loaded.unknown);
+            ones &= value;
+            maybe_ones |= value;
+        }
+        return fresh(ones, (maybe_ones & ~ones) | (word.unknown & ~settled), undefined);
+    }
+    return fresh(x.value ^ y.value, x.unknown | y.unknown, undefined);
+}
+
 Bits Abstract::mix(const Bits& x, const Bits& y) {
     for (const auto& [mixed, part] : {std::tie(x, y), std::tie(y, x)}) {
         const Mixture& known = mixtures_[mixed.origin % mixtures_.size()];
@@ -121,7 +184,7 @@ Bits Abstract::mix(const Bits& x, const Bits& y) {
         if (known.x == part) return known.y;
         if (known.y == part) return known.x;
     }
-    const Bits result = fresh(x.value ^ y.value, x.unknown | y.unknown, x.undefined | y.undefined);
+    const Bits result = unrelated_xor(x, y);
     mixtures_[result.origin % mixtures_.size()] = {result, x, y};
     return result;
 }
@@ -169,8 +232,15 @@ Bits Abstract::sum(const Bits& x, const Bits& y, const Bits& carry) {
 }
 
 Bits Abstract::add(const Bits& x, const Bits& y) {
+    if (!x.unknown && !y.unknown) return constant((x.value + y.value) & kWordMask);
+    if (!x.unknown) return add(y, x);
+    if (!y.unknown && !y.value) return x;
     Bits carry = constant(0);
-    return add_with_carry(x, y, carry);
+    const Bits result = add_with_carry(x, y, carry);
+    if (!y.unknown && x.unknown <= kCountingMask) {
+        offsets_[result.origin % offsets_.size()] = {result, x, y.value};
+    }
+    return result;
 }
 
 Bits Abstract::add_with_carry(const Bits& x, const Bits& y, Bits& carry) {
@@ -215,6 +285,18 @@ Bits Abstract::join(const Bits& x, const Bits& y) {
     const uint32_t unknown = x.unknown | y.unknown | (x.value ^ y.value);
     return bounded(fresh(x.value, unknown, x.undefined | y.undefined), std::min(x.low, y.low),
                    std::max(x.high, y.high));
+}
+
+void Abstract::join_all(std::span<Rivals> words) {
+    // A masked copy has fewer unknown bits than its model, and so comes after it.
+    std::ranges::stable_sort(words, std::greater(),
+                             [](const Rivals& pair) { return std::popcount(unsettled(pair)); });
+    for (size_t i = 0; i < words.size(); ++i) {
+        std::optional<Bits> copy;
+        for (size_t model = 0; model < i && !copy; ++model)
+            copy = copied_from(words[model], words[i]);
+        *words[i].kept = copy ? *copy : join(words[i].x, words[i].y);
+    }
 }
 
 void Abstract::learn(Bits& word, const Bits& source, uint32_t mask, uint32_t bits) {

@@ -4,8 +4,12 @@
 // it was loaded). Two more facts are kept because ordinary code leans on them. Where the unknown
 // bits came from shows that `dup xor` is zero, and lets a branch on one copy of a bit settle the
 // others. A range shows that an index plus a base stays inside its table.
+//
+// Words that come from different origins are unrelated, except for what the latest few xors, sums
+// and table loads have left on record. Forgetting a record loses precision, never soundness.
 #pragma once
 
+#include <span>
 #include <utility>
 
 #include "core.hpp"
@@ -23,6 +27,12 @@ struct Bits {
     uint32_t ones() const { return value & ~unknown; }
     uint32_t maybe_ones() const { return value | unknown; }
     bool operator==(const Bits&) const = default;
+};
+
+// A word of one path, and the word that another path holds in its place.
+struct Rivals {
+    Bits* kept;
+    Bits x, y;
 };
 
 // The prover cannot follow the program, which may nevertheless be right.
@@ -76,6 +86,10 @@ class Abstract {
     // A word that could be either, as the data decide.
     Bits join(const Bits& x, const Bits& y);
 
+    // Joins each pair into its `kept`. A word that is a masked, shifted or inverted copy of
+    // another, in the same way on both paths, is still that afterwards.
+    void join_all(std::span<Rivals> words);
+
     // Tells `word` that the bits of `source` under `mask` have turned out to be those of `bits`.
     static void learn(Bits& word, const Bits& source, uint32_t mask, uint32_t bits);
 
@@ -85,6 +99,7 @@ class Abstract {
     [[noreturn]] static void reject(const Bits& word, uint32_t mask, Use use);
     Bits fresh(uint32_t ones, uint32_t unknown, uint32_t undefined);
     Bits mix(const Bits& x, const Bits& y);
+    Bits unrelated_xor(const Bits& x, const Bits& y);
     Bits sum(const Bits& x, const Bits& y, const Bits& carry);
     Bits field(const Bits& word, int from, uint32_t mask);
 
@@ -94,6 +109,27 @@ class Abstract {
         Bits result, x, y;
     };
     std::array<Mixture, 64> mixtures_{};
+
+    // `result` is `index` plus `base`, and the index has few enough values to try them all.
+    struct Offset {
+        Bits result, index;
+        uint32_t base = 0;
+    };
+    std::array<Offset, 16> offsets_{};
+
+    // The word named `origin` came from a table of constants: one for each value that the `free`
+    // bits of `index` can have.
+    struct Lookup {
+        struct Case {
+            uint32_t choice, entry;
+        };
+        uint64_t origin = 0;
+        Bits index;
+        uint32_t free = 0;
+        size_t count = 0;
+        std::array<Case, kCountingMask + 1> cases{};
+    };
+    std::array<Lookup, 16> lookups_{};
 
     uint64_t origins_ = 0;
     bool assumed_ram_ = false;

@@ -152,6 +152,7 @@ Access Cluster::run() {
         const size_t index = earliest - paths_.begin();
         switch (step(site_, earliest->core, paths_.size() == 1 ? kSliceWords : 1)) {
             case Stop::Paused:
+                earliest->at_junction = std::exchange(earliest->core.transferred, false);
                 merge_into_another(index, true);
                 break;
             case Stop::Access:
@@ -188,13 +189,15 @@ void Cluster::thin_out() {
     }
 }
 
-void Cluster::merge_into_another(size_t index, bool keep_pointers) {
+// A gentle merge keeps pointers definite, and waits for a transfer. In the middle of straight code
+// it could come between a table load and its use, and so lose what is on record about the entry.
+void Cluster::merge_into_another(size_t index, bool gently) {
     Path& path = paths_[index];
     const Picoseconds now = path.core.time;
     const auto cores_match = [&](const Machine& x, const Machine& y) {
         // How long an aide has been ready makes no difference.
         return std::max(x.time, now) == std::max(y.time, now) && x.in_step_with(y) &&
-               !(keep_pointers && differ_in_pointers(x, y));
+               !(gently && differ_in_pointers(x, y));
     };
     const auto aides_match = [&](const Aide& x, const Aide& y) {
         return x.core.access == y.core.access && (x.overlaps == y.overlaps || x.core.time <= now) &&
@@ -202,23 +205,27 @@ void Cluster::merge_into_another(size_t index, bool keep_pointers) {
     };
     const auto twin = std::ranges::find_if(paths_, [&](const Path& other) {
         return &other != &path && !other.waiting && other.core.time == now &&
+               (!gently || path.at_junction || other.at_junction) &&
                other.stalled == path.stalled && cores_match(path.core, other.core) &&
                std::ranges::equal(path.aides, other.aides, aides_match);
     });
     if (twin == paths_.end()) return;
 
-    const auto join = [&](Bits& kept, const Bits& other) {
-        kept = proof_.domain.join(kept, other);
+    rivals_.clear();
+    const auto note = [&](Bits& kept, const Bits& other) {
+        rivals_.push_back({&kept, kept, other});
     };
     const auto absorb = [&](Machine& kept, Machine& other) {
-        for_each_difference(join, kept, other);
+        for_each_difference(note, kept, other);
         kept.stand_in_for(other);
     };
     absorb(twin->core, path.core);
     for (size_t i = 0; i < path.aides.size(); ++i) {
-        absorb(twin->aides[i].core, path.aides[i].core);
-        join(twin->aides[i].core.outgoing, path.aides[i].core.outgoing);
+        Machine &kept = twin->aides[i].core, &other = path.aides[i].core;
+        absorb(kept, other);
+        if (kept.outgoing != other.outgoing) note(kept.outgoing, other.outgoing);
     }
+    proof_.domain.join_all(rivals_);
     if (&path != &paths_.back()) path = std::move(paths_.back());
     paths_.pop_back();
 }

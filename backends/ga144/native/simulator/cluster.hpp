@@ -66,6 +66,7 @@ class Cluster {
         std::vector<Aide> aides;
         Picoseconds stalled = 0;
         bool waiting = false;
+        bool at_junction = false;  // a transfer led to the word that it is about to run
     };
 
     static std::string who(Site site, const Machine& core);
@@ -76,7 +77,7 @@ class Cluster {
     void run_aide(Aide& aide);
     bool exchange_with_aide(Path& path);
     void fork(size_t index);
-    void merge_into_another(size_t index, bool keep_pointers);
+    void merge_into_another(size_t index, bool gently);
     void thin_out();
     void check_paths_agree() const;
     void finish(Path& path);
@@ -84,7 +85,8 @@ class Cluster {
     Proof& proof_;
     Site site_;
     std::vector<Path> paths_;
-    uint64_t alone_ = 0;  // instructions since the last access outside the cluster
+    std::vector<Rivals> rivals_;  // of the latest merge; kept for its storage
+    uint64_t alone_ = 0;          // instructions since the last access outside the cluster
 };
 
 }  // namespace ga144

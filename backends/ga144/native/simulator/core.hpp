@@ -53,6 +53,7 @@ class Core {
     Access access;
     Picoseconds time = 0;
     uint64_t instructions = 0;
+    bool transferred = false;  // set by every transfer of control, for the prover to clear
     Ring<Word> data, returns;
     std::array<Word, kRamWords> ram{};
 
@@ -167,6 +168,7 @@ class Core {
     void transfer(uint32_t to) {
         control_.settled = ((control_.p ^ to) & kP9) == 0;
         control_.p = to;
+        transferred = true;
         control_.slot = kSlots;
         control_.last_slow_op = kSlots - 1;
     }
