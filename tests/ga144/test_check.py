@@ -174,11 +174,21 @@ def test_a_wrong_image_has_a_fault(image, message):
     assert message in "\n".join(check(image).faults)
 
 
-def test_a_fault_that_only_a_second_session_shows():
+@pytest.mark.parametrize("budget", [200, 10**6])
+def test_a_fault_that_only_a_second_session_shows(budget):
     code = "@b | again: @b if block | jump stuck | block: @b !b jump again | stuck: !b"
     image = hosted((Transfer(608, True, 0), SEND, READ), (Transfer(608, True, 1),), code=code)
     assert run(image, blocks(1, 2, 3)).results == ((1, 2, 3),)
-    assert "deadlock" in check(image).faults[0]
+    assert "deadlock" in check(image, budget=budget).faults[0]
+
+
+def test_only_a_long_proof_leaves_out_blocks():
+    def stuck_after(count):
+        return hosted(code="@b !b . . |" * count + "@b @b")
+
+    assert "deadlock" in check(stuck_after(4)).faults[0]
+    assert check(stuck_after(4), budget=200).proved
+    assert "deadlock" in check(stuck_after(2), budget=200).faults[0]
 
 
 @pytest.mark.parametrize(

@@ -136,6 +136,21 @@ class Network {
     std::deque<Site> ready_;
 };
 
+// Once a proof has grown long, it lets a block follow a block, or a session a session, only once.
+void run_phases(Network& network, const Proof& proof, const std::vector<Phase>& phases) {
+    constexpr uint64_t kLongShare = 200;
+    uint64_t followed = 0;
+    std::array<bool, 2> repeated{};
+    for (size_t i = 0; i < phases.size(); ++i) {
+        const bool session = phases[i].session;
+        const bool repeats = i > 0 && session == phases[i - 1].session;
+        const bool again = repeats && std::exchange(repeated[session], true);
+        if (again && followed > proof.budget / kLongShare) continue;
+        network.run(phases[i]);
+        followed += proof.instructions;
+    }
+}
+
 }  // namespace
 
 Findings prove(const Program& program, const std::vector<Phase>& phases, uint64_t budget,
@@ -147,7 +162,7 @@ Findings prove(const Program& program, const std::vector<Phase>& phases, uint64_
         Findings findings;
         try {
             Network network(program, proof, not_aides);
-            for (Phase phase : phases) network.run(phase);
+            run_phases(network, proof, phases);
         } catch (const NotAnAide& node) {
             not_aides.set(node.site);
             continue;
