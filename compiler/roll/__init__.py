@@ -13,6 +13,7 @@ from dfc.compiler.roll.motion import peel, sink, stream_transfers
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.streams import realise_streams
 from dfc.compiler.roll.trace import make_trace
+from dfc.compiler.roll.variables import copy_into_block
 from dfc.compiler.roll.wiring import Choice, wire
 
 Oddities = Literal["guard", "mask", "trim", "peel"]
@@ -41,6 +42,7 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, bank_words: int) -> Rout
     stream_transfers(trace)
     store_arrays(trace, bank_words)
     store_waiting_values(trace, bank_words)
+    copy_into_block(trace)
     sites = wire(trace)
     by_masks = style.oddities == "mask"
     if by_masks and not any(isinstance(arg, Choice) for site in sites for arg in site.args):

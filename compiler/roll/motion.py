@@ -130,7 +130,7 @@ def stream_transfers(trace: Trace) -> None:
         if event.kind is Access.RECEIVE:
             other = min(users[event], key=lambda user: user.time)
             slot = other.args.index(event)
-        elif event.kind is Access.SEND and event.args[0].kind is not Kind.CONST:
+        elif event.kind is Access.SEND and event.args[0].kind not in (Kind.CONST, Access.RECEIVE):
             other = event.args[0]
             slot = copies[other]
             copies[other] += 1

@@ -15,6 +15,8 @@ from dfc.compiler.roll.trace import Event, Trace
 
 Need = dict[int, Event]
 
+_LOOK_BACK = 4  # steps, for a variable that holds a value which later code needs
+
 
 @dataclass(eq=False, slots=True)
 class Variable:
@@ -24,6 +26,24 @@ class Variable:
     # it, or else the site that made it, which is None for a constant.
     writes: dict[int, tuple["Variable | Hashable", Event]] = field(default_factory=dict)
     sources: set["Variable | Hashable"] = field(default_factory=set)
+
+
+def copy_into_block(trace: Trace) -> None:
+    """Let each block start by copying what the session left, wherever an operand later takes
+    other values. The only variables that pass from session to block then never change."""
+    start = trace.steps[trace.block_start]
+    copies: dict[Event, Event] = {}
+    for events in trace.by_site().values():
+        for slot in range(len(events[0].args)):
+            values = {e.args[slot] for e in events if e.args[slot].step is not e.step}
+            for event in events if len(values) > 1 else ():
+                value = event.args[slot]
+                if 0 <= value.time < start.number <= event.time:
+                    if value not in copies:
+                        copy = Event(Kind.CONCAT, value.width, [value], None, value.layer, value.span)
+                        trace.move(copies.setdefault(value, copy), start, None)
+                    event.args[slot] = copies[value]
+    trace.events += copies.values()
 
 
 class Allocator:
@@ -37,9 +57,10 @@ class Allocator:
     def allocate(self, needs: list[Need]) -> list[Variable]:
         """A variable for each need. Those of the loops come first, and code that runs less often
         then reads what the loops leave behind."""
+        needs = [self._for_ever(need) for need in needs]
         tiers: dict[int, list[int]] = defaultdict(list)
         for index, need in enumerate(needs):
-            tiers[len(need).bit_length() // 2 if len(need) > 1 else -1].append(index)
+            tiers[-1 if self._end in need else len(need).bit_length() // 2].append(index)
         homes: dict[int, Variable] = {}
         for _, tier in sorted(tiers.items(), reverse=True):
             for index in sorted(tier, key=lambda index: -len(needs[index])):
@@ -47,6 +68,13 @@ class Allocator:
             for index in tier:
                 self._feed(homes[index], needs[index])
         return [homes[index] for index in range(len(needs))]
+
+    def _for_ever(self, need: Need) -> Need:
+        """What one block needs of the session, the next block needs too."""
+        last = max(need)
+        if not 0 <= need[last].time < self._start <= last:
+            return need
+        return dict.fromkeys(range(min(*need, self._start), self._end + 1), need[last])
 
     def _claim(self, need: Need) -> Variable:
         variable = self._sharer(need) or self._rider(need)
@@ -74,11 +102,12 @@ class Allocator:
 
     def _rider(self, need: Need) -> Variable | None:
         """A variable that would get these values if its usual writes just went on."""
-        time, value = max(need.items(), key=lambda item: item[0])
+        time = min(need) if self._end in need else max(need)
+        value = need[time]
         if value.kind is Kind.CONST:
             return None
         candidates = list(self._fed_by.get(value.site, ()))
-        for earlier in range(time - 1, max(value.time, time - 4), -1):
+        for earlier in range(time - 1, max(value.time, time - _LOOK_BACK), -1):
             for holder in self._holders.get((earlier, value), ()):
                 candidates += [holder, *self._fed_by.get(holder, ())]
         for variable in candidates:
@@ -87,10 +116,10 @@ class Allocator:
         return None
 
     def _rides(self, variable: Variable, time: int, value: Event, need: Need) -> bool:
-        if time in variable.holds or value.time < self._start <= time:
-            return variable.holds.get(time) is value
+        if time in variable.holds:
+            return variable.holds[time] is value
         for step in self._window(variable, time, value):
-            if variable.holds.get(step) is value:
+            if value is variable.holds.get(step) or value is need.get(step):
                 return True
             if not variable.sources.isdisjoint(self._sources(variable, step, value)):
                 return True
@@ -100,7 +129,7 @@ class Allocator:
 
     def _window(self, variable: Variable, time: int, value: Event) -> Iterator[int]:
         """The steps, latest first, at whose end `value` could be written in time."""
-        first = max(value.time, self._start if time >= self._start else 0)
+        first = value.time if value.step else self._start if time > self._start else 0
         for step in range(time - 1, first - 1, -1):
             yield step
             if step in variable.holds:
@@ -113,46 +142,26 @@ class Allocator:
 
     def _feed(self, variable: Variable, need: Need) -> None:
         delayed: Need = {}
-        waiting = []
+        # From the end, where a loop has settled into its pattern.
         for time in sorted(need, reverse=True):
             value = need[time]
-            if time - 1 in variable.writes or self._is_fixture(variable, time, value):
+            if time - 1 in variable.writes:
                 continue
             window = list(self._window(variable, time, value))
             if variable.holds.get(window[-1]) is value:
                 self._keep(variable, window[-1], time, value)
             elif choice := self._choose(variable, window, value):
-                self._write(variable, *choice, time, value)
-            elif window[-1] == self._start:
-                # Each block starts afresh from what the session left.
-                kept = self._claim({self._start: value})
-                self._feed(kept, {self._start: value})
-                self._write(variable, self._start, kept, time, value)
+                self._write(variable, *choice, value)
+                self._keep(variable, choice[0], time, value)
             else:
                 delayed[window[-1]] = value
-                waiting.append((window[-1], time))
                 self._keep(variable, window[-1], time, value)
         if delayed:
             delayed = dict(sorted(delayed.items()))
             delay = self._claim(delayed)
+            for step, value in delayed.items():
+                self._write(variable, step, delay, value)
             self._feed(delay, delayed)
-            for step, time in waiting:
-                self._write(variable, step, delay, time, delayed[step])
-
-    def _is_fixture(self, variable: Variable, time: int, value: Event) -> bool:
-        """Lets a variable that has one value in every block get it once, from the session."""
-        if time < self._start or value.time >= self._start or value.kind is Kind.CONST:
-            return False
-        if self._end in variable.holds:
-            return True
-        if any(step >= self._start and held is not value for step, held in variable.holds.items()):
-            return False
-        if any(step >= value.time for step in variable.writes) or any(
-            step > value.time and held is not value for step, held in variable.holds.items()
-        ):
-            return False
-        self._write(variable, value.time, value.site, self._end, value)
-        return True
 
     def _choose(
         self, variable: Variable, window: list[int], value: Event
@@ -171,11 +180,8 @@ class Allocator:
         for step in range(after + 1, until + 1):
             self._hold(variable, step, value)
 
-    def _write(
-        self, variable: Variable, step: int, source: Variable | Hashable, until: int, value: Event
-    ) -> None:
+    def _write(self, variable: Variable, step: int, source: Variable | Hashable, value: Event) -> None:
         variable.writes[step] = (source, value)
         if source is not None and source not in variable.sources:
             variable.sources.add(source)
             self._fed_by[source].append(variable)
-        self._keep(variable, step, until, value)

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 _MOST_CLUSTERS = 6
 _WORDS_PER_CLUSTER = 150
-_SOLVER_WORK = 0.15  # in the solver's own deterministic seconds
-_PATIENCE = 40  # times that, before giving up on finding any seating
+_SOLVER_WORK = 0.02  # in the solver's own deterministic seconds
+_PATIENCE = 300  # times that, before giving up on finding any seating
 _HOST = -1  # as a cluster
 
 
@@ -32,12 +32,6 @@ class Region:
 
     host: int
     distances: Mapping[int, int]
-
-
-@dataclass(frozen=True, slots=True)
-class Start:
-    host: int
-    native: _search.Placement
 
 
 def find_region(options: Options) -> Region:
@@ -69,7 +63,7 @@ def find_region(options: Options) -> Region:
 
 def place(
     problem: Problem, region: Region, copies: Mapping[int, int], options: Options
-) -> Start | None:
+) -> _search.Placement | None:
     """Seat `copies` of each table that needs banks. None if they do not fit the region."""
     atoms = problem.program.atoms
     units = [table for table, count in copies.items() for _ in range(count)]
@@ -89,14 +83,13 @@ def place(
             homes.setdefault(group, servers[atom.table][index % len(servers[atom.table])])
         else:
             homes[group] = region.host if clusters[group] == _HOST else sites[clusters[group]]
-    native = _search.Placement(
+    return _search.Placement(
         _cell(region.host),
         [_cell(node) for node in region.distances],
         options.max_nodes or len(NODES),
         [_cell(homes[group]) for group in range(len(homes))],
         banks,
     )
-    return Start(region.host, native)
 
 
 def _cell(node: int) -> int:
@@ -185,6 +178,8 @@ def _solve(
     solver.parameters.num_workers = 1
     solver.parameters.random_seed = options.seed % (1 << 31)
     solver.parameters.catch_sigint_signal = False
+    solver.parameters.cp_model_presolve = False
+    solver.parameters.symmetry_level = 0
     solver.parameters.linearization_level = 0
     solver.parameters.cp_model_probing_level = 0
     solver.parameters.max_deterministic_time = _SOLVER_WORK

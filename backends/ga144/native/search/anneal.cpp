@@ -74,15 +74,14 @@ Annealer::Annealer(const Problem& problem, const Placement& placement, uint64_t 
     }
 }
 
-bool Annealer::fits(const Score& score) const {
-    return score.overflow == 0 && score.nodes <= plan().placement.max_nodes;
+int Annealer::excess(const Score& score) const {
+    return score.overflow + 10 * std::max(0, score.nodes - plan().placement.max_nodes);
 }
 
 double Annealer::penalty(const Score& score, const Stage& stage) const {
-    const int extra_nodes = std::max(0, score.nodes - plan().placement.max_nodes);
-    const int excess = score.overflow + score.crowded + 10 * extra_nodes;
+    const int over = excess(score) + score.crowded;
     return stage.node_price * score.nodes + kBusyWeight * rough_log(score.busy + 1) +
-           nanosecond_ * (stage.overflow_price * excess + stage.word_price * score.words);
+           nanosecond_ * (stage.overflow_price * over + stage.word_price * score.words);
 }
 
 void Annealer::remember(const Stage& stage) {

@@ -29,7 +29,9 @@ class Annealer {
     void recall_best();
 
     Score score() const { return desk_->score; }
-    bool fits(const Score& score) const;
+    // How far a plan is from fitting, in words; a node too many counts as ten.
+    int excess(const Score& score) const;
+    bool fits(const Score& score) const { return excess(score) == 0; }
     const Plan& plan() const { return desk_->plan; }
     const PerCell<int>& words() const { return desk_->judge.words(); }
     NodeImage image(Cell cell) { return desk_->judge.image(cell); }

@@ -107,8 +107,8 @@ PYBIND11_MODULE(_search, module) {
         .def(
             "run",
             [](Sketch& sketch, int64_t moves, double temperature, double overflow_price,
-               double capacity, double node_price) {
-                sketch.run({moves, temperature, overflow_price, capacity, node_price});
+               double word_price, double capacity, double node_price) {
+                sketch.run({moves, temperature, overflow_price, word_price, capacity, node_price});
             },
             Unlocked())
         .def("placement", &Sketch::placement);
@@ -125,6 +125,7 @@ PYBIND11_MODULE(_search, module) {
         .def("recall_best", &Annealer::recall_best)
         .def("score", &Annealer::score)
         .def("fits", [](const Annealer& annealer) { return annealer.fits(annealer.score()); })
+        .def("excess", [](const Annealer& annealer) { return annealer.excess(annealer.score()); })
         .def("words", &Annealer::words)
         .def("banks", &banks_of)
         .def("agenda", &agenda_of)

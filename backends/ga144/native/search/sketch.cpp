@@ -1,6 +1,7 @@
 #include "sketch.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "order.hpp"
@@ -20,7 +21,6 @@ constexpr float kFlagWords = 6;
 constexpr float kSharedSnippetWords = 7;  // a larger snippet is called, not copied
 constexpr float kCallWords = 1.5f;
 constexpr float kDetourWords = 4;
-constexpr float kWordPrice = 0.3f;
 constexpr float kPortTime = 8;
 constexpr float kIdleShare = 0.6f;  // of a phase, that a node can work without delaying anything
 
@@ -90,18 +90,20 @@ float Sketch::cost_of(Cell cell) const {
     // Routes here are straight lines. One that crosses a bank will really have to go round it.
     if (!placement_.open(cell)) return static_cast<float>(site.guests) * kDetourWords * 3;
     const float excess = std::max(0.0f, site.words - static_cast<float>(stage_.capacity));
-    float cost =
-        node_price_ + kWordPrice * site.words + overflow_price * excess * (1 + excess / 32);
-    for (int hot = 0; hot < kHotBlocks; ++hot) {
-        const auto [length, weight] = urgency_.hot[hot];
-        float overrun = 0;
-        for (const float load : site.loads[hot]) {
-            const float late = std::max(0.0f, load - kIdleShare * length);
-            overrun += late * late / (length + late / 2);
+    const float cost =
+        node_price_ + static_cast<float>(stage_.word_price) * site.words + overflow_price * excess * (1 + excess / 32);
+    // Summed phase by phase, so that the compiler can use vectors without changing the result.
+    Load overrun{};
+    for (int hot = 0; hot < urgency_.hot_blocks; ++hot) {
+        const float length = urgency_.hot[hot].phase_length;
+        const float price = urgency_.hot[hot].price;
+        for (int i = 0; i < kPhases; ++i) {
+            const float over = site.loads[hot][i] - kIdleShare * length;
+            const float late = over > 0 ? over : 0;
+            overrun[i] += late * late * price;
         }
-        cost += overrun * weight / static_cast<float>(urgency_.hottest_runs);
     }
-    return cost;
+    return cost + std::accumulate(overrun.begin(), overrun.end(), 0.0f);
 }
 
 void Sketch::count_fixture(Cell cell, Fixture fixture, int sign) {

@@ -14,6 +14,7 @@ struct SketchStage {
     int64_t moves;
     double temperature;
     double overflow_price;  // for an estimated word past `capacity`
+    double word_price;
     double capacity;
     double node_price;  // as a share of the latency
 };

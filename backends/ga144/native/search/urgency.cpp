@@ -15,6 +15,8 @@ constexpr double kSoftness = 0.06;
 // Any transfer holds up the nodes that it passes, whether or not its own value is urgent.
 constexpr double kFloor = 0.25;
 constexpr double kMemory = 0.7;
+constexpr double kLeastShare = 0.04;
+constexpr double kOverrunWeight = 0.7;
 
 struct Span {
     double longest = 1;
@@ -97,14 +99,18 @@ void Urgency::update(const std::vector<Cell>& cell_of_group) {
     const auto total = [&](int block) { return spans[block].longest * problem_.runs[block]; };
     std::ranges::stable_sort(blocks, std::greater{}, total);
     latency = 0;
+    for (const int block : blocks) latency += total(block);
     hottest_runs = problem_.runs[blocks[0]];
-    for (int rank = 0; rank < std::ssize(blocks); ++rank) {
-        const int block = blocks[rank];
-        latency += total(block);
-        hot_of_block[block] = rank < kHotBlocks ? rank : kNone;
-        if (rank >= kHotBlocks) continue;
-        hot[rank] = {static_cast<float>(spans[block].longest / kPhases),
-                     static_cast<float>(problem_.runs[block] / spans[block].parallelism())};
+    hot_blocks = 0;
+    for (const int block : blocks) {
+        const bool matters = hot_blocks < kHotBlocks && total(block) > kLeastShare * latency;
+        hot_of_block[block] = matters ? hot_blocks++ : kNone;
+        if (!matters) continue;
+        // Delays on paths that run side by side do not add up.
+        const double weight = problem_.runs[block] / hottest_runs / spans[block].parallelism();
+        const double phase = spans[block].longest / kPhases;
+        hot[hot_of_block[block]] = {static_cast<float>(phase),
+                                    static_cast<float>(kOverrunWeight * weight / phase)};
     }
     for (int atom = 0; atom < count; ++atom) {
         const double longest = spans[atoms[atom].block].longest;

@@ -20,7 +20,7 @@ class Urgency {
 
     struct HotBlock {
         float phase_length = 1;
-        float weight = 0;  // of a nanosecond by which a node's work overruns a phase
+        float price = 0;  // of the square of the time by which a node's work overruns a phase
     };
 
     // For each value and each of its consumers: what a nanosecond on the way adds to the latency.
@@ -29,6 +29,7 @@ class Urgency {
     std::vector<int> ready_phase;   // when its results are likely to travel
     std::vector<int> hot_of_block;  // an index into `hot`, or kNone
     std::array<HotBlock, kHotBlocks> hot{};
+    int hot_blocks = 0;
     double latency = 0;
     double hottest_runs = 1;
 
