@@ -43,9 +43,9 @@ def expand(graph: Graph, digit: int) -> Graph:
                     for x in range(1 << op.width)
                 )
             return out.add(Kind.LOOKUP, op.width, *args, attr=inverses[op.attr])
-        if op.kind in (Kind.MUL, Kind.GFMUL) and op.width <= digit:
-            if any(out.fixed(arg) is not None for arg in args):
-                return None
+        by_constant = any(out.fixed(arg) is not None for arg in args)
+        if op.kind in (Kind.MUL, Kind.GFMUL) and op.width <= digit and by_constant:
+            return None
         out.enter(op.scope, Construct.LAYER, f"{op.kind.name.lower()} u{op.width}")
         return _expansion(out, op, args, digit)
 

@@ -36,11 +36,11 @@ def form_blocks(sites: list[Site], trace: Trace, signature: Signature) -> Routin
 
 def _with_copies(sites: list[Site]) -> list[Site]:
     """Give each copy between variables a read of its own, so that all reads can come first."""
-    out = []
+    out: list[Site] = []
     for site in sites:
         if site.target and isinstance(site.args[0], Variable):
-            site.args[0] = site.derive(Kind.CONCAT, site.width, site.args[0])
-            out.append(site.args[0])
+            out.append(site.derive(Kind.CONCAT, site.width, site.args[0]))
+            site.args[0] = out[-1]
         out.append(site)
     return out
 
@@ -74,9 +74,9 @@ def _group(sites: list[Site], early_stores: int) -> list[list[Site]]:
     runs as late as it can, beside its users."""
     before = _predecessors(sites, early_stores)
     waiting = dict.fromkeys(sites, 0)
-    for earlier in before.values():
-        for site in earlier:
-            waiting[site] += 1
+    for site in sites:
+        for earlier in before[site]:
+            waiting[earlier] += 1
     position = {site: index for index, site in enumerate(sites)}
     ready: dict[Guard, list[int]] = defaultdict(list)
     left: dict[Guard, int] = defaultdict(int)

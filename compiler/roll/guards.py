@@ -130,10 +130,10 @@ def widen_guards(sites: list[Site], families: Families, memories: list[int]) -> 
         else:
             wider[guard] = max(hosts, key=lambda host: (counts[host], len(host)))
     for site in sites:
-        if site.kind is Access.LOAD and isinstance(site.attr, int):
-            if wider[site.guard] != site.guard:
-                # An idle load may go to any address, and must find a well-formed word there.
-                memories[site.attr] = 1 << site.args[0].width
+        widens = wider[site.guard] != site.guard
+        if widens and site.kind is Access.LOAD and isinstance(site.attr, int):
+            # An idle load may go to any address, and must find a well-formed word there.
+            memories[site.attr] = 1 << site.args[0].width
         if site.kind not in EXACT:
             site.guard = wider[site.guard]
     kept = sorted({site.guard for site in sites if site.kind not in EXACT}, key=len, reverse=True)

@@ -16,7 +16,7 @@ _MOST_CAUGHT = 3  # results of one site that later code may pick up one by one
 _SMALLEST_ARRAY = 16  # a smaller one is read through a tree of selections
 _FOREVER = 1 << 62
 
-Operand = tuple[Sequence[Event], int]
+Operand = tuple[list[Event], int]
 """The events of a site, and which of their arguments."""
 
 
@@ -30,9 +30,9 @@ def store_arrays(trace: Trace, bank_words: int) -> None:
     arrays: dict[tuple[Event, ...], list[Event]] = defaultdict(list)
     for events in trace.by_site().values():
         elements = events[0].args[1:]
-        if events[0].kind is Kind.PICK and len(elements) >= _SMALLEST_ARRAY:
-            if all(event.args[1:] == elements for event in events):
-                arrays[tuple(elements)] += events
+        large = events[0].kind is Kind.PICK and len(elements) >= _SMALLEST_ARRAY
+        if large and all(event.args[1:] == elements for event in events):
+            arrays[tuple(elements)] += events
     for array, picks in arrays.items():
         size = min(len(array), bank_words)
         low_bits = (size - 1).bit_length()
@@ -96,7 +96,7 @@ def store_waiting_values(trace: Trace, bank_words: int) -> None:
     chosen = _too_distant(needs, sites)
 
     # The values that one operand reads, or that one site makes, must share a memory.
-    families = UnionFind()
+    families: UnionFind[Hashable] = UnionFind()
     for _, need in chosen:
         families.union(*(value.site for value in need.values()))
     members: dict[Hashable, list[tuple[Operand, dict[int, Event]]]] = defaultdict(list)
@@ -119,7 +119,7 @@ def _too_distant(
 
     def delay(need: dict[int, Event]) -> int:
         """The most other values that pass through this operand while one waits, unseen."""
-        changes = [t for t, last in zip(need, [None, *need.values()]) if need[t] is not last]
+        changes = [t for t, last in zip(need, [None, *need.values()], strict=False) if need[t] is not last]
         longest = 0
         for index, time in enumerate(changes):
             times = wanted[need[time]]
@@ -169,7 +169,7 @@ def _store_family(
     # What the session leaves for one block, it leaves for all.
     ends = [_FOREVER if v.time < block_start <= last_need[v] else last_need[v] for v in values]
     size = 1
-    while any(end > later.time for end, later in zip(ends, values[size:])):
+    while any(end > later.time for end, later in zip(ends, values[size:], strict=False)):
         size *= 2
     size = min(size, len(values))
 

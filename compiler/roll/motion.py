@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from dfc.compiler.graph import Kind
 from dfc.compiler.roll.routine import Access
@@ -97,7 +97,7 @@ def peel(trace: Trace, whole: bool) -> bool:
     loops = _loops(trace)
     counts = Counter(loop[0].kind for loop in loops)
     events, peeled = _by_step(trace), False
-    for loop, after in zip(loops, loops[1:], strict=False):
+    for loop, after in pairwise(loops):
         count = counts[loop[0].kind]
         if after[0].kind is not None or loop[0].kind is None or count > _MOST_PEELED:
             continue

@@ -92,6 +92,7 @@ class _Places:
         self._places: dict[Scope, tuple[Scope | None, int]] = {}
 
     def of(self, scope: Scope) -> tuple[Scope | None, int]:
+        path: Hashable
         if scope not in self._places:
             if scope.parent is None:
                 unit, path = None, ()

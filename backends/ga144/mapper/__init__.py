@@ -10,8 +10,8 @@ from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.mapper.atoms import program_text
 from dfc.backends.ga144.mapper.emit import emit, plan_text
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
-from dfc.backends.ga144.mapper.place import find_region
 from dfc.backends.ga144.mapper.race import Race
+from dfc.backends.ga144.mapper.region import find_region
 from dfc.compiler.backend import Dump, Options, Progress
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
@@ -24,8 +24,9 @@ def map_graph(graph: Graph, options: Options, progress: Progress, dump: Dump) ->
     progress("rolling and lowering", 0)
     graph = expand(bitslice(graph), LIMB_BITS)
     winner = Race(graph, region, options, progress).run()
-    problem, plan = winner.candidate.problem, winner.trial.plan
-    dump("routine", lambda: routine_text(winner.candidate.routine))
+    candidate, plan = winner.variant.candidate, winner.trial.plan
+    problem = candidate.problem
+    dump("routine", lambda: routine_text(candidate.routine))
     dump("atoms", lambda: program_text(problem.program))
     dump("plan", lambda: plan_text(problem, plan))
     return emit(problem, plan, region.host)

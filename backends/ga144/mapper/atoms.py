@@ -36,6 +36,10 @@ class Table:
     banks: int = 0
     memory: tuple[int, int] | None = None  # which one, if it is written; it then has one copy
 
+    def __hash__(self) -> int:
+        # Tables are looked up all the time, and a few of their words tell nearly all apart.
+        return hash((self.words[:6], len(self.words), self.memory))
+
 
 class Snippet(NamedTuple):
     """Code that takes its inputs from the stack and leaves its outputs there, last on top."""

@@ -1,112 +1,77 @@
-"""The starting placement, from CP-SAT: a host, a seat for each table, and a site for each of a few
-clusters of atoms. The solver's job is the hard constraints, which annealing then never breaks."""
+"""The starting placement, from CP-SAT: a seat for each copy of a table, and a site for each of a
+few clusters of atoms. The solver meets the hard constraints, which annealing then never breaks:
+banks beside their servers, a route from the host to everything, and nothing on avoided nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import networkx as nx
+from ortools.sat.python import cp_model
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import NODES, SERIAL_NODE, neighbours
+from dfc.backends.ga144.chip import COLUMNS, NODES, neighbours
 from dfc.backends.ga144.mapper.atoms import Role
+from dfc.backends.ga144.mapper.estimate import Copies, least_nodes
 from dfc.backends.ga144.mapper.problem import Problem
-from dfc.compiler.backend import Options
-from dfc.compiler.errors import CompileError
-
-if TYPE_CHECKING:
-    from ortools.sat.python import cp_model
+from dfc.backends.ga144.mapper.region import Region
 
 _MOST_CLUSTERS = 6
 _WORDS_PER_CLUSTER = 150
-_SOLVER_WORK = 0.02  # in the solver's own deterministic seconds
-_PATIENCE = 300  # times that, before giving up on finding any seating
+_SOLVER_WORK = 0.01  # in the solver's own deterministic seconds
+_PATIENCE = 100  # times that, before giving up on finding any seating
 _HOST = -1  # as a cluster
 
-
-@dataclass(frozen=True, slots=True)
-class Region:
-    """The nodes that can be reached from a host, nearest first, and how far each is."""
-
-    host: int
-    distances: Mapping[int, int]
-
-
-def find_region(options: Options) -> Region:
-    """The allowed host that has most room around it."""
-    hosts = [host for host in options.io or (SERIAL_NODE,) if host not in options.avoid]
-    if not hosts:
-        names = ", ".join(f"{host:03}" for host in options.io or (SERIAL_NODE,))
-        raise CompileError(
-            f"the host must be {names}, which --avoid rules out",
-            hint="name another I/O node with --io, or take this one out of --avoid",
-        )
-    mesh: nx.Graph[int] = nx.Graph((node, other) for node in NODES for other in neighbours(node))
-    mesh.remove_nodes_from(options.avoid)
-    regions = [Region(hosts[0], {})]
-    for host in hosts:
-        # The host passes nothing on, so everything must hang together without it.
-        inland = mesh.subgraph(node for node in mesh if node != host)
-        for gate in sorted(mesh[host], key=lambda node: -len(neighbours(node))):
-            regions.append(Region(host, dict(nx.single_source_shortest_path_length(inland, gate))))
-    # Room near the host counts for more than room far from it.
-    best = max(regions, key=lambda r: (len(r.distances), -sum(r.distances.values())))
-    if not best.distances:
-        raise CompileError(
-            f"--avoid leaves the host {best.host:03} without a neighbour",
-            hint="a host only moves words, so it needs a node beside it; avoid fewer, or use --io",
-        )
-    return best
+Seat = tuple[int, ...]
+"""A server, then its banks."""
 
 
 def place(
-    problem: Problem, region: Region, copies: Mapping[int, int], options: Options
+    problem: Problem, region: Region, copies: Copies, most_nodes: int, seed: int
 ) -> _search.Placement | None:
     """Seat `copies` of each table that needs banks. None if they do not fit the region."""
-    atoms = problem.program.atoms
     units = [table for table, count in copies.items() for _ in range(count)]
     clusters = _clusters(problem)
-    seating = _solve(problem, region, units, clusters, options)
-    if seating is None:
+    # A smaller model solves faster, and the far end of the chip is of no use to a small program.
+    wanted = int(least_nodes(problem)) + 2 * sum(table.banks + 1 for table in units) + 6
+    nearby = dict(list(region.distances.items())[:wanted])
+    model = _Seating(nearby, [table.banks for table in units], max(clusters.values()) + 1)
+    model.shorten_wires(_between_clusters(problem, clusters), region.host)
+    if not (solution := model.solve(seed)):
         return None
-    sites, seats = seating
+    sites, seats = solution
+
+    cell = NODES.index
     servers = defaultdict(list)
     banks = []
     for table, (server, *parts) in zip(units, seats, strict=True):
-        servers[problem.tables[table]].append(server)
-        banks += [(_cell(n), table, part, _cell(server)) for part, n in enumerate(parts)]
+        servers[table].append(server)
+        number = problem.tables.index(table)
+        banks += [(cell(node), number, part, cell(server)) for part, node in enumerate(parts)]
     homes: dict[int, int] = {}
-    for index, (atom, group) in enumerate(zip(atoms, problem.groups, strict=True)):
-        if atom.table in servers:
-            homes.setdefault(group, servers[atom.table][index % len(servers[atom.table])])
+    turns: Counter[object] = Counter()
+    for atom, group in zip(problem.program.atoms, problem.groups, strict=True):
+        if atom.table and atom.table.banks:
+            turns[atom.table] += 1
+            homes[group] = servers[atom.table][turns[atom.table] % copies[atom.table]]
         else:
-            homes[group] = region.host if clusters[group] == _HOST else sites[clusters[group]]
+            homes[group] = [*sites, region.host][clusters[group]]
     return _search.Placement(
-        _cell(region.host),
-        [_cell(node) for node in region.distances],
-        options.max_nodes or len(NODES),
-        [_cell(homes[group]) for group in range(len(homes))],
+        cell(region.host),
+        [cell(node) for node in region.distances],
+        most_nodes,
+        [cell(homes[group]) for group in range(len(homes))],
         banks,
     )
 
 
-def _cell(node: int) -> int:
-    return NODES.index(node)
-
-
-def _traffic(problem: Problem) -> Counter[tuple[int, int]]:
-    """How many words pass between each two groups."""
-    atoms, groups = problem.program.atoms, problem.groups
-    makers = {
-        value: group for atom, group in zip(atoms, groups, strict=True) for value in atom.outputs
-    }
-    traffic: Counter[tuple[int, int]] = Counter()
-    for atom, group in zip(atoms, groups, strict=True):
+def _traffic(problem: Problem) -> Iterator[tuple[int, int, int]]:
+    """Each value's producing and consuming group, and a weight for how often it passes."""
+    makers = {}
+    for atom, group in zip(problem.program.atoms, problem.groups, strict=True):
+        makers.update(dict.fromkeys(atom.outputs, group))
         for value in atom.inputs:
-            traffic[makers[value], group] += min(problem.program.runs[atom.block], 8)
-    return traffic
+            yield makers[value], group, min(problem.program.runs[atom.block], 8)
 
 
 def _clusters(problem: Problem) -> dict[int, int]:
@@ -115,107 +80,134 @@ def _clusters(problem: Problem) -> dict[int, int]:
     hosted = {group for atom, group in atoms if atom.role in (Role.INPUT, Role.OUTPUT)}
     graph: nx.Graph[int] = nx.Graph()
     graph.add_nodes_from(group for group in problem.groups if group not in hosted)
-    for (a, b), words in _traffic(problem).items():
-        if a in graph and b in graph and a != b:
-            graph.add_edge(a, b, weight=words)
+    graph.add_weighted_edges_from(e for e in _traffic(problem) if hosted.isdisjoint(e[:2]))
+    graph.remove_edges_from(list(nx.selfloop_edges(graph)))
     parts = [sorted(graph)]
     count = min(_MOST_CLUSTERS, int(sum(problem.words) / _WORDS_PER_CLUSTER))
     while len(parts) < count and len(largest := max(parts, key=len)) > 1:
         parts.remove(largest)
-        halves = nx.community.kernighan_lin_bisection(graph.subgraph(largest).copy(), seed=0)
+        piece = graph.subgraph(largest).copy()
+        halves = nx.community.kernighan_lin_bisection(piece, max_iter=3, seed=0)
         parts += sorted(sorted(half) for half in halves)
     numbers = {group: number for number, part in enumerate(parts) for group in part}
     return numbers | dict.fromkeys(hosted, _HOST)
 
 
-def _solve(
-    problem: Problem, region: Region, units: list[int], clusters: dict[int, int], options: Options
-) -> tuple[dict[int, int], list[list[int]]] | None:
-    from ortools.sat.python import cp_model
-
-    model = cp_model.CpModel()
-    far = region.distances
-    sizes = [problem.tables[table].banks for table in units]
-    count = max(clusters.values()) + 1
-    # A smaller model solves faster, and the far end of the chip is of no use to a small program.
-    nodes = list(far)[: 3 * (sum(sizes) + len(units) + count) + 12]
-
-    # A node is open if routes can reach it: through an open neighbour that is nearer the host.
-    is_open = {node: model.new_bool_var("") for node in nodes}
-    for node in nodes[1:]:
-        nearer = [is_open[n] for n in neighbours(node) if n in is_open and far[n] < far[node]]
-        model.add_bool_or([~is_open[node], *nearer])
-    seats = {
-        (server, *banks): model.new_bool_var("")
-        for size in sorted(set(sizes))
-        for server in nodes
-        for banks in combinations([n for n in neighbours(server) if n in is_open], size)
-    }
-    taken = defaultdict(list)
-    for seat, chosen in seats.items():
-        for node in seat:
-            taken[node].append(chosen)
-            model.add_implication(chosen, is_open[node] if node == seat[0] else ~is_open[node])
-    for size, wanted in Counter(sizes).items():
-        model.add(sum(chosen for seat, chosen in seats.items() if len(seat) == size + 1) == wanted)
-    for choices in taken.values():
-        model.add_at_most_one(choices)
-
-    sites = [{node: model.new_bool_var("") for node in nodes} for _ in range(count)]
-    for site in sites:
-        model.add_exactly_one(site.values())
-        for node, chosen in site.items():
-            model.add_implication(chosen, is_open[node])
-    if len(nodes) >= count + sum(sizes) + len(units):
-        for node in nodes:
-            model.add_at_most_one([site[node] for site in sites])
-    cost = _wire_length(model, problem, region, clusters, sites)
-    model.minimize(cost + sum(far[seat[0]] * chosen for seat, chosen in seats.items()))
-
-    solver = cp_model.CpSolver()
-    # Budget work, not seconds, on one worker: a clock or a race would let the same source
-    # compile to different code on a busier machine.
-    solver.parameters.num_workers = 1
-    solver.parameters.random_seed = options.seed % (1 << 31)
-    solver.parameters.catch_sigint_signal = False
-    solver.parameters.cp_model_presolve = False
-    solver.parameters.symmetry_level = 0
-    solver.parameters.linearization_level = 0
-    solver.parameters.cp_model_probing_level = 0
-    solver.parameters.max_deterministic_time = _SOLVER_WORK
-    status = solver.solve(model)
-    if status == cp_model.UNKNOWN:
-        solver.parameters.max_deterministic_time *= _PATIENCE
-        solver.parameters.stop_after_first_solution = True
-        status = solver.solve(model)
-    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return None
-    found = [list(seat) for seat, chosen in seats.items() if solver.value(chosen)]
-    by_size = {size: iter([seat for seat in found if len(seat) == size + 1]) for size in sizes}
-    homes = [next(node for node in site if solver.value(site[node])) for site in sites]
-    return dict(enumerate(homes)), [next(by_size[size]) for size in sizes]
-
-
-def _wire_length(
-    model: "cp_model.CpModel",
-    problem: Problem,
-    region: Region,
-    clusters: dict[int, int],
-    sites: list[dict[int, "cp_model.IntVar"]],
-) -> "cp_model.LinearExprT":
+def _between_clusters(problem: Problem, clusters: Mapping[int, int]) -> Counter[tuple[int, int]]:
     between: Counter[tuple[int, int]] = Counter()
-    for (a, b), words in _traffic(problem).items():
-        first, second = sorted((clusters[a], clusters[b]))
-        if first != second:
-            between[first, second] += words
-    length: cp_model.LinearExprT = 0
-    for axis in (0, 1):
-        places: list[cp_model.LinearExprT] = [
-            sum(divmod(node, 100)[axis] * chosen for node, chosen in site.items()) for site in sites
-        ]
-        places.append(divmod(region.host, 100)[axis])  # at index _HOST
-        for (a, b), words in between.items():
-            gap = model.new_int_var(0, 17, "")
-            model.add_abs_equality(gap, places[a] - places[b])
-            length += -(-words // 16) * gap
-    return length
+    for a, b, weight in _traffic(problem):
+        if clusters[a] != clusters[b]:
+            between[min(clusters[a], clusters[b]), max(clusters[a], clusters[b])] += weight
+    return between
+
+
+class _Seating:
+    """A node is *open* if it holds no bank, and has an open neighbour that is nearer the host."""
+
+    def __init__(self, far: Mapping[int, int], sizes: Sequence[int], clusters: int) -> None:
+        self._far, self._sizes = far, sizes
+        self._model = model = cp_model.CpModel()
+        self._open = {node: model.new_bool_var("") for node in far}
+        for node in far:
+            if far[node]:
+                model.add_bool_or([~self._open[node], *(self._open[n] for n in self._nearer(node))])
+
+        self._seats = {s: model.new_bool_var("") for n in sorted({*sizes}) for s in self._all(n)}
+        claims = defaultdict(list)
+        for seat, chosen in self._seats.items():
+            model.add_implication(chosen, self._open[seat[0]])
+            for node in seat[1:]:
+                model.add_implication(chosen, ~self._open[node])
+            for node in seat:
+                claims[node].append(chosen)
+        for choices in claims.values():
+            model.add_at_most_one(choices)
+        for size, count in Counter(sizes).items():
+            choices = [chosen for seat, chosen in self._seats.items() if len(seat) == size + 1]
+            model.add(cp_model.LinearExpr.sum(choices) == count)
+
+        self._sites = [{node: model.new_bool_var("") for node in far} for _ in range(clusters)]
+        for site in self._sites:
+            model.add_exactly_one(site.values())
+            for node, chosen in site.items():
+                model.add_implication(chosen, self._open[node])
+        if len(far) >= 2 * (clusters + sum(sizes)):
+            for node in far:
+                model.add_at_most_one([site[node] for site in self._sites])
+        self._suggest()
+
+    def _nearer(self, node: int) -> list[int]:
+        return [n for n in neighbours(node) if self._far.get(n, len(NODES)) < self._far[node]]
+
+    def _all(self, banks: int) -> Iterator[Seat]:
+        for server in self._far:
+            for chosen in combinations([n for n in neighbours(server) if n in self._far], banks):
+                yield (server, *chosen)
+
+    def _reached(self, banks: Collection[int]) -> list[int]:
+        reached: dict[int, None] = {}
+        for node, distance in self._far.items():
+            if node not in banks and (not distance or any(n in reached for n in self._nearer(node))):
+                reached[node] = None
+        return list(reached)
+
+    def _suggest(self) -> None:
+        """Hint at a greedy seating, from the outside in, where banks are in nobody's way. Left
+        to itself the solver spends seconds on its first solution."""
+        chosen: list[Seat] = []
+        reached = self._reached(())
+        for size in sorted(self._sizes, reverse=True):
+            used = {node for seat in chosen for node in seat}
+            for seat in reversed([s for s in self._all(size) if used.isdisjoint(s)]):
+                trial = [*chosen, seat]
+                left = self._reached({node for s in trial for node in s[1:]})
+                if len(left) >= len(reached) - size - 1 and {s[0] for s in trial} <= {*left}:
+                    chosen, reached = trial, left
+                    break
+        for seat, variable in self._seats.items():
+            self._model.add_hint(variable, seat in chosen)
+        for node, variable in self._open.items():
+            self._model.add_hint(variable, node in reached)
+        for number, site in enumerate(self._sites):
+            for node, variable in site.items():
+                self._model.add_hint(variable, node == reached[number % len(reached)])
+
+    def shorten_wires(self, traffic: Mapping[tuple[int, int], int], host: int) -> None:
+        linear = cp_model.LinearExpr
+        costs = [self._far[seat[0]] * chosen for seat, chosen in self._seats.items()]
+        for axis in (0, 1):
+            places = [
+                linear.weighted_sum(list(site.values()), [divmod(n, 100)[axis] for n in site])
+                for site in self._sites
+            ]
+            places.append(linear.constant(divmod(host, 100)[axis]))  # at index _HOST
+            for (a, b), weight in traffic.items():
+                gap = self._model.new_int_var(0, COLUMNS, "")
+                self._model.add_abs_equality(gap, places[a] - places[b])
+                costs.append(-(-weight // 16) * gap)
+        self._model.minimize(linear.sum(costs))
+
+    def solve(self, seed: int) -> tuple[list[int], list[Seat]] | None:
+        solver = cp_model.CpSolver()
+        # Budget work, not seconds, on one worker: a clock or a race would let the same source
+        # compile to different code on a busier machine.
+        solver.parameters.num_workers = 1
+        solver.parameters.max_deterministic_time = _SOLVER_WORK
+        solver.parameters.random_seed = seed % (1 << 31)
+        solver.parameters.catch_sigint_signal = False
+        # On a model this loose, these take longer than the search itself.
+        solver.parameters.cp_model_presolve = False
+        solver.parameters.symmetry_level = 0
+        solver.parameters.linearization_level = 0
+        solver.parameters.cp_model_probing_level = 0
+        status = solver.solve(self._model)
+        if status == cp_model.UNKNOWN:
+            solver.parameters.max_deterministic_time *= _PATIENCE
+            solver.parameters.stop_after_first_solution = True
+            status = solver.solve(self._model)
+        if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
+            return None
+        found = [seat for seat, chosen in self._seats.items() if solver.value(chosen)]
+        by_size = {n: iter([seat for seat in found if len(seat) == n + 1]) for n in self._sizes}
+        sites = [next(node for node in site if solver.value(site[node])) for site in self._sites]
+        return sites, [next(by_size[size]) for size in self._sizes]

@@ -1,13 +1,16 @@
 """Decides which candidates get how much of the search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from math import exp
 
-from dfc.backends.ga144 import _search
-from dfc.backends.ga144.mapper.candidates import Candidate, generations, table_copies
-from dfc.backends.ga144.mapper.place import Region, place
+from dfc.backends.ga144.mapper import estimate
+from dfc.backends.ga144.mapper.candidates import Candidate, generations
+from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.refusal import too_large
-from dfc.backends.ga144.mapper.search import NODE_PRICE, Trial, run_side_by_side
+from dfc.backends.ga144.mapper.region import Region
+from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
 from dfc.compiler.backend import Effort, Options, Progress
 from dfc.compiler.graph import Graph
 
@@ -25,19 +28,39 @@ class _Ambition:
 
 _AMBITIONS: dict[Effort, _Ambition] = {
     "quick": _Ambition(900, 2, 1, 2, 0, 0, 3),
-    "normal": _Ambition(6000, 3, 6, 4.5, 36, 50, 3),
-    "high": _Ambition(8000, 4, 12, 15, 300, 300, 6),
+    "normal": _Ambition(7000, 3, 6, 4.5, 32, 50, 3),
+    "high": _Ambition(9000, 4, 12, 15, 300, 300, 6),
 }
+
+# Unless --max-nodes says how many there are to spend, a program keeps to a third of the chip
+# where it can, and takes more only if that makes it a quarter faster.
+_MODEST_NODES = 48
+_SPRAWL_COST = 0.22
+
 _FILL = 56  # words that the sketch may plan for a node
-_CROWDED = 0.6  # of the room, past which a candidate has little space for its routes
-_HOPELESS = 1.15
-_OUTCLASSED = 1.8  # times the best estimate
-_USUAL, _FEWER, _MORE = 1.5, 1.1, 2.1  # copies of a table, for each that is busy on average
+_SLACK = 1.4  # nodes that a fast layout needs, for each in the estimate
+_HOPELESS = 1.15  # times the room, by the estimate
+_OUTCLASSED = 1.6  # times the best promise
+_DISTANCE_COST = 0.006  # of the latency, for each node that makes the routes longer
+_CLOSE = 0.08
+
+
+@dataclass(frozen=True, slots=True)
+class _Variant:
+    candidate: Candidate
+    copies: estimate.Copies
+    most_nodes: int
+    promise: float  # lower is better
+
+    @property
+    def size(self) -> float:
+        """In thousands of atoms."""
+        return (len(self.candidate.problem.program.atoms) + 20) / 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    candidate: Candidate
+    variant: _Variant
     trial: Trial
 
 
@@ -50,6 +73,7 @@ class Race:
         self._ambition = _AMBITIONS[options.effort]
         reachable = len(region.distances) + 1
         self._room = min(reachable, options.max_nodes or reachable)
+        self._modest = self._room if options.max_nodes else min(self._room, _MODEST_NODES)
         self._generations = generations(graph, self._room, self._ambition.largest)
         self._candidates: list[Candidate] = []
         self._trials = 0
@@ -62,7 +86,11 @@ class Race:
             entries += self._rescue()
         if self._ambition.final:
             entries += self._final(entries)
-        return min((e for e in entries if e.trial.plan.fits()), key=lambda e: e.trial.cost)
+        return min((entry for entry in entries if entry.trial.plan.fits()), key=self._cost)
+
+    def _cost(self, entry: Entry) -> float:
+        sprawls = entry.trial.plan.score().nodes > self._modest < entry.variant.most_nodes
+        return entry.trial.cost + _SPRAWL_COST * sprawls
 
     def _consider(self, count: int | None) -> None:
         self._candidates += [c for group in islice(self._generations, count) for c in group]
@@ -70,49 +98,55 @@ class Race:
     def _hopeful(self) -> list[Candidate]:
         return [c for c in self._candidates if c.nodes <= _HOPELESS * self._room + 1]
 
-    def _enter(
-        self, candidate: Candidate, generosity: float, seconds: float, fill: float
-    ) -> list[Entry]:
-        """An entry, unless the candidate's tables cannot be seated."""
-        copies = table_copies(candidate, self._room, generosity)
-        start = place(candidate.problem, self._region, copies, self._options)
-        return [self._start(candidate, start, seconds, fill)] if start else []
+    def _variants(self, candidate: Candidate) -> Iterator[_Variant]:
+        for copies in estimate.replications(candidate.problem):
+            extra = estimate.extra_nodes(copies)
+            nodes = _SLACK * candidate.nodes + extra
+            if extra and nodes > 0.9 * self._room:
+                return
+            crowding = max(1.0, nodes / self._room)
+            promise = estimate.latency(candidate.problem, copies) * (1 + _DISTANCE_COST * nodes)
+            if nodes <= self._modest < self._room:
+                yield _Variant(candidate, copies, self._modest, promise)
+                # Without tables to copy, more nodes may still mean more work side by side.
+                if nodes < self._modest / 2 or extra:
+                    continue
+            penalty = exp(_SPRAWL_COST / 2) if self._modest < self._room else 1
+            yield _Variant(candidate, copies, self._room, promise * crowding * penalty)
 
-    def _start(
-        self, candidate: Candidate, start: _search.Placement, seconds: float, fill: float
-    ) -> Entry:
+    def _enter(self, variant: _Variant, seconds: float, fill: float = _FILL) -> list[Entry]:
+        """An entry, unless the variant's tables cannot be seated."""
+        problem = variant.candidate.problem
         self._trials += 1
         seed = self._options.seed * 1000 + self._trials
-        return Entry(candidate, Trial(candidate.problem, start, seconds, fill, seed))
+        start = place(problem, self._region, variant.copies, variant.most_nodes, seed)
+        return [Entry(variant, Trial(problem, start, seconds, fill, seed))] if start else []
 
     def _run(self, entries: list[Entry], name: str, first: float, last: float) -> list[Entry]:
         run_side_by_side(
             [entry.trial for entry in entries],
             lambda done: self._progress(name, first + (last - first) * done),
         )
+        if __import__("os").environ.get("DBG"):  # DEBUG
+            for e in entries: print(name, len(e.variant.candidate.problem.program.atoms), len(e.variant.candidate.problem.program.runs), list(e.variant.copies.values()), e.variant.most_nodes, round(e.variant.promise), "->", round(e.trial.plan.score().latency), e.trial.plan.score().nodes, e.trial.plan.excess(), round(__import__("time").process_time()), file=__import__("sys").stderr)  # DEBUG
         return entries
 
-    def _promise(self, candidate: Candidate) -> float:
-        """Estimated cost. A larger program also gets less of the search for each atom."""
-        crowding = max(0.0, candidate.nodes / self._room - _CROWDED)
-        return candidate.latency * (1 + 2 * NODE_PRICE * candidate.nodes) * (1 + crowding)
-
     def _heats(self) -> list[Entry]:
-        ranked = sorted(self._hopeful(), key=self._promise)
-        ranked = [c for c in ranked if self._promise(c) <= _OUTCLASSED * self._promise(ranked[0])]
-        wishes = [(c, _USUAL) for c in ranked[:3]]
-        wishes += [(c, generosity) for c in ranked[:2] for generosity in (_FEWER, _MORE)]
-        wishes += [(c, _USUAL) for c in ranked[3:]]
-        distinct: dict[object, tuple[Candidate, float]] = {}
-        for c, generosity in wishes:
-            distinct.setdefault((c, *table_copies(c, self._room, generosity).values()), (c, generosity))
+        # Estimates are rough, so a candidate's second variant yields to another's first.
+        ranked = [
+            (variant.promise * (1 + _CLOSE * rank), variant)
+            for candidate in self._hopeful()
+            for rank, variant in enumerate(sorted(self._variants(candidate), key=lambda v: v.promise))
+        ]
+        ranked.sort(key=lambda pair: pair[0])
         entries: list[Entry] = []
         spent = 0.0
-        for candidate, generosity in islice(distinct.values(), self._ambition.entrants):
-            seconds = self._ambition.heat * _size(candidate)
-            spent += seconds
-            if len(entries) < 2 or spent < self._ambition.longest:
-                entries += self._enter(candidate, generosity, seconds, _FILL)
+        for _, variant in ranked[: self._ambition.entrants]:
+            seconds = self._ambition.heat * variant.size
+            affordable = len(entries) < 2 or spent + seconds < self._ambition.longest
+            if affordable and variant.promise <= _OUTCLASSED * ranked[0][0]:
+                spent += seconds
+                entries += self._enter(variant, seconds)
         return self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
 
     def _rescue(self) -> list[Entry]:
@@ -123,10 +157,11 @@ class Race:
         for attempt in range(1, self._ambition.rescues + 1 if ranked else 0):
             entries: list[Entry] = []
             for second, candidate in enumerate((ranked * 2)[:2]):
-                seconds = min(attempt * (5 * _size(candidate) + 0.5), 20)
-                tight = candidate.nodes > _CROWDED * self._room / 2
-                fill = _FILL + 4 * second * attempt if tight else _FILL - 6 * (attempt + second)
-                entries += self._enter(candidate, 0, seconds, max(fill, 24))
+                copies = list(islice(estimate.replications(candidate.problem), 2))
+                roomy = candidate.nodes + estimate.extra_nodes(copies[-1]) < self._room / 3
+                variant = _Variant(candidate, copies[-roomy], self._room, 0)
+                fill = _FILL - 6 * (attempt + second) if roomy else _FILL + 4 * second * attempt
+                entries += self._enter(variant, min(attempt * (5 * variant.size + 0.5), 20), fill)
             plans = [entry.trial.plan for entry in self._run(entries, "making room", 0.3, 0.3)]
             if any(plan.fits() for plan in plans):
                 return entries
@@ -136,16 +171,15 @@ class Race:
         raise too_large(self._graph, smallest, self._room, self._options)
 
     def _final(self, entries: list[Entry]) -> list[Entry]:
-        ranked = sorted(entries, key=lambda entry: entry.trial.cost)
-        # A runner-up that is close may yet win; otherwise the leader gets two chances.
-        close = len(ranked) > 1 and ranked[1].trial.cost < ranked[0].trial.cost + 0.08
-        finalists = []
-        for entry in (ranked[0], ranked[1] if close else ranked[0]):
-            seconds = min(self._ambition.final * _size(entry.candidate), self._ambition.longest)
-            finalists.append(self._start(entry.candidate, entry.trial.start, seconds, entry.trial.fill))
-        return self._run(finalists, "improving the layout", 0.3, 1)
+        """The leader goes on from where it is. It also starts afresh with a longer sketch, unless
+        a runner-up is close enough to deserve that chance."""
+        first, *others = sorted(entries, key=self._cost)
+        second = others[0] if others and self._cost(others[0]) < self._cost(first) + _CLOSE else first
 
+        def seconds(entry: Entry) -> float:
+            return min(self._ambition.final * entry.variant.size, self._ambition.longest)
 
-def _size(candidate: Candidate) -> float:
-    """In thousands of atoms."""
-    return (len(candidate.problem.program.atoms) + 20) / 1000
+        first.trial.extend(seconds(first))
+        fresh = self._enter(second.variant, seconds(second), second.trial.fill)
+        self._run([first, *fresh], "improving the layout", 0.3, 1)
+        return fresh

@@ -4,11 +4,12 @@ from collections import Counter
 
 from dfc.backends.ga144.chip import NODES, RAM_WORDS
 from dfc.backends.ga144.mapper.atoms import Table
-from dfc.backends.ga144.mapper.candidates import Candidate, code_words, weigh
+from dfc.backends.ga144.mapper.candidates import Candidate, weigh
+from dfc.backends.ga144.mapper.estimate import code_words
 from dfc.compiler.backend import Options
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct, Graph
-from dfc.compiler.rewrite import is_invented, live_values
+from dfc.compiler.graph import Graph
+from dfc.compiler.rewrite import live_values
 
 _LAYERS_SHOWN = 5
 
@@ -68,9 +69,11 @@ def _weights_by_layer(graph: Graph) -> Counter[str]:
 
 
 def _declarations(graph: Graph) -> dict[str, Span]:
-    return {
-        op.scope.layer: op.scope.body
-        for op in graph.ops
-        if op.scope.construct in (Construct.LAYER, Construct.CIPHER)
-        and not is_invented(op.scope.body)
-    }
+    spans = {}
+    for op in graph.ops:
+        scope = op.scope
+        if scope.layer not in spans:
+            while scope.parent and scope.parent.layer == scope.layer:
+                scope = scope.parent
+            spans[scope.layer] = scope.body
+    return spans

@@ -3,9 +3,11 @@
 Temperatures and prices are in nanoseconds of the program's hottest block.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from math import log
+from threading import Event
 
 from dfc.backends.ga144 import _search
 from dfc.backends.ga144.mapper.problem import Problem
@@ -20,6 +22,8 @@ _WORK_PER_SECOND = 140_000_000
 _FITS_BY = 0.5  # of the annealing
 _DEAREST_WORD = 600.0
 
+_between = _search.geometric
+
 
 class Trial:
     """One search from one start, which advances in short stages.
@@ -31,35 +35,40 @@ class Trial:
     def __init__(
         self, problem: Problem, start: _search.Placement, seconds: float, fill: float, seed: int
     ) -> None:
-        self.problem = problem
-        self.start = start
         self.fill = fill
         self.plan: _search.Annealer
-        self._seconds = seconds
-        self._seed = seed % (1 << 64)
+        self.stages = self._from_the_start(problem, start, seconds, seed % (1 << 64))
 
-    def stages(self) -> Iterator[None]:
-        between = _search.geometric
-        sketch = _search.Sketch(self.problem.native, self.start, self._seed)
-        moves = int(self._seconds * _SKETCH_SHARE * _MOVES_PER_SECOND / _STAGES)
-        for done in _shares():
-            temperature, overflow_price = between(40, 0.7, done), between(3, 12, done)
+    def extend(self, seconds: float) -> None:
+        """Warm the plan up and cool it again, more slowly. The best so far is never lost."""
+        self.stages = self._cool(seconds, 2 * _STAGES)
+
+    def _from_the_start(
+        self, problem: Problem, start: _search.Placement, seconds: float, seed: int
+    ) -> Iterator[None]:
+        sketch = _search.Sketch(problem.native, start, seed)
+        moves = int(seconds * _SKETCH_SHARE * _MOVES_PER_SECOND / _STAGES)
+        for done in _shares(_STAGES):
+            temperature, overflow_price = _between(40, 0.7, done), _between(3, 12, done)
             sketch.run(moves, temperature, overflow_price, 1.2, self.fill, 2 * NODE_PRICE)
             yield
-        self.plan = _search.Annealer(self.problem.native, sketch.placement(), self._seed)
-        work = int(self._seconds * (1 - _SKETCH_SHARE) * _WORK_PER_SECOND / _STAGES)
+        self.plan = _search.Annealer(problem.native, sketch.placement(), seed)
+        yield from self._cool(seconds * (1 - _SKETCH_SHARE), _STAGES)
+
+    def _cool(self, seconds: float, stages: int) -> Iterator[None]:
+        work = int(seconds * _WORK_PER_SECOND / stages)
         first_excess, price = max(self.plan.excess(), 20), 2.0
-        for done in _shares():
+        for done in _shares(stages):
             # Overflow is cheap while it shrinks on schedule, which lets atoms pass each other.
-            behind = self.plan.excess() > first_excess * max(0, 1 - done / _FITS_BY) ** 3
+            allowance = max(0, 1 - done / _FITS_BY)
+            behind = self.plan.excess() > first_excess * allowance * allowance * allowance
             price = min(1.5 * price, _DEAREST_WORD) if behind else max(2 + 8 * done, 0.85 * price)
-            self._anneal(work, between(1, 0.1, done), price, between(80, 15, done))
+            self._anneal(work, _between(1, 0.1, done), price, _between(80, 15, done))
             yield
         self.plan.recall_best()
         # A near miss is worth more time than a new start would take.
-        for _ in range(_STAGES):
-            score = self.plan.score()
-            if self.plan.fits() or self.plan.excess() > 30 + 0.01 * score.words:
+        for _ in range(stages // 2):
+            if self.plan.fits() or self.plan.excess() > 30 + 0.01 * self.plan.score().words:
                 return
             self._anneal(work, 1, _DEAREST_WORD, 15)
             self.plan.recall_best()
@@ -78,19 +87,27 @@ class Trial:
         return log(score.latency) + NODE_PRICE * score.nodes + 30 * self.plan.excess() / score.words
 
 
-def _shares() -> Iterator[float]:
-    return (stage / (_STAGES - 1) for stage in range(_STAGES))
+def _shares(stages: int) -> Iterator[float]:
+    return (stage / (stages - 1) for stage in range(stages))
 
 
 def run_side_by_side(trials: Sequence[Trial], report: Callable[[float], None]) -> None:
-    """Advance all trials a stage at a time, so that progress shows and Ctrl-C is heard. They share
-    nothing, so the number of cores makes no difference to any result."""
-    jobs = [trial.stages() for trial in trials]
-    finished = object()
-    stages = 0
-    with ThreadPoolExecutor() as pool:
-        while jobs:
-            results = list(pool.map(lambda job: next(job, finished), jobs))
-            jobs = [job for job, end in zip(jobs, results, strict=True) if end is not finished]
-            stages += 1
-            report(min(1, stages / (2 * _STAGES)))
+    """Trials share nothing, so the number of cores makes no difference to any result."""
+    stop = Event()
+    stages = [0] * len(trials)
+
+    def advance(index: int) -> None:
+        for _ in trials[index].stages:
+            stages[index] += 1
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        try:
+            jobs = [pool.submit(advance, index) for index in range(len(trials))]
+            while wait(jobs, timeout=0.1).not_done:
+                report(sum(min(1, count / (2 * _STAGES)) for count in stages) / len(trials))
+            for job in jobs:
+                job.result()
+        finally:
+            stop.set()  # so that Ctrl-C waits for one stage at most

@@ -170,26 +170,27 @@ class BlockLowering:
         """Cut the result where its limbs end, since the host puts the pieces together for free."""
         pieces: list[tuple[HostBit, list[Bit]]] = []
         for place, bit in sorted(self._results.items(), key=lambda item: item[0]):
-            first, bits = pieces[-1] if pieces else (place, [0] * WORD_BITS)
-            joins = len(bits) < WORD_BITS and place == first.offset(len(bits))
-            if joins and (len(bits) < _SHORTEST_SENT or _follows(bits[-1], bit)):
-                bits.append(bit)
+            if pieces and _extends(*pieces[-1], place, bit):
+                pieces[-1][1].append(bit)
             else:
                 pieces.append((place, [bit]))
-        sent = {
-            value for atom in self._limbs.atoms if atom.role is Role.INPUT for value in atom.outputs
-        }
+        sent: set[int] = set()
         for first, bits in reversed(pieces):
-            before = len(self._limbs.atoms)
             value = self._words.limb(tuple(bits), clean=True)
             # The host neither echoes a word nor reads one twice.
-            if value in sent or any(a.role is Role.INPUT for a in self._limbs.atoms[before:]):
+            if value in sent or value in self._words.inputs:
                 (value,) = self._limbs.emit(Role.COMPUTE, snippets.COPY, (value,), ones(len(bits)))
             sent.add(value)
             self._limbs.emit(Role.OUTPUT, Field(first.places, len(bits)), (value,))
 
 
-def _follows(last: Bit, bit: Bit) -> bool:
+def _extends(first: HostBit, bits: list[Bit], place: HostBit, bit: Bit) -> bool:
+    """Whether the bit at `place` can go in the same transfer as the `bits` from `first` up."""
+    if len(bits) == WORD_BITS or place != first.offset(len(bits)):
+        return False
+    if len(bits) < _SHORTEST_SENT:
+        return True
+    last = bits[-1]
     if isinstance(last, LimbBit):
         return bit == LimbBit(last.value, last.bit + 1)
     return bit == last.offset(1) if isinstance(last, HostBit) else isinstance(bit, int)

@@ -22,9 +22,9 @@ def code(*pieces: Piece) -> Code:
         elif isinstance(piece, int):
             out.append((Op.FETCH_P, piece & WORD_MASK))
         elif piece and isinstance(piece[0], int):
-            out.append(piece)  # type: ignore[arg-type]
+            out.append(piece)
         else:
-            out += piece  # type: ignore[arg-type]
+            out += piece
     return tuple(out)
 
 

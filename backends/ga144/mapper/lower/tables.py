@@ -81,15 +81,15 @@ class Memories:
         out: Word = ()
         for part, cut in enumerate(cuts(width)):
             table = Table((0,) * size, int(size > _LOCAL_MEMORY), (memory, part))
-            inputs = () if stored is None else (words.limb(stored[cut], clean=True),)
+            inputs = [] if stored is None else [words.limb(stored[cut], clean=True)]
             if fixed is None:
                 snippet = snippets.read(table) if stored is None else snippets.write(table)
-                inputs += (words.limb(address, clean=True),)
+                inputs.append(words.limb(address, clean=True))
             else:
                 follows = self._next.get((limbs.block, table)) == fixed
                 snippet = snippets.access_at(table, fixed, stored is not None, follows)
             self._next[limbs.block, table] = None if fixed is None else fixed + 1
             limits = [ones(cut.stop - cut.start)] * snippet.outputs
-            for value in limbs.emit(Role.COMPUTE, snippet, inputs, *limits):
+            for value in limbs.emit(Role.COMPUTE, snippet, tuple(inputs), *limits):
                 out += words.of(value, cut.stop - cut.start)
         return out

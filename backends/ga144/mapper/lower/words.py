@@ -75,6 +75,7 @@ def cuts(width: int) -> Iterator[slice]:
 class Words:
     def __init__(self, limbs: Limbs) -> None:
         self.limbs = limbs
+        self.inputs: set[int] = set()
         self._received: dict[HostBit, LimbBit] = {}
 
     def of(self, value: int, width: int, offset: int = 0) -> Word:
@@ -101,6 +102,7 @@ class Words:
                 (value,) = self.limbs.emit(
                     Role.INPUT, Field(first.places, len(run)), (), ones(len(run))
                 )
+                self.inputs.add(value)
                 self._received.update({bit: LimbBit(value, i) for i, bit in enumerate(run)})
         return tuple(self._received[bit] if isinstance(bit, HostBit) else bit for bit in word)
 

@@ -93,12 +93,18 @@ void Annealer::remember(const Stage& stage) {
     best_cost_ = cost;
 }
 
+void Annealer::refresh() {
+    desk_->judge.rekey();
+    desk_->mover.critical.clear();
+    desk_->judge.trace_critical_path(random_, desk_->mover.critical);
+}
+
 void Annealer::run(const Stage& stage) {
     auto& [plan, editor, judge, mover, score] = *desk_;
     const auto blur = static_cast<float>(stage.blur);
     nanosecond_ = hot_runs_ / score.latency;
     const int64_t end = judge.work() + stage.work;
-    judge.rekey();
+    refresh();
     double time_cost = rough_log(judge.latency(blur));
     double other_cost = penalty(score, stage);
     for (int64_t moves = 0, kept = 0; judge.work() + moves * kMoveWork < end; ++moves) {
@@ -125,7 +131,7 @@ void Annealer::run(const Stage& stage) {
         time_cost = next_time;
         other_cost = next_other;
         if (now_fits) remember(stage);
-        if (++kept % kKeptBetweenRekeys == 0) judge.rekey();
+        if (++kept % kKeptBetweenRekeys == 0) refresh();
     }
     remember(stage);
 }

@@ -51,6 +51,7 @@ class Annealer {
 
     double penalty(const Score& score, const Stage& stage) const;
     void remember(const Stage& stage);
+    void refresh();
 
     const Problem& problem_;
     Random random_;

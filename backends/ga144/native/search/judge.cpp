@@ -9,6 +9,7 @@ namespace {
 // Work is counted in units of about what timing one hop takes.
 constexpr int kStepWork = 30;
 constexpr int kFoldWork = 3;
+constexpr double kNearlyLate = 12;  // nanoseconds
 
 Step step_of(const Atom& atom, uint8_t hints) {
     const Action action = atom.role == Role::Compute ? Action::Compute
@@ -137,7 +138,9 @@ void Judge::rekey_atoms(Cell cell) {
 
 void Judge::rekey() {
     std::vector<double> moments(plan_.events.size());
-    timer_.latency(plan_, delays_, costs_, 0, &moments);
+    diary_.clear();
+    timer_.latency(plan_, delays_, costs_, 0, &diary_);
+    for (const Meeting& meeting : diary_) moments[meeting.hop] = meeting.end;
     for (int block = 0; block < problem_.blocks(); ++block) {
         std::vector<int>& hops = plan_.hops[block];
         std::ranges::sort(hops, {}, [&](int hop) { return std::pair(moments[hop], hop); });
@@ -149,6 +152,24 @@ void Judge::rekey() {
         }
     }
     for (Cell cell = 0; cell < kCells; ++cell) rekey_atoms(cell);
+}
+
+void Judge::trace_critical_path(Random& random, std::vector<int>& events) const {
+    int index = static_cast<int>(diary_.size()) - 1;
+    while (index > 0 && plan_.events[diary_[index].hop].to != plan_.placement.host) --index;
+    while (index != kNone) {
+        const Meeting& meeting = diary_[index];
+        const double doubt = kNearlyLate * (2 * random.unit() - 1);
+        const bool receiver_late = meeting.arrival[1] + doubt > meeting.arrival[0];
+        const Event& hop = plan_.events[meeting.hop];
+        const std::vector<int>& agenda = plan_.agendas[receiver_late ? hop.to : hop.from];
+        auto event = std::ranges::find(agenda, meeting.hop);
+        events.push_back(*event);
+        while (event != agenda.begin() && *--event < std::ssize(problem_.atoms)) {
+            events.push_back(*event);
+        }
+        index = meeting.previous[receiver_late];
+    }
 }
 
 NodeImage Judge::image(Cell cell) {

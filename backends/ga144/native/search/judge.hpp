@@ -31,6 +31,8 @@ class Judge {
     // Sets keys to the times at which events happen, keeping each node's order. An event that
     // then moves to another node lands among those that run at the same time.
     void rekey();
+    // Straight after `rekey`: adds the events of one of the paths that decide the latency.
+    void trace_critical_path(Random& random, std::vector<int>& events) const;
 
     NodeImage image(Cell cell);
 
@@ -49,6 +51,7 @@ class Judge {
     PerCell<int> words_{};
     std::vector<Cell> changed_;
     std::vector<Delays> delays_;
+    std::vector<Meeting> diary_;
     int64_t steps_compiled_ = 0;
 };
 

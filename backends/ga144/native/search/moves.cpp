@@ -9,6 +9,7 @@ namespace search {
 namespace {
 
 constexpr int kMostTickets = 4;
+constexpr double kCriticalShare = 0.65;
 constexpr size_t kLargestCluster = 8;
 
 template <typename Items, typename Item>
@@ -39,6 +40,10 @@ int Mover::pick_event() {
             const Cell cell = (start + i * 37) % kCells;
             if (words_[cell] > kRamWords) return random_.pick(plan_.agendas[cell]);
         }
+    }
+    if (!critical.empty() && random_.chance(kCriticalShare)) {
+        const int event = random_.pick(critical);
+        if (contains(plan_.agendas[plan_.events[event].to], event)) return event;
     }
     const std::vector<int>& flag = plan_.routes[editor_.flag()];
     if (!flag.empty() && random_.chance(0.02)) return random_.pick(flag);

@@ -12,6 +12,9 @@ class Mover {
     // Makes one change. After false the plan may be broken, and must be undone.
     bool move();
 
+    // Events that deserve more of the moves. Some may since have left the plan.
+    std::vector<int> critical;
+
   private:
     int pick_event();
     int pick_atom_near(int event);

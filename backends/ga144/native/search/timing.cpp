@@ -30,7 +30,10 @@ void Timer::run_block(int block) {
         const double end =
             std::max(sender, receiver) + (kRendezvousTime + closeness * closeness * curve);
         clocks_[event.from] = clocks_[event.to] = end;
-        if (moments_ != nullptr) (*moments_)[hop] = end;
+        if (diary_ == nullptr) continue;
+        const std::array previous = {last_meeting_[event.from], last_meeting_[event.to]};
+        last_meeting_[event.from] = last_meeting_[event.to] = static_cast<int>(diary_->size());
+        diary_->push_back({hop, end, previous, {sender, receiver}});
     }
     for (const auto& [cell, time] : tails_[block]) clocks_[cell] += time;
     work_ += std::ssize(plan_->hops[block]) + 4;
@@ -61,10 +64,11 @@ void Timer::run(std::span<const int> sequence) {
 }
 
 double Timer::latency(const Plan& plan, const std::vector<Delays>& delays,
-                      const PerCell<NodeCost>& nodes, float blur, std::vector<double>* moments) {
+                      const PerCell<NodeCost>& nodes, float blur, std::vector<Meeting>* diary) {
     plan_ = &plan;
     delays_ = &delays;
-    moments_ = moments;
+    diary_ = diary;
+    if (diary != nullptr) last_meeting_.fill(kNone);
     blur_ = blur;
     for (auto& tails : tails_) tails.clear();
     for (Cell cell = 0; cell < kCells; ++cell) {

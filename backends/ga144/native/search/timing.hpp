@@ -10,15 +10,23 @@ namespace search {
 // How long a hop's sender and its receiver work before it, since their last transfer.
 using Delays = std::array<float, 2>;
 
+// One run of a hop. For the sender and the receiver: its meeting before, and when it arrived.
+struct Meeting {
+    int hop;
+    double end;
+    std::array<int, 2> previous;
+    std::array<double, 2> arrival;
+};
+
 class Timer {
   public:
     explicit Timer(const Problem& problem);
 
     // Where two nodes meet within `blur` nanoseconds, both count a little. That lets the search
-    // feel progress on one of many paths that are all nearly critical. If `moments` is given, it
-    // gets the time of each hop's last run.
+    // feel progress on one of many paths that are all nearly critical. If `diary` is given, it
+    // gets every meeting.
     double latency(const Plan& plan, const std::vector<Delays>& delays,
-                   const PerCell<NodeCost>& nodes, float blur, std::vector<double>* moments);
+                   const PerCell<NodeCost>& nodes, float blur, std::vector<Meeting>* diary);
 
     // Hops timed so far, a measure of work.
     int64_t work() const { return work_; }
@@ -33,7 +41,8 @@ class Timer {
     PerCell<double> clocks_{};
     const Plan* plan_ = nullptr;
     const std::vector<Delays>* delays_ = nullptr;
-    std::vector<double>* moments_ = nullptr;
+    std::vector<Meeting>* diary_ = nullptr;
+    PerCell<int> last_meeting_{};
     double blur_ = 0;
     int64_t work_ = 0;
 };
