@@ -4,12 +4,11 @@ A standard may say "look up bit j of these four words, for every j". Done as wri
 hundreds of single-bit moves; as a Boolean circuit it is a few dozen operations for all columns.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import combinations
 
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
 from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.roll.xors import common_pairs
 
 _MOST_INPUTS = 6
 _FEWEST_COLUMNS = 4
@@ -118,11 +117,8 @@ def _circuit(out: Rewriter, table: tuple[int, ...], words: Sequence[Value]) -> l
         {product(factors) for factors in range(1, len(form)) if form[factors] >> bit & 1}
         for bit in range(max(table).bit_length())
     ]
-    # Paar's heuristic: add the pair that most sums have in common first.
-    while pairs := Counter(pair for terms in sums for pair in combinations(sorted(terms), 2)):
-        pair = pairs.most_common(1)[0][0]
-        both = out.binary(Kind.XOR, *pair)
-        sums = [terms - {*pair} | {both} if terms >= {*pair} else terms for terms in sums]
+    for pair in common_pairs(sums, len(out.ops), least=1):
+        out.binary(Kind.XOR, *pair)
     outputs = [min(terms) if terms else out.constant(0, width) for terms in sums]
     return [
         out.add(Kind.NOT, width, word) if form[0] >> bit & 1 else word

@@ -7,14 +7,18 @@ from typing import Literal
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph
 from dfc.compiler.roll.blocks import TangledError, form_blocks
+from dfc.compiler.roll.bulk import loop_over_words
+from dfc.compiler.roll.choose import divisible_loops
 from dfc.compiler.roll.guards import Families, resolve_choices, widen_guards
 from dfc.compiler.roll.memories import store_arrays, store_waiting_values
 from dfc.compiler.roll.motion import peel, sink, stream_transfers
+from dfc.compiler.roll.registers import form_shift_registers
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.streams import realise_streams
 from dfc.compiler.roll.trace import make_trace
 from dfc.compiler.roll.variables import copy_into_block
-from dfc.compiler.roll.wiring import Choice, wire
+from dfc.compiler.roll.wiring import has_choices, wire
+from dfc.compiler.roll.xors import share_xors
 
 Oddities = Literal["guard", "mask", "trim", "peel"]
 
@@ -27,31 +31,39 @@ class Style:
 
     sink: bool = False
     oddities: Oddities = "guard"
+    turns: int = 1  # of an inner loop in one step; more let patterns of that period fold away
 
 
-def roll(graph: Graph, bodies: Set[Span], style: Style, bank_words: int) -> Routine | None:
-    """One copy of each of `bodies`, and memories of at most `bank_words`, a power of two.
+def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Routine | None:
+    """A routine with one copy of each of `bodies`. `memory_words`, a power of two, is the size
+    of the largest memory.
 
     None if the style asks for something that does not apply, or the bodies cannot be rolled.
     """
-    trace = make_trace(graph, bodies)
+    grouped = divisible_loops(graph, bodies, style.turns) if style.turns > 1 else set()
+    if style.turns > 1 and not grouped:
+        return None
+    trace = make_trace(graph, {body: style.turns if body in grouped else 1 for body in bodies})
     if style.sink and not sink(trace):
         return None
     if style.oddities in ("trim", "peel") and not peel(trace, whole=style.oddities == "peel"):
         return None
     stream_transfers(trace)
-    store_arrays(trace, bank_words)
-    store_waiting_values(trace, bank_words)
-    copy_into_block(trace)
-    sites = wire(trace)
-    by_masks = style.oddities == "mask"
-    if by_masks and not any(isinstance(arg, Choice) for site in sites for arg in site.args):
+    form_shift_registers(trace)
+    loop_over_words(trace)
+    store_arrays(trace, memory_words)
+    store_waiting_values(trace, memory_words)
+    loop_over_words(trace)
+    if style.oddities == "mask" and not has_choices(trace):
         return None
+    copy_into_block(trace)
+
     families = Families(trace)
-    sites = resolve_choices(sites, families, by_masks)
+    sites = resolve_choices(wire(trace), families, by_masks=style.oddities == "mask")
     widen_guards(sites, families, trace.memories)
     sites = realise_streams(sites, trace)
     try:
-        return form_blocks(sites, trace, graph.signature)
+        routine = form_blocks(sites, trace, graph.signature)
     except TangledError:
         return None
+    return share_xors(routine)

@@ -1,7 +1,7 @@
 """Proposes which bodies to keep rolled, from the fastest choice to the smallest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 
 from dfc.compiler.errors import Span
@@ -92,3 +92,24 @@ def _size(shapes: list[_Shape], rolled: list[Span]) -> float:
             size = 0
         inline.append(size)
     return inline[-1] + sum(bodies.values())
+
+
+def divisible_loops(graph: Graph, bodies: Set[Span], turns: int) -> set[Span]:
+    """The innermost of the rolled loops that can always be taken `turns` at a time."""
+    lengths: dict[tuple[Scope, Span], int] = defaultdict(int)
+    outer: set[Span] = set()
+    seen: set[Scope] = set()
+    for scope in dict.fromkeys(op.scope for op in graph.ops if op.args):
+        nested = False
+        while scope.parent and (nested or scope not in seen):
+            seen.add(scope)
+            if scope.body in bodies:
+                if nested:
+                    outer.add(scope.body)
+                nested = True
+                lengths[scope.parent, scope.body] = max(
+                    lengths[scope.parent, scope.body], scope.turn + 1
+                )
+            scope = scope.parent
+    uneven = {body for (_, body), n in lengths.items() if n % turns or n == turns}
+    return {body for _, body in lengths} - uneven - outer

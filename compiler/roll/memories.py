@@ -119,7 +119,9 @@ def _too_distant(
 
     def delay(need: dict[int, Event]) -> int:
         """The most other values that pass through this operand while one waits, unseen."""
-        changes = [t for t, last in zip(need, [None, *need.values()], strict=False) if need[t] is not last]
+        changes = [
+            t for t, last in zip(need, [None, *need.values()], strict=False) if need[t] is not last
+        ]
         longest = 0
         for index, time in enumerate(changes):
             times = wanted[need[time]]

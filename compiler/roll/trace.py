@@ -5,7 +5,7 @@ Operations that stand at the same place in their bodies share a *site*, and beco
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from dfc.compiler.errors import Span
@@ -57,6 +57,10 @@ class Trace:
     def block_start(self) -> int:
         return next(step.number for step in self.steps if not step.in_session)
 
+    def renumber(self) -> None:
+        for number, step in enumerate(self.steps):
+            step.number = number
+
     def constant(self, number: int, width: int, near: Event | Op) -> Event:
         if (number, width) not in self.constants:
             self.constants[number, width] = Event(Kind.CONST, width, [], number, "", near.span)
@@ -86,9 +90,10 @@ class Trace:
 class _Places:
     """Names a scope by its innermost rolled ancestor and its path from there."""
 
-    def __init__(self, rolled: Set[Span]) -> None:
+    def __init__(self, rolled: Mapping[Span, int]) -> None:
         self._rolled = rolled
         self._paths: dict[Hashable, int] = {}
+        self._leaders: dict[Hashable, Scope] = {}
         self._places: dict[Scope, tuple[Scope | None, int]] = {}
 
     def of(self, scope: Scope) -> tuple[Scope | None, int]:
@@ -96,8 +101,12 @@ class _Places:
         if scope not in self._places:
             if scope.parent is None:
                 unit, path = None, ()
-            elif scope.body in self._rolled:
+            elif self._rolled.get(scope.body) == 1:
                 unit, path = scope, (scope.body,)
+            elif scope.body in self._rolled:
+                group, turn = divmod(scope.turn, self._rolled[scope.body])
+                unit = self._leaders.setdefault((scope.parent, scope.body, group), scope)
+                path = (scope.body, turn)
             else:
                 unit, above = self.of(scope.parent)
                 path = (above, scope.body, scope.origin, scope.turn)
@@ -105,8 +114,9 @@ class _Places:
         return self._places[scope]
 
 
-def make_trace(graph: Graph, rolled: Set[Span]) -> Trace:
-    """Cut at every run of the `rolled` bodies, and move work on `once` inputs to the session."""
+def make_trace(graph: Graph, rolled: Mapping[Span, int]) -> Trace:
+    """Cut after every so many runs of each `rolled` body, and move work on `once` inputs to the
+    session."""
     units, sites = _find_sites(graph, _Places(rolled))
     trace = Trace([], [])
     folded = _folded(graph, units, sites)
@@ -156,8 +166,7 @@ def make_trace(graph: Graph, rolled: Set[Span]) -> Trace:
     for number, value in enumerate(graph.outputs):
         finish(Access.SEND, number, value, False)
     trace.steps = parts[True] + parts[False]
-    for number, step in enumerate(trace.steps):
-        step.number = number
+    trace.renumber()
     return trace
 
 

@@ -9,6 +9,7 @@ all come out of this, however they were written.
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from dfc.compiler.graph import Kind
 from dfc.compiler.roll.trace import Event, Trace
@@ -25,6 +26,7 @@ class Variable:
     # What is written at the end of each step, and where that comes from: the variable that has
     # it, or else the site that made it, which is None for a constant.
     writes: dict[int, tuple["Variable | Hashable", Event]] = field(default_factory=dict)
+    copies: dict[Hashable, "Variable"] = field(default_factory=dict)  # by kind of step
     sources: set["Variable | Hashable"] = field(default_factory=set)
 
 
@@ -40,7 +42,9 @@ def copy_into_block(trace: Trace) -> None:
                 value = event.args[slot]
                 if 0 <= value.time < start.number <= event.time:
                     if value not in copies:
-                        copy = Event(Kind.CONCAT, value.width, [value], None, value.layer, value.span)
+                        copy = Event(
+                            Kind.CONCAT, value.width, [value], None, value.layer, value.span
+                        )
                         trace.move(copies.setdefault(value, copy), start, None)
                     event.args[slot] = copies[value]
     trace.events += copies.values()
@@ -51,6 +55,7 @@ class Allocator:
         self.variables: list[Variable] = []
         self._start = trace.block_start
         self._end = len(trace.steps)
+        self._kinds = [step.kind for step in trace.steps]
         self._holders: dict[tuple[int, Event], list[Variable]] = defaultdict(list)
         self._fed_by: dict[Variable | Hashable, list[Variable]] = defaultdict(list)
 
@@ -77,7 +82,7 @@ class Allocator:
         return dict.fromkeys(range(min(*need, self._start), self._end + 1), need[last])
 
     def _claim(self, need: Need) -> Variable:
-        variable = self._sharer(need) or self._rider(need)
+        variable = self._sharer(need) or self._drifter(need) or self._rider(need)
         if variable is None:
             variable = Variable(next(iter(need.values())).width)
             self.variables.append(variable)
@@ -99,6 +104,30 @@ class Allocator:
             if 2 * len(missing) <= len(need) and not any(t in variable.holds for t in missing):
                 return variable
         return None
+
+    def _drifter(self, need: Need) -> Variable | None:
+        """Where one value ends up if it moves on along a chain of copies until its loop ends."""
+        time, value = min(need.items(), key=lambda item: item[0])
+        if not value.step or any(other is not value for other in need.values()):
+            return None
+        path: list[Variable] = []
+        step, source = value.time, value.site
+        while step < time and self._kinds[step] == value.step.kind is not None:
+            takers = self._fed_by.get(source, ())
+            taker = next((v for v in takers if v.holds.get(step + 1, value) is value), None)
+            if taker is None:
+                return None
+            path.append(taker)
+            step, source = step + 1, taker
+        if len(path) < 2 or any(
+            path[-1].holds.get(later, value) is not value for later in range(step, max(need) + 1)
+        ):
+            return None
+        for step, (source, taker) in enumerate(pairwise([value.site, *path]), value.time):
+            if step + 1 not in taker.holds:
+                self._write(taker, step, source, value)
+                self._hold(taker, step + 1, value)
+        return path[-1]
 
     def _rider(self, need: Need) -> Variable | None:
         """A variable that would get these values if its usual writes just went on."""
@@ -141,8 +170,10 @@ class Allocator:
         return [other for other in self._holders.get((step, value), ()) if other is not variable]
 
     def _feed(self, variable: Variable, need: Need) -> None:
+        """Get each value in. The turns in which a loop has settled into its pattern go first, so
+        that the others can follow that pattern, and need no code of their own."""
         delayed: Need = {}
-        # From the end, where a loop has settled into its pattern.
+        postponed: list[int] = []
         for time in sorted(need, reverse=True):
             value = need[time]
             if time - 1 in variable.writes:
@@ -150,38 +181,65 @@ class Allocator:
             window = list(self._window(variable, time, value))
             if variable.holds.get(window[-1]) is value:
                 self._keep(variable, window[-1], time, value)
-            elif choice := self._choose(variable, window, value):
-                self._write(variable, *choice, value)
-                self._keep(variable, choice[0], time, value)
+            elif not value.step or self._options(variable, window, value):
+                postponed.append(time)
             else:
                 delayed[window[-1]] = value
                 self._keep(variable, window[-1], time, value)
         if delayed:
             delayed = dict(sorted(delayed.items()))
-            delay = self._claim(delayed)
+            delay = self._usual_source(variable, delayed) or self._claim(delayed)
             for step, value in delayed.items():
+                self._hold(delay, step, value)
                 self._write(variable, step, delay, value)
             self._feed(delay, delayed)
+        for time in sorted(postponed, key=lambda time: not need[time].step):
+            self._deliver(variable, time, need[time])
 
-    def _choose(
+    def _options(
         self, variable: Variable, window: list[int], value: Event
-    ) -> tuple[int, Variable | Hashable] | None:
-        options = [(step, s) for step in window for s in self._sources(variable, step, value)]
-        usual = [option for option in options if option[1] in variable.sources]
-        if usual:
-            return usual[0]
-        if value.kind is Kind.CONST:
-            return window[0], None
-        if window[-1] == value.time:
-            return value.time, value.site
-        return options[0] if options else None
+    ) -> list[tuple[int, Variable | Hashable]]:
+        return [(step, s) for step in window for s in self._sources(variable, step, value)]
+
+    def _usual_source(self, variable: Variable, need: Need) -> Variable | None:
+        """The variable that this one copies in such steps, if it could hold these values."""
+        source = variable.copies.get(self._kinds[max(need)])
+        free = source and all(source.holds.get(t, value) is value for t, value in need.items())
+        return source if free and all(value.time < t for t, value in need.items()) else None
+
+    def _deliver(self, variable: Variable, time: int, value: Event) -> None:
+        if time - 1 in variable.writes:
+            return
+        window = list(self._window(variable, time, value))
+        if variable.holds.get(window[-1]) is value:
+            self._keep(variable, window[-1], time, value)
+            return
+        options = self._options(variable, window, value)
+        step = window[0]
+        source: Variable | Hashable = None
+        if usual := [option for option in options if option[1] in variable.sources]:
+            step, source = usual[0]
+        elif source := self._usual_source(variable, {step: value}):
+            self._hold(source, step, value)
+        elif window[-1] == value.time:
+            step, source = options[-1]
+        elif value.step:
+            step, source = options[0]
+        self._write(variable, step, source, value)
+        self._keep(variable, step, time, value)
+        if isinstance(source, Variable) and not usual:
+            self._feed(source, {step: value})
 
     def _keep(self, variable: Variable, after: int, until: int, value: Event) -> None:
         for step in range(after + 1, until + 1):
             self._hold(variable, step, value)
 
-    def _write(self, variable: Variable, step: int, source: Variable | Hashable, value: Event) -> None:
+    def _write(
+        self, variable: Variable, step: int, source: Variable | Hashable, value: Event
+    ) -> None:
         variable.writes[step] = (source, value)
+        if isinstance(source, Variable) and self._kinds[step] is not None:
+            variable.copies.setdefault(self._kinds[step], source)
         if source is not None and source not in variable.sources:
             variable.sources.add(source)
             self._fed_by[source].append(variable)

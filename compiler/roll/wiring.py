@@ -55,6 +55,15 @@ class Choice:
 Operand = Site | Variable | Stream | Choice
 
 
+def has_choices(trace: Trace) -> bool:
+    """Whether some operand is computed in different places in different steps."""
+    return any(
+        len({e.args[slot].step is e.step and e.args[slot].site for e in events}) > 1
+        for events in trace.by_site().values()
+        for slot in range(len(events[0].args))
+    )
+
+
 def wire(trace: Trace) -> list[Site]:
     events = trace.by_site()
     sites = {key: _site(group) for key, group in events.items()}

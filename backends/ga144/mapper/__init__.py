@@ -16,14 +16,19 @@ from dfc.compiler.backend import Dump, Options, Progress
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Graph
+from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.routine import routine_text
+
+
+def prepare(graph: Graph) -> Graph:
+    """Rewrite the graph in the operations that rolling and lowering handle well."""
+    return expand(bitslice(pack_state_bits(graph, LIMB_BITS)), LIMB_BITS)
 
 
 def map_graph(graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
     region = find_region(options)
     progress("rolling and lowering", 0)
-    graph = expand(bitslice(graph), LIMB_BITS)
-    winner = Race(graph, region, options, progress).run()
+    winner = Race(prepare(graph), region, options, progress).run()
     candidate, plan = winner.variant.candidate, winner.trial.plan
     problem = candidate.problem
     dump("routine", lambda: routine_text(candidate.routine))

@@ -1,6 +1,6 @@
 """The ways to roll and lower a graph that are worth trying on the chip."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import get_args
 
@@ -9,6 +9,7 @@ from dfc.backends.ga144.mapper.estimate import least_nodes
 from dfc.backends.ga144.mapper.lower import lower
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Problem, make_problem
+from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
@@ -18,6 +19,8 @@ from dfc.compiler.roll.routine import Routine
 _LONG_TRACE = 40_000  # operations
 _LARGE_ROLLING = 2500  # words
 _NEVER_LOWERED = 13_000  # words, by an estimate that may be twice too high
+_TURNS = (2, 3, 4, 8)
+_GROUPED_SHARE = 0.3  # of the largest rolling wanted, for a loop with several turns in a step
 _TIGHT = 0.6  # of the room, past which smaller code is better than faster
 
 _WORDS_PER_LIMB = {
@@ -54,6 +57,8 @@ def weigh(graph: Graph, op: Op) -> float:
         return 12 * op.width
     if op.kind in (Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR) and on_data:
         return limbs * (14 + 6 * limbs.bit_length())
+    if op.kind is Kind.AND and any(graph.ops[arg].known is not None for arg in op.args):
+        return 0.5 * limbs
     if op.kind is Kind.SLICE:
         return 2.5 if op.width < 8 else 0.5 * -(-op.width // LIMB_BITS)
     return limbs * _WORDS_PER_LIMB.get(op.kind, 2)
@@ -78,14 +83,20 @@ def generations(graph: Graph, room: int, largest: float) -> Iterator[list[Candid
     for bodies, size in small + large:
         if size > _NEVER_LOWERED:
             continue
-        plain = len(graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
-        styles = [
-            Style(sink, oddities)
-            for sink in (False, True)
-            for oddities in (("guard",) if plain else get_args(Oddities))
-        ]
-        routines = (roll(graph, bodies, style, RAM_WORDS) for style in styles)
+        routines = (
+            roll(graph, bodies, s, RAM_WORDS) for s in _styles(graph, bodies, size, largest)
+        )
         yield [_candidate(graph, routine, room) for routine in routines if routine]
+
+
+def _styles(graph: Graph, bodies: Set[Span], size: float, largest: float) -> Iterator[Style]:
+    plain = len(graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
+    for sink in (False, True) if bodies else (False,):
+        for oddities in get_args(Oddities) if bodies and not plain else ("guard",):
+            yield Style(sink, oddities)
+        for turns in () if plain else _TURNS:
+            if size * turns <= largest * _GROUPED_SHARE:
+                yield Style(sink, "guard", turns)
 
 
 def _candidate(graph: Graph, routine: Routine, room: int) -> Candidate:

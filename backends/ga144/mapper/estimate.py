@@ -56,7 +56,9 @@ def replications(problem: Problem) -> Iterator[Copies]:
     yield (last := dict.fromkeys(uses, 1))
     for share in range(max(busiest.values(), default=0), 0, -1):
         copies = {
-            table: 1 if table.memory else max(-(-count // share), uses[table].total() // _MOST_LOOKUPS)
+            table: 1
+            if table.memory
+            else max(-(-count // share), uses[table].total() // _MOST_LOOKUPS)
             for table, count in busiest.items()
         }
         if copies != last and extra_nodes(copies) >= 1.2 * extra_nodes(last):

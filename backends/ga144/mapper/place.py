@@ -147,7 +147,9 @@ class _Seating:
     def _reached(self, banks: Collection[int]) -> list[int]:
         reached: dict[int, None] = {}
         for node, distance in self._far.items():
-            if node not in banks and (not distance or any(n in reached for n in self._nearer(node))):
+            if node not in banks and (
+                not distance or any(n in reached for n in self._nearer(node))
+            ):
                 reached[node] = None
         return list(reached)
 

@@ -22,14 +22,15 @@ class _Ambition:
     entrants: int
     heat: float  # seconds of work for each entrant, per thousand atoms
     final: float  # and for each of two finalists
+    least: float  # thousands of atoms that a smaller program is given the time for
     longest: float  # seconds of work in a final, however large the program
     rescues: int  # rounds of further starts, when no plan fits
 
 
 _AMBITIONS: dict[Effort, _Ambition] = {
-    "quick": _Ambition(900, 2, 1, 2, 0, 0, 3),
-    "normal": _Ambition(7000, 3, 6, 4.5, 32, 50, 3),
-    "high": _Ambition(9000, 4, 12, 15, 300, 300, 6),
+    "quick": _Ambition(2500, 2, 1, 2, 0, 0, 0, 3),
+    "normal": _Ambition(7000, 3, 6, 4.5, 30, 0.15, 45, 3),
+    "high": _Ambition(9000, 4, 12, 15, 300, 0.15, 300, 6),
 }
 
 # Unless --max-nodes says how many there are to spend, a program keeps to a third of the chip
@@ -37,7 +38,6 @@ _AMBITIONS: dict[Effort, _Ambition] = {
 _MODEST_NODES = 48
 _SPRAWL_COST = 0.22
 
-_FILL = 56  # words that the sketch may plan for a node
 _SLACK = 1.4  # nodes that a fast layout needs, for each in the estimate
 _HOPELESS = 1.15  # times the room, by the estimate
 _OUTCLASSED = 1.6  # times the best promise
@@ -111,24 +111,23 @@ class Race:
                 # Without tables to copy, more nodes may still mean more work side by side.
                 if nodes < self._modest / 2 or extra:
                     continue
-            penalty = exp(_SPRAWL_COST / 2) if self._modest < self._room else 1
+            penalty = exp(_SPRAWL_COST) if self._modest < self._room else 1
             yield _Variant(candidate, copies, self._room, promise * crowding * penalty)
 
-    def _enter(self, variant: _Variant, seconds: float, fill: float = _FILL) -> list[Entry]:
+    def _enter(self, variant: _Variant, seconds: float, thrift: float = 0) -> list[Entry]:
         """An entry, unless the variant's tables cannot be seated."""
         problem = variant.candidate.problem
+        thrift = thrift or min(max(1, 10 * variant.candidate.nodes / self._room - 1), 4)
         self._trials += 1
         seed = self._options.seed * 1000 + self._trials
         start = place(problem, self._region, variant.copies, variant.most_nodes, seed)
-        return [Entry(variant, Trial(problem, start, seconds, fill, seed))] if start else []
+        return [Entry(variant, Trial(problem, start, seconds, thrift, seed))] if start else []
 
     def _run(self, entries: list[Entry], name: str, first: float, last: float) -> list[Entry]:
         run_side_by_side(
             [entry.trial for entry in entries],
             lambda done: self._progress(name, first + (last - first) * done),
         )
-        if __import__("os").environ.get("DBG"):  # DEBUG
-            for e in entries: print(name, len(e.variant.candidate.problem.program.atoms), len(e.variant.candidate.problem.program.runs), list(e.variant.copies.values()), e.variant.most_nodes, round(e.variant.promise), "->", round(e.trial.plan.score().latency), e.trial.plan.score().nodes, e.trial.plan.excess(), round(__import__("time").process_time()), file=__import__("sys").stderr)  # DEBUG
         return entries
 
     def _heats(self) -> list[Entry]:
@@ -136,13 +135,15 @@ class Race:
         ranked = [
             (variant.promise * (1 + _CLOSE * rank), variant)
             for candidate in self._hopeful()
-            for rank, variant in enumerate(sorted(self._variants(candidate), key=lambda v: v.promise))
+            for rank, variant in enumerate(
+                sorted(self._variants(candidate), key=lambda v: v.promise)
+            )
         ]
         ranked.sort(key=lambda pair: pair[0])
         entries: list[Entry] = []
         spent = 0.0
         for _, variant in ranked[: self._ambition.entrants]:
-            seconds = self._ambition.heat * variant.size
+            seconds = self._ambition.heat * max(variant.size, self._ambition.least)
             affordable = len(entries) < 2 or spent + seconds < self._ambition.longest
             if affordable and variant.promise <= _OUTCLASSED * ranked[0][0]:
                 spent += seconds
@@ -150,18 +151,18 @@ class Race:
         return self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
 
     def _rescue(self) -> list[Entry]:
-        """Trade speed for room: the smallest candidates, spread more thinly, with more patience."""
+        """Trade speed for room: the smallest candidates, with more thrift and more patience."""
         self._consider(None)
         # Each block costs its nodes control and pointers, which the estimate leaves out.
         ranked = sorted(self._hopeful(), key=lambda c: c.nodes + len(c.problem.program.runs) / 2)
         for attempt in range(1, self._ambition.rescues + 1 if ranked else 0):
             entries: list[Entry] = []
             for second, candidate in enumerate((ranked * 2)[:2]):
-                copies = list(islice(estimate.replications(candidate.problem), 2))
-                roomy = candidate.nodes + estimate.extra_nodes(copies[-1]) < self._room / 3
-                variant = _Variant(candidate, copies[-roomy], self._room, 0)
-                fill = _FILL - 6 * (attempt + second) if roomy else _FILL + 4 * second * attempt
-                entries += self._enter(variant, min(attempt * (5 * variant.size + 0.5), 20), fill)
+                variant = _Variant(candidate, self._thrifty_copies(candidate), self._room, 0)
+                seconds = min(attempt * (8 * variant.size + 0.5), 25)
+                # A small program that did not fit was too cramped, not too large.
+                roomy = candidate.nodes < self._room / 5
+                entries += self._enter(variant, seconds, 1 / attempt if roomy else 3.5 + second)
             plans = [entry.trial.plan for entry in self._run(entries, "making room", 0.3, 0.3)]
             if any(plan.fits() for plan in plans):
                 return entries
@@ -170,16 +171,31 @@ class Race:
         smallest = min(self._candidates, key=lambda c: c.nodes, default=None)
         raise too_large(self._graph, smallest, self._room, self._options)
 
+    def _thrifty_copies(self, candidate: Candidate) -> estimate.Copies:
+        """More than one copy of a table can pay in words too, by sparing long routes."""
+        affordable = [
+            copies
+            for copies in estimate.replications(candidate.problem)
+            if estimate.extra_nodes(copies) <= max(0, self._room - 2 * candidate.nodes)
+            and estimate.extra_nodes(copies) <= self._room / 8
+        ]
+        return affordable[-1]
+
     def _final(self, entries: list[Entry]) -> list[Entry]:
         """The leader goes on from where it is. It also starts afresh with a longer sketch, unless
         a runner-up is close enough to deserve that chance."""
         first, *others = sorted(entries, key=self._cost)
-        second = others[0] if others and self._cost(others[0]) < self._cost(first) + _CLOSE else first
+        second = (
+            others[0] if others and self._cost(others[0]) < self._cost(first) + _CLOSE else first
+        )
 
         def seconds(entry: Entry) -> float:
-            return min(self._ambition.final * entry.variant.size, self._ambition.longest)
+            return min(
+                self._ambition.final * max(entry.variant.size, self._ambition.least),
+                self._ambition.longest,
+            )
 
         first.trial.extend(seconds(first))
-        fresh = self._enter(second.variant, seconds(second), second.trial.fill)
+        fresh = self._enter(second.variant, seconds(second), second.trial.thrift)
         self._run([first, *fresh], "improving the layout", 0.3, 1)
         return fresh

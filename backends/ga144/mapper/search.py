@@ -13,12 +13,15 @@ from dfc.backends.ga144 import _search
 from dfc.backends.ga144.mapper.problem import Problem
 
 # A node is worth using if it saves this share of the latency.
-NODE_PRICE = 0.004
+_NODE_PRICE = 0.002
+# The sketch pays more, since a compact layout has short routes in ways that it cannot see.
+_SKETCH_NODE_PRICE = 0.008
 
 _STAGES = 40  # of the sketch, and again of the annealing
 _SKETCH_SHARE = 0.35
 _MOVES_PER_SECOND = 600_000
 _WORK_PER_SECOND = 140_000_000
+_FILL = 56  # words that the sketch may plan for a node, which leaves some for what it cannot see
 _FITS_BY = 0.5  # of the annealing
 _DEAREST_WORD = 600.0
 
@@ -28,14 +31,14 @@ _between = _search.geometric
 class Trial:
     """One search from one start, which advances in short stages.
 
-    `seconds` is work, in what a typical core does in that time: no clock is ever read. `fill` is
-    how many words the sketch may plan for each node.
+    `seconds` is work, in what a typical core does in that time: no clock is ever read. `thrift` is
+    how much words matter beside time: 1 where room is plentiful, and about 4 where it is short.
     """
 
     def __init__(
-        self, problem: Problem, start: _search.Placement, seconds: float, fill: float, seed: int
+        self, problem: Problem, start: _search.Placement, seconds: float, thrift: float, seed: int
     ) -> None:
-        self.fill = fill
+        self.thrift = thrift
         self.plan: _search.Annealer
         self.stages = self._from_the_start(problem, start, seconds, seed % (1 << 64))
 
@@ -46,11 +49,15 @@ class Trial:
     def _from_the_start(
         self, problem: Problem, start: _search.Placement, seconds: float, seed: int
     ) -> Iterator[None]:
+        thrift = self.thrift
         sketch = _search.Sketch(problem.native, start, seed)
         moves = int(seconds * _SKETCH_SHARE * _MOVES_PER_SECOND / _STAGES)
         for done in _shares(_STAGES):
-            temperature, overflow_price = _between(40, 0.7, done), _between(3, 12, done)
-            sketch.run(moves, temperature, overflow_price, 1.2, self.fill, 2 * NODE_PRICE)
+            temperature, overflow_price = (
+                _between(20 + 20 * thrift, 0.7 * thrift, done),
+                _between(3, 12, done),
+            )
+            sketch.run(moves, temperature, overflow_price, 1.1 * thrift, _FILL, _SKETCH_NODE_PRICE)
             yield
         self.plan = _search.Annealer(problem.native, sketch.placement(), seed)
         yield from self._cool(seconds * (1 - _SKETCH_SHARE), _STAGES)
@@ -77,14 +84,16 @@ class Trial:
     def _anneal(self, work: int, temperature: float, overflow_price: float, blur: float) -> None:
         # Where room is short, every word counts, and it takes heat to get past a full node.
         temperature = max(temperature, overflow_price / 60) if self.plan.excess() else temperature
-        word_price = 0.2 + overflow_price / 50
-        self.plan.run(work, temperature, overflow_price, word_price, blur, NODE_PRICE)
+        word_price = 0.2 * self.thrift + overflow_price / 50
+        self.plan.run(work, temperature, overflow_price, word_price, blur, _NODE_PRICE)
 
     @property
     def cost(self) -> float:
         """Lower is better. A few words over are no reason to give up a fast plan."""
         score = self.plan.score()
-        return log(score.latency) + NODE_PRICE * score.nodes + 30 * self.plan.excess() / score.words
+        return (
+            log(score.latency) + _NODE_PRICE * score.nodes + 30 * self.plan.excess() / score.words
+        )
 
 
 def _shares(stages: int) -> Iterator[float]:

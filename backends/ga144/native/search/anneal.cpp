@@ -79,7 +79,7 @@ int Annealer::excess(const Score& score) const {
 }
 
 double Annealer::penalty(const Score& score, const Stage& stage) const {
-    const int over = excess(score) + score.crowded;
+    const double over = excess(score) - score.overflow + score.crowding;
     return stage.node_price * score.nodes + kBusyWeight * rough_log(score.busy + 1) +
            nanosecond_ * (stage.overflow_price * over + stage.word_price * score.words);
 }

@@ -90,9 +90,13 @@ Score Judge::recompile(const std::vector<Cell>& cells) {
         const int words = words_[cell];
         score.nodes += words > 0 || plan_.placement.banks[cell].table != kNone;
         score.words += words;
-        score.overflow += std::max(0, words - kRamWords);
-        score.crowded += words > kRamWords;
         score.busy += costs_[cell].busy;
+        if (words <= kRamWords) continue;
+        const auto atoms = std::ranges::count_if(
+            plan_.agendas[cell], [&](int event) { return event < std::ssize(problem_.atoms); });
+        score.overflow += words - kRamWords;
+        score.crowding +=
+            1 + crowding(static_cast<float>(words - kRamWords), static_cast<int>(atoms));
     }
     return score;
 }

@@ -11,7 +11,7 @@ struct Score {
     int nodes = 0;
     int words = 0;
     int overflow = 0;  // words past the 64th, over all nodes
-    int crowded = 0;   // nodes that have some
+    float crowding = 0;
 };
 
 class Judge {

@@ -117,7 +117,8 @@ PYBIND11_MODULE(_search, module) {
         .def(py::init([](const Problem& problem, const Placement& placement, uint64_t seed) {
                  const py::gil_scoped_release unlocked;
                  return std::make_unique<Annealer>(problem, placement, seed);
-             }), py::keep_alive<1, 2>())
+             }),
+             py::keep_alive<1, 2>())
         .def(
             "run",
             [](Annealer& annealer, int64_t work, double temperature, double overflow_price,

@@ -2,6 +2,7 @@
 // `mapper/atoms.py` explains each part; nothing here knows what the atoms compute.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -121,6 +122,12 @@ struct Problem {
         return table != kNone && tables[table].banks > 0 ? table : kNone;
     }
 };
+
+// What it costs a node to be `over` its words. Taking one atom out of a tight knot often adds more
+// transfers than it saves, so a node that is far over must gain by every atom that it sheds.
+constexpr float crowding(float over, int atoms) {
+    return over + 2 * static_cast<float>(atoms) * std::min(1.0f, over / 32);
+}
 
 // A node that holds part of a table and runs whatever its server sends it.
 struct Bank {

@@ -89,9 +89,10 @@ float Sketch::cost_of(Cell cell) const {
     const auto overflow_price = static_cast<float>(stage_.overflow_price);
     // Routes here are straight lines. One that crosses a bank will really have to go round it.
     if (!placement_.open(cell)) return static_cast<float>(site.guests) * kDetourWords * 3;
-    const float excess = std::max(0.0f, site.words - static_cast<float>(stage_.capacity));
-    const float cost =
-        node_price_ + static_cast<float>(stage_.word_price) * site.words + overflow_price * excess * (1 + excess / 32);
+    const float over = std::max(0.0f, site.words - static_cast<float>(stage_.capacity));
+    const float excess = crowding(over, site.atoms);
+    const float cost = node_price_ + static_cast<float>(stage_.word_price) * site.words +
+                       overflow_price * excess * (1 + excess / 32);
     // Summed phase by phase, so that the compiler can use vectors without changing the result.
     Load overrun{};
     for (int hot = 0; hot < urgency_.hot_blocks; ++hot) {
@@ -120,6 +121,7 @@ void Sketch::count_group(int group, int sign) {
     Site& home = site(cell);
     const auto scale = static_cast<float>(sign);
     for (const int atom : problem_.groups[group]) {
+        home.atoms += sign;
         home.guests += sign;
         home.words += scale * atom_words_[atom];
         for (const Fixture fixture : atom_fixtures_[atom]) count_fixture(cell, fixture, sign);

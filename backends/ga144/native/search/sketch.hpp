@@ -30,6 +30,7 @@ class Sketch {
   private:
     struct Site {
         float words = 0;
+        int atoms = 0;
         int guests = 0;  // atoms, and routes passing through
         std::array<Load, kHotBlocks> loads{};
     };

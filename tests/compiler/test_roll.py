@@ -1,0 +1,163 @@
+"""Every way to roll a graph must compute what the graph does, and the good ways must be found."""
+
+from itertools import product
+from typing import get_args
+
+import pytest
+
+from dfc.compiler.bitslice import bitslice
+from dfc.compiler.expand import expand
+from dfc.compiler.graph import Construct, Kind
+from dfc.compiler.interpret import interpret, requirements_hold
+from dfc.compiler.roll import Oddities, Style, roll
+from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.registers import pack_state_bits
+from dfc.compiler.roll.replay import replay
+from dfc.compiler.roll.routine import Access, routine_text
+from tests.random_programs import program
+from tests.shapes import LONG, SHAPES, graph_of, session_for
+
+STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities), (1, 2))]
+
+
+def prepared(graph):
+    return expand(bitslice(pack_state_bits(graph, 16)), 16)
+
+
+def loops_of(graph):
+    scopes = {op.scope for op in graph.ops}
+    while parents := {scope.parent for scope in scopes if scope.parent} - scopes:
+        scopes |= parents
+    return frozenset(scope.body for scope in scopes if scope.construct is Construct.LOOP)
+
+
+def rolled(name, style=STYLES[0]):
+    graph = prepared(graph_of(SHAPES[name]))
+    return roll(graph, loops_of(graph), style, 64)
+
+
+def kinds_in(routine):
+    return [instruction.kind for block in routine.blocks for instruction in block]
+
+
+def assert_all_rollings_agree(graph):
+    session = session_for(graph)
+    if not requirements_hold(graph, session):
+        pytest.skip("the inputs drawn break a precondition")
+    expected = interpret(graph, session)
+    graph = prepared(graph)
+    assert interpret(graph, session) == expected
+    choices = {bodies for bodies, _ in rollings(graph, lambda op: 10)} | {loops_of(graph)}
+    routines = [roll(graph, bodies, style, 64) for bodies in choices for style in STYLES]
+    assert any(routines)
+    for routine in filter(None, routines):
+        assert replay(routine, session) == expected, routine_text(routine)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_of_program(name):
+    assert_all_rollings_agree(graph_of(SHAPES[name]))
+
+
+@pytest.mark.parametrize("seed", range(1500 if LONG else 40))
+def test_random_programs(seed):
+    assert_all_rollings_agree(graph_of(program(seed)))
+
+
+def test_a_loop_is_one_block_however_long():
+    short, long = (graph_of(SHAPES["swap"].replace("0..9", f"0..{n}")) for n in (9, 900))
+    a, b = (roll(graph, loops_of(graph), Style(), 64) for graph in (short, long))
+    assert kinds_in(a) == kinds_in(b)
+    assert max(map(b.block.count, b.block)) == 900
+
+
+def test_turns_taken_together_make_a_pattern_constant():
+    graph = graph_of(SHAPES["swap"].replace("0..9", "0..12").replace("<<< 3", "<<< [3, 5][i % 2]"))
+
+    def amounts(turns):
+        blocks = roll(graph, loops_of(graph), Style(turns=turns), 64).blocks
+        return [block[i.args[1]].kind for block in blocks for i in block if i.kind is Kind.ROL]
+
+    assert Kind.CONST not in amounts(1)
+    assert amounts(2) == [Kind.CONST] * 2
+    assert roll(graph, loops_of(graph), Style(turns=5), 64) is None
+
+
+def test_a_sunk_schedule_needs_no_memory():
+    assert rolled("schedule first").memories
+    assert not rolled("schedule first", Style(sink=True)).memories
+
+
+def test_a_schedule_read_backwards_is_stored_and_not_sunk():
+    assert rolled("schedule read backwards", Style(sink=True)) is None
+    routine = rolled("schedule read backwards")
+    assert sum(routine.memories) >= 29
+    assert len(routine.session) >= 29
+
+
+def test_several_passes_reuse_their_memory():
+    assert max(rolled("several passes").memories) <= 16
+
+
+def test_trimming_the_last_turn_leaves_one_block_in_the_loop():
+    def looping_blocks(oddities):
+        sequence = rolled("odd last turn", Style(oddities=oddities)).block
+        return {block for block in sequence if sequence.count(block) > 1}
+
+    assert len(looping_blocks("guard")) > 1
+    assert len(looping_blocks("trim")) == len(looping_blocks("mask")) == 1
+
+
+def test_an_irregular_condition_becomes_a_selection():
+    routine = rolled("irregular condition")
+    assert Kind.SELECT in kinds_in(routine)
+    assert len(routine.blocks) <= 6
+
+
+def test_a_register_of_bits_is_one_variable():
+    assert kinds_in(rolled("bit register")).count(Access.WRITE) < 16
+
+
+def test_long_inputs_pass_through_loops():
+    assert kinds_in(rolled("long inputs")).count(Access.RECEIVE) < 10
+
+
+def test_a_table_across_columns_becomes_logic():
+    assert Kind.LOOKUP not in kinds_in(rolled("table across columns"))
+
+
+def test_rows_of_a_linear_layer_share_their_pairs():
+    assert kinds_in(rolled("linear layer")).count(Kind.XOR) < 15
+
+
+def test_the_sequential_loop_is_rolled_before_the_layer_in_it():
+    text = """
+        layer g(x: u16, y: u16) -> u16 = ((x + y) <<< 3) ^ (y >>> 2) ^ (x & y)
+        cipher f(x: u16[8]) -> u16[8] {
+            var s = x
+            for r in 0..12 { s = [g(s[i], s[(i + 1) % 8]) for i in 0..8] }
+            return s
+        }"""
+    graph = graph_of(text)
+    (none, large), (first, small), *_ = rollings(graph, lambda op: 10)
+    assert (none, first) == (frozenset(), loops_of(graph))
+    assert small < large / 10
+
+
+@pytest.mark.parametrize(
+    ("types", "body"),
+    [
+        ("u100", "a * b"),
+        ("u37", "a <<< b ^ a >>> b"),
+        ("u5", "gfinv(a, 0x25) ^ gfmul(a, b, 0x25)"),
+        ("u17", "gfinv(a, 0x20009) ^ gfmul(a, b, 0x20009) ^ gfinv(a ^ a, 0x20009)"),
+        ("u1", "montmul(a, b & 0, 1)"),
+        ("u45", "montmul(a, b >> 1, a | 1 | 1 << 44)"),
+        ("u64", "addmod(a >> 1, b >> 1, a | 1 << 63) ^ submod(a >> 1, b >> 1, b | 1 << 63)"),
+    ],
+)
+def test_expansions_keep_their_meaning(types, body):
+    graph = graph_of(f"cipher f(a: {types}, b: {types}) -> {types} = {body}")
+    expanded, session = expand(graph, 16), session_for(graph, blocks=40)
+    assert interpret(expanded, session) == interpret(graph, session)
+    assert not {op.kind for op in expanded.ops} & {Kind.GFINV, Kind.MONTMUL, Kind.ADDMOD}

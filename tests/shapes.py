@@ -1,0 +1,135 @@
+"""Small programs, one for each way in which values can pass between the turns of a loop."""
+
+import os
+from random import Random
+
+from dfc import dsl
+from dfc.compiler.backend import Session
+
+LONG = bool(os.environ.get("DFC_LONG"))
+
+SHAPES = {
+    "swap": """
+        cipher f(once k: u16, x: u16[2]) -> u16[2] {
+            var (a, b) = x
+            for i in 0..9 { (a, b) = (b, a ^ ((b + k + i) <<< 3)) }
+            return [a, b]
+        }""",
+    "odd last turn": """
+        layer mix(s: u8[4]) -> u8[4] = [s[i] ^ gfmul(s[(i + 1) % 4], 3, 0x11b) for i in 0..4]
+        cipher f(once k: u8[4], x: u8[4]) -> u8[4] {
+            var s = x
+            for r in 0..8 {
+                s = s <<< 1
+                if r < 7 { s = mix(s) }
+                s += k
+            }
+            return s
+        }""",
+    "schedule first": """
+        cipher f(once k: u16[2], x: u16) -> u16 {
+            var w: u16[26] = 0
+            w[0..2] = k
+            for i in 2..26 { w[i] = (w[i - 2] <<< 5) + w[i - 1] ^ i }
+            var s = x
+            for r in 1..13 { s = ((s ^ w[2 * r]) <<< 7) + w[2 * r + 1] }
+            return s
+        }""",
+    "schedule read backwards": """
+        cipher f(once k: u32, x: u32) -> u32 {
+            var w: u32[30] = k
+            for i in 1..30 { w[i] = (w[i - 1] <<< 5) + 0x9e3779b9 }
+            var s = x
+            for r in reverse(0..30) { s = (s <<< 3) - w[r] }
+            return s
+        }""",
+    "several passes": """
+        cipher f(once k: u16, x: u16) -> u16 {
+            var w = [(7 * i) as u16 for i in 0..10]
+            var a = k
+            for i in 0..30 {
+                a = (a + w[i % 10]) <<< a
+                w[i % 10] = a
+            }
+            var s = x
+            for i in 0..10 { s = s * 5 ^ w[i] }
+            return s
+        }""",
+    "irregular condition": """
+        cipher f(x: u16) -> u16 {
+            var (a, b) = (x, ~x)
+            for i in 0..48 {
+                if (0xd1a5c93e07b6 >> i) % 2 == 1 { a += b <<< 2 } else { b ^= a >>> 3 }
+            }
+            return a ^ b
+        }""",
+    "nested loops and state": """
+        layer stir(x: u12[3], n: int) -> u12[3] {
+            var s = x
+            for i in 6 - n..6 { s = [s[1], s[2] + i, s[0] ^ (s[1] & ~s[2]) <<< 5] }
+            return s
+        }
+        cipher f(once k: u12[3], m: u12[6]) -> u12[6] {
+            state s = stir(k, 6)
+            var out = m
+            for i in 0..6 {
+                s[0] ^= m[i]
+                out[i] = s[0]
+                s = stir(s, 4)
+            }
+            return out
+        }""",
+    "bit register": """
+        layer clock(s: u1[24]) -> u1[24] = s[1..24] ++ [s[0] ^ s[7] ^ (s[11] & s[20])]
+        cipher f(once k: u24, x: u12) -> u12 {
+            state s = split(k, 1)
+            var z: u1[12] = 0
+            for i in 0..36 {
+                s = clock(s)
+                if i >= 24 { z[i - 24] = s[3] ^ s[17] }
+            }
+            return x ^ join(z)
+        }""",
+    "array at a data index": """
+        cipher f(once k: u8, x: u7[2]) -> u8 {
+            var t: u8[128] = k
+            for i in 1..128 { t[i] = t[i - 1] * 5 + 1 }
+            return t[x[0]] ^ t[x[1]]
+        }""",
+    "long inputs": """
+        cipher f(once k: u8[70], m: u8[70]) -> u8[70] = (m ^ k) + 1""",
+    "table across columns": """
+        const S: u3[8] = [0, 3, 6, 1, 5, 4, 2, 7]
+        layer sub(x: u20[3]) -> u20[3] {
+            let columns = [S[join_le([word[j] for word in x])] for j in 0..20]
+            return [join_le([column[i] for column in columns]) for i in 0..3]
+        }
+        cipher f(x: u20[3]) -> u20[3] {
+            var s = x
+            for r in 0..5 { s = sub(s) <<< [1, 7, 12] }
+            return s
+        }""",
+    "linear layer": """
+        cipher f(x: u8[5]) -> u8[5] {
+            var s = x
+            for r in 0..6 { s = [s[i] ^ s[(i + 1) % 5] ^ s[(i + 2) % 5] ^ r for i in 0..5] + 1 }
+            return s
+        }""",
+}
+
+
+def graph_of(text):
+    return dsl.load_text(text, "test.df", {}).graph()
+
+
+def session_for(graph, seed=0, blocks=3):
+    rng = Random(seed)
+
+    def draw(once):
+        return {
+            port.name: sum(rng.getrandbits(port.width) << port.bit_of(i) for i in range(port.count))
+            for port in graph.signature.inputs
+            if port.once == once
+        }
+
+    return Session(draw(True), tuple(draw(False) for _ in range(blocks)))
