@@ -173,7 +173,7 @@ def _compare(
         return
     session = up_to(case.session, block)
     shown = {case.authority: case.results[block], "program": results[block]}
-    against = case.origin
+    against = "this test" if case.span else case.origin  # the span gives the place
     if reference and case.authority == "reference":
         against = f"the reference {reference.name} on {against}"
     explanation, hint = _explain(source, session, results[block], reference)

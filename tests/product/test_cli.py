@@ -243,3 +243,11 @@ def test_a_file_that_is_no_image_is_status_1(cli, text):
     outcome = cli("run", "a.json")
     assert outcome.status == 1
     assert "a.json" in outcome.err
+
+
+def test_a_failing_test_gives_its_place_once(cli):
+    Path("f.df").write_text("cipher f(x: u8) -> u8 = x + 1\ntest f(1) == 3\n")
+    outcome = cli("check", "f.df")
+    assert outcome.status == 1
+    assert outcome.err.startswith("f.df:2:1: error: `f` disagrees with this test\n")
+    assert outcome.err.count("f.df:2") == 1
