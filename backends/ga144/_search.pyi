@@ -35,7 +35,7 @@ class Sketch:
     def __init__(self, problem: Problem, start: Placement, seed: int, /) -> None: ...
     def run(
         self,
-        moves: int,
+        work: int,
         temperature: float,
         overflow_price: float,
         word_price: float,

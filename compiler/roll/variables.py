@@ -9,7 +9,6 @@ all come out of this, however they were written.
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from dfc.compiler.graph import Kind
 from dfc.compiler.roll.trace import Event, Trace
@@ -123,10 +122,11 @@ class Allocator:
             path[-1].holds.get(later, value) is not value for later in range(step, max(need) + 1)
         ):
             return None
-        for step, (source, taker) in enumerate(pairwise([value.site, *path]), value.time):
-            if step + 1 not in taker.holds:
-                self._write(taker, step, source, value)
-                self._hold(taker, step + 1, value)
+        for hop, holder in enumerate(path):
+            step = value.time + hop
+            if step + 1 not in holder.holds:
+                self._write(holder, step, path[hop - 1] if hop else value.site, value)
+                self._hold(holder, step + 1, value)
         return path[-1]
 
     def _rider(self, need: Need) -> Variable | None:

@@ -1,6 +1,6 @@
 """The ways to roll and lower a graph that are worth trying on the chip."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass
 from typing import get_args
 
@@ -30,7 +30,6 @@ _WORDS_PER_LIMB = {
     Kind.SUB: 6,
     Kind.SELECT: 7,
     Kind.LOOKUP: 5,
-    Kind.GFMUL: 9,
     **dict.fromkeys((Kind.SHL, Kind.SHR), 6),
     **dict.fromkeys((Kind.ROL, Kind.ROR), 9),
     **dict.fromkeys((Kind.EQ, Kind.LT), 7),
@@ -39,6 +38,7 @@ _WORDS_PER_LIMB = {
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
+    family: Hashable  # candidates of one family differ only in details
     routine: Routine
     problem: Problem
     nodes: float  # estimated, with one copy of each table
@@ -48,16 +48,17 @@ def weigh(graph: Graph, op: Op) -> float:
     """Roughly the words of an operation's code."""
     limbs = -(-max(op.width, graph.ops[op.args[0]].width * (op.width == 1)) // LIMB_BITS)
     on_data = graph.ops[op.args[-1]].known is None
+    constants = [known for arg in op.args if (known := graph.ops[arg].known) is not None]
     if op.kind is Kind.MUL:
         digits = min(_digits(graph, arg) for arg in op.args)
         return 14 * digits * (limbs - (digits - 1) / 2)
     if op.kind is Kind.PICK:
         return 6 * limbs * min(len(op.args), 16)
-    if op.kind is Kind.GFMUL and on_data:
-        return 12 * op.width
+    if op.kind is Kind.GFMUL:
+        return 12 * op.width if not constants else 0.5 + constants[0].bit_length()
     if op.kind in (Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR) and on_data:
         return limbs * (14 + 6 * limbs.bit_length())
-    if op.kind is Kind.AND and any(graph.ops[arg].known is not None for arg in op.args):
+    if op.kind is Kind.AND and constants:
         return 0.5 * limbs
     if op.kind is Kind.SLICE:
         return 2.5 if op.width < 8 else 0.5 * -(-op.width // LIMB_BITS)
@@ -83,10 +84,11 @@ def generations(graph: Graph, room: int, largest: float) -> Iterator[list[Candid
     for bodies, size in small + large:
         if size > _NEVER_LOWERED:
             continue
-        routines = (
-            roll(graph, bodies, s, RAM_WORDS) for s in _styles(graph, bodies, size, largest)
-        )
-        yield [_candidate(graph, routine, room) for routine in routines if routine]
+        yield [
+            _candidate(graph, (bodies, style.sink), routine, room)
+            for style in _styles(graph, bodies, size, largest)
+            if (routine := roll(graph, bodies, style, RAM_WORDS))
+        ]
 
 
 def _styles(graph: Graph, bodies: Set[Span], size: float, largest: float) -> Iterator[Style]:
@@ -99,8 +101,8 @@ def _styles(graph: Graph, bodies: Set[Span], size: float, largest: float) -> Ite
                 yield Style(sink, "guard", turns)
 
 
-def _candidate(graph: Graph, routine: Routine, room: int) -> Candidate:
+def _candidate(graph: Graph, family: Hashable, routine: Routine, room: int) -> Candidate:
     problem = make_problem(lower(routine, False, graph.span))
     if _TIGHT * room < least_nodes(problem) < 2 * room:
         problem = make_problem(lower(routine, True, graph.span))
-    return Candidate(routine, problem, least_nodes(problem))
+    return Candidate(family, routine, problem, least_nodes(problem))

@@ -20,6 +20,7 @@ _MOST_CLUSTERS = 6
 _WORDS_PER_CLUSTER = 150
 _SOLVER_WORK = 0.01  # in the solver's own deterministic seconds
 _PATIENCE = 100  # times that, before giving up on finding any seating
+_LEEWAY = 1.3
 _HOST = -1  # as a cluster
 
 Seat = tuple[int, ...]
@@ -34,7 +35,9 @@ def place(
     clusters = _clusters(problem)
     # A smaller model solves faster, and the far end of the chip is of no use to a small program.
     wanted = int(least_nodes(problem)) + 2 * sum(table.banks + 1 for table in units) + 6
-    nearby = dict(list(region.distances.items())[:wanted])
+    # Annealing sheds nodes one by one, so it must not be able to spread far past its limit.
+    usable = list(region.distances)[: int(_LEEWAY * most_nodes) + 2]
+    nearby = {node: region.distances[node] for node in usable[:wanted]}
     model = _Seating(nearby, [table.banks for table in units], max(clusters.values()) + 1)
     model.shorten_wires(_between_clusters(problem, clusters), region.host)
     if not (solution := model.solve(seed)):
@@ -58,7 +61,7 @@ def place(
             homes[group] = [*sites, region.host][clusters[group]]
     return _search.Placement(
         cell(region.host),
-        [cell(node) for node in region.distances],
+        [cell(node) for node in usable],
         most_nodes,
         [cell(homes[group]) for group in range(len(homes))],
         banks,

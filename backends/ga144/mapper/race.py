@@ -1,5 +1,6 @@
 """Decides which candidates get how much of the search."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -21,7 +22,7 @@ class _Ambition:
     generations: int  # of candidates, to start with
     entrants: int
     heat: float  # seconds of work for each entrant, per thousand atoms
-    final: float  # and for each of two finalists
+    final: float  # and for each of two finalists, who have had half that in a rematch
     least: float  # thousands of atoms that a smaller program is given the time for
     longest: float  # seconds of work in a final, however large the program
     rescues: int  # rounds of further starts, when no plan fits
@@ -29,8 +30,8 @@ class _Ambition:
 
 _AMBITIONS: dict[Effort, _Ambition] = {
     "quick": _Ambition(2500, 2, 1, 2, 0, 0, 0, 3),
-    "normal": _Ambition(7000, 3, 6, 4.5, 30, 0.15, 45, 3),
-    "high": _Ambition(9000, 4, 12, 15, 300, 0.15, 300, 6),
+    "normal": _Ambition(7000, 3, 6, 5, 21, 0.25, 26, 3),
+    "high": _Ambition(9000, 4, 12, 15, 200, 0.25, 200, 6),
 }
 
 # Unless --max-nodes says how many there are to spend, a program keeps to a third of the chip
@@ -85,7 +86,8 @@ class Race:
         if not any(entry.trial.plan.fits() for entry in entries):
             entries += self._rescue()
         if self._ambition.final:
-            entries += self._final(entries)
+            entries += self._rematch(entries)
+            self._final(entries)
         return min((entry for entry in entries if entry.trial.plan.fits()), key=self._cost)
 
     def _cost(self, entry: Entry) -> float:
@@ -131,20 +133,20 @@ class Race:
         return entries
 
     def _heats(self) -> list[Entry]:
-        # Estimates are rough, so a candidate's second variant yields to another's first.
-        ranked = [
-            (variant.promise * (1 + _CLOSE * rank), variant)
-            for candidate in self._hopeful()
-            for rank, variant in enumerate(
-                sorted(self._variants(candidate), key=lambda v: v.promise)
-            )
-        ]
+        # Estimates are rough, so a family's later variants yield to another's first.
+        variants = [variant for c in self._hopeful() for variant in self._variants(c)]
+        seen: Counter[object] = Counter()
+        ranked = []
+        for variant in sorted(variants, key=lambda variant: variant.promise):
+            siblings = seen[variant.candidate.family] + seen[variant.candidate]
+            ranked.append((variant.promise * (1 + _CLOSE * siblings), variant))
+            seen.update((variant.candidate.family, variant.candidate))
         ranked.sort(key=lambda pair: pair[0])
         entries: list[Entry] = []
         spent = 0.0
         for _, variant in ranked[: self._ambition.entrants]:
-            seconds = self._ambition.heat * max(variant.size, self._ambition.least)
-            affordable = len(entries) < 2 or spent + seconds < self._ambition.longest
+            seconds = self._seconds(variant, self._ambition.heat)
+            affordable = len(entries) < 2 or spent + seconds < 1.5 * self._ambition.longest
             if affordable and variant.promise <= _OUTCLASSED * ranked[0][0]:
                 spent += seconds
                 entries += self._enter(variant, seconds)
@@ -181,21 +183,27 @@ class Race:
         ]
         return affordable[-1]
 
-    def _final(self, entries: list[Entry]) -> list[Entry]:
-        """The leader goes on from where it is. It also starts afresh with a longer sketch, unless
-        a runner-up is close enough to deserve that chance."""
+    def _seconds(self, variant: _Variant, rate: float) -> float:
+        return min(rate * max(variant.size, self._ambition.least), self._ambition.longest)
+
+    def _rematch(self, entries: list[Entry]) -> list[Entry]:
+        """Much depends on the luck of the sketch, so the leader gets two more; or one, beside a
+        runner-up that is close."""
         first, *others = sorted(entries, key=self._cost)
-        second = (
-            others[0] if others and self._cost(others[0]) < self._cost(first) + _CLOSE else first
-        )
-
-        def seconds(entry: Entry) -> float:
-            return min(
-                self._ambition.final * max(entry.variant.size, self._ambition.least),
-                self._ambition.longest,
+        close = others and self._cost(others[0]) < self._cost(first) + _CLOSE
+        again = [
+            entry
+            for rival in (first, others[0] if close else first)
+            for entry in self._enter(
+                rival.variant,
+                self._seconds(rival.variant, self._ambition.final) / 2,
+                rival.trial.thrift,
             )
+        ]
+        return self._run(again, "trying layouts", 0.3, 0.55)
 
-        first.trial.extend(seconds(first))
-        fresh = self._enter(second.variant, seconds(second), second.trial.thrift)
-        self._run([first, *fresh], "improving the layout", 0.3, 1)
-        return fresh
+    def _final(self, entries: list[Entry]) -> None:
+        finalists = sorted(entries, key=self._cost)[:2]
+        for entry in finalists:
+            entry.trial.extend(self._seconds(entry.variant, self._ambition.final))
+        self._run(finalists, "improving the layout", 0.55, 1)

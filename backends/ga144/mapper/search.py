@@ -18,8 +18,8 @@ _NODE_PRICE = 0.002
 _SKETCH_NODE_PRICE = 0.008
 
 _STAGES = 40  # of the sketch, and again of the annealing
-_SKETCH_SHARE = 0.35
-_MOVES_PER_SECOND = 600_000
+_SKETCH_SHARE = 0.5
+_SKETCH_WORK_PER_SECOND = 12_000_000
 _WORK_PER_SECOND = 140_000_000
 _FILL = 56  # words that the sketch may plan for a node, which leaves some for what it cannot see
 _FITS_BY = 0.5  # of the annealing
@@ -51,13 +51,13 @@ class Trial:
     ) -> Iterator[None]:
         thrift = self.thrift
         sketch = _search.Sketch(problem.native, start, seed)
-        moves = int(seconds * _SKETCH_SHARE * _MOVES_PER_SECOND / _STAGES)
+        work = int(seconds * _SKETCH_SHARE * _SKETCH_WORK_PER_SECOND / _STAGES)
         for done in _shares(_STAGES):
             temperature, overflow_price = (
                 _between(20 + 20 * thrift, 0.7 * thrift, done),
                 _between(3, 12, done),
             )
-            sketch.run(moves, temperature, overflow_price, 1.1 * thrift, _FILL, _SKETCH_NODE_PRICE)
+            sketch.run(work, temperature, overflow_price, 1.1 * thrift, _FILL, _SKETCH_NODE_PRICE)
             yield
         self.plan = _search.Annealer(problem.native, sketch.placement(), seed)
         yield from self._cool(seconds * (1 - _SKETCH_SHARE), _STAGES)

@@ -61,7 +61,7 @@ class Limbs:
     def emit(
         self, role: Role, subject: Snippet | Limb | Field, inputs: tuple[int, ...], *limits: int
     ) -> tuple[int, ...]:
-        """Add an atom, whose outputs are at most `limits`. A negative limit is ~(bits maybe set)."""
+        """Add an atom whose outputs are at most `limits`. A negative one is ~(bits maybe set)."""
         # Each user gets its own literal, which is cheaper than passing one around.
         inputs = tuple(self._literal(value) for value in inputs)
         depth = max((self.facts[value].depth for value in inputs), default=0)

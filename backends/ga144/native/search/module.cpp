@@ -106,9 +106,9 @@ PYBIND11_MODULE(_search, module) {
         .def(py::init<const Problem&, Placement, uint64_t>(), py::keep_alive<1, 2>())
         .def(
             "run",
-            [](Sketch& sketch, int64_t moves, double temperature, double overflow_price,
+            [](Sketch& sketch, int64_t work, double temperature, double overflow_price,
                double word_price, double capacity, double node_price) {
-                sketch.run({moves, temperature, overflow_price, word_price, capacity, node_price});
+                sketch.run({work, temperature, overflow_price, word_price, capacity, node_price});
             },
             Unlocked())
         .def("placement", &Sketch::placement);

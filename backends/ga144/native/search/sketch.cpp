@@ -261,6 +261,7 @@ void Sketch::try_move() {
     toggle();
     count(1);
 
+    work_ += std::ssize(old_sites_) + std::ssize(old_counts_) / 2;
     int nodes = nodes_;
     float change = travel_ / static_cast<float>(urgency_.hottest_runs);
     PerCell<float> costs;
@@ -295,7 +296,7 @@ void Sketch::try_move() {
 void Sketch::run(const SketchStage& stage) {
     stage_ = stage;
     rebuild();
-    for (int64_t move = 0; move < stage.moves; ++move) try_move();
+    for (work_ = 0; work_ < stage.work; ++work_) try_move();
 }
 
 Placement Sketch::placement() const {

@@ -11,7 +11,7 @@ namespace search {
 
 // Temperature and prices are in nanoseconds of the hottest block.
 struct SketchStage {
-    int64_t moves;
+    int64_t work;  // in nodes looked at
     double temperature;
     double overflow_price;  // for an estimated word past `capacity`
     double word_price;
@@ -79,6 +79,7 @@ class Sketch {
     std::vector<uint8_t> rows_first_;  // by value: which way its routes turn their corner
     CellSet reached_;
     int nodes_ = 0;
+    int64_t work_ = 0;
 
     // The move being tried.
     std::vector<std::pair<int, Cell>> moves_;

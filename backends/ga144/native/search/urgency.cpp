@@ -13,10 +13,10 @@ namespace {
 // Paths shorter than the longest by this share of it still count for a third.
 constexpr double kSoftness = 0.06;
 // Any transfer holds up the nodes that it passes, whether or not its own value is urgent.
-constexpr double kFloor = 0.25;
+constexpr double kFloor = 1;
 constexpr double kMemory = 0.7;
 constexpr double kLeastShare = 0.04;
-constexpr double kOverrunWeight = 0.7;
+constexpr double kOverrunWeight = 4;
 
 struct Span {
     double longest = 1;
