@@ -7,7 +7,7 @@ and share that between all its uses.
 from collections.abc import Sequence
 
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
 from dfc.compiler.semantics import evaluate
 
 _TABLE_BITS = 8  # an inverse of at most this many bits is looked up
@@ -69,19 +69,13 @@ def _expansion(out: Rewriter, op: Op, args: Sequence[Value], digit: int) -> Valu
             return _field_inverse(out, args[0], poly)
         case Kind.GFMUL if op.width > digit:
             return _field_product(out, args[0], args[1], poly)
-        case Kind.MUL if min(_significant(out, arg) for arg in args) > _DIRECT_DIGITS * digit:
+        case Kind.MUL if (
+            min(significant_bits(out.ops, arg) for arg in args) > _DIRECT_DIGITS * digit
+        ):
             return _long_product(out, args[0], args[1], digit)
         case Kind.ROL | Kind.ROR if op.width.bit_count() > 1:
             return out.binary(op.kind, args[0], _remainder(out, args[1], op.width))
     return out.add(op.kind, op.width, *args, attr=op.attr)
-
-
-def _significant(out: Rewriter, value: Value) -> int:
-    """How many low bits of a word can be set, as far as its last operation shows."""
-    op = out.ops[value]
-    if op.kind is Kind.CONST:
-        return (op.known or 0).bit_length()
-    return min(op.width, _significant(out, op.args[0])) if op.kind is Kind.SLICE else op.width
 
 
 def _reduce_once(out: Rewriter, total: Value, modulus: Value, width: int) -> Value:
@@ -110,10 +104,10 @@ def _remainder(out: Rewriter, word: Value, modulus: int) -> Value:
 
 def _long_product(out: Rewriter, a: Value, b: Value, digit: int) -> Value:
     """Horner's rule over the digits of the shorter factor, highest first."""
-    if _significant(out, a) < _significant(out, b):
+    if significant_bits(out.ops, a) < significant_bits(out.ops, b):
         a, b = b, a
     home, width = out.scope, out.width(a)
-    turns = -(-_significant(out, b) // digit)
+    turns = -(-significant_bits(out.ops, b) // digit)
     digits = out.bits(b, 0, turns * digit)
     total = out.constant(0, width)
     for turn in range(turns):
@@ -158,9 +152,9 @@ def _times_x(out: Rewriter, word: Value, poly: int) -> Value:
 
 def _field_product(out: Rewriter, a: Value, b: Value, poly: int) -> Value:
     """Horner's rule over the bits of the shorter factor."""
-    if _significant(out, a) < _significant(out, b):
+    if significant_bits(out.ops, a) < significant_bits(out.ops, b):
         a, b = b, a
-    home, turns = out.scope, max(1, _significant(out, b))
+    home, turns = out.scope, max(1, significant_bits(out.ops, b))
     bits = out.bits(b, 0, turns)
     total = out.constant(0, out.width(a))
     for turn in range(turns):

@@ -7,6 +7,8 @@ from dfc.compiler.errors import Span
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.compiler.semantics import evaluate
 
+_MOST_CASTS = 4
+
 
 def invented(name: str) -> Span:
     """A span for code that no source line spells out. Equal names mean the same code."""
@@ -111,3 +113,15 @@ def live_values(graph: Graph) -> list[bool]:
             for arg in graph.ops[value].args:
                 live[arg] = True
     return live
+
+
+def significant_bits(ops: Sequence[Op], value: Value) -> int:
+    """How many low bits of a word can be set, as far as its last few casts show."""
+    bits = ops[value].width
+    for _ in range(_MOST_CASTS):
+        if ops[value].kind is not Kind.SLICE:
+            break
+        value = ops[value].args[0]
+        bits = min(bits, ops[value].width)
+    op = ops[value]
+    return min(bits, (op.known or 0).bit_length()) if op.kind is Kind.CONST else bits

@@ -98,6 +98,23 @@ SHAPES = {
         }""",
     "long inputs": """
         cipher f(once k: u8[70], m: u8[70]) -> u8[70] = (m ^ k) + 1""",
+    "a memory reused within a step": """
+        layer absorb(s0: u8, m: u8[32]) -> u8 {
+            var s = s0
+            for i in 0..32 { s = (s <<< 1) + m[i] }
+            return s
+        }
+        cipher f(a: u8, b: u8[32]) -> u8 {
+            var m: u8[32] = 0
+            var t = a
+            for i in 0..32 {
+                t = (t <<< 3) + 7
+                m[i] = t
+            }
+            var s = absorb(a, m)
+            s = s ^ m[0] ^ m[3] ^ m[7] ^ m[11] ^ m[20]
+            return absorb(s, b ^ 0x36)
+        }""",
     "table across columns": """
         const S: u3[8] = [0, 3, 6, 1, 5, 4, 2, 7]
         layer sub(x: u20[3]) -> u20[3] {

@@ -27,15 +27,9 @@ def loop_over_words(trace: Trace) -> None:
             _FEWEST_SENDS if root.kind is Access.SEND else _FEWEST_STORES
         ):
             continue
-        inside = {event for job in jobs for event in job}
         # A store must come before the step that may read it, and a send after its operands.
         early = root.kind is Access.STORE
-        outside = [arg for event in inside for arg in event.args if arg not in inside]
-        loads = any(event.kind is Access.LOAD for event in jobs[0])
-        if early and (loads or any(arg.step is root.step for arg in outside)):
-            continue
-        # Moved past its step, a load could find what that step has stored meanwhile.
-        if loads and any(e.kind is Access.STORE and e.step is root.step for e in trace.events):
+        if not _may_leave(trace, jobs, early):
             continue
         home = root.step
         turns = [Step(("words", number, len(trace.steps)), home.in_session) for _ in jobs]
@@ -47,6 +41,23 @@ def loop_over_words(trace: Trace) -> None:
             [border, *turns, home] if early else [home, *turns, border]
         )
         trace.renumber()
+
+
+def _may_leave(trace: Trace, jobs: list[list[Event]], early: bool) -> bool:
+    """A step loads before it stores, and a store may reuse the address that was just loaded."""
+    root = jobs[0][0]
+    inside = {event for job in jobs for event in job}
+    neighbours = [event for event in trace.events if event.step is root.step]
+    loaded = {event.attr for event in inside if event.kind is Access.LOAD}
+    if not early:
+        return not any(e.kind is Access.STORE and e.attr in loaded for e in neighbours)
+    operands = (arg for event in inside for arg in event.args if arg not in inside)
+    if loaded or any(arg.step is root.step for arg in operands):
+        return False
+    written_first = isinstance(root.attr, int) and root.attr < trace.early_stores
+    return written_first or not any(
+        e.kind is Access.LOAD and e.attr == root.attr for e in neighbours
+    )
 
 
 def _job(root: Event, uses: Counter[Event]) -> list[Event]:

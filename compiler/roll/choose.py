@@ -71,14 +71,15 @@ def _shapes(graph: Graph, weigh: Callable[[Op], float]) -> list[_Shape]:
             linked.add(scope)
             children[scope.parent].append(scope)
             scope = scope.parent
-    numbers: dict[_Shape, int] = {}
-
-    def number(scope: Scope) -> int:
-        below = tuple(sorted(Counter(map(number, children[scope])).items()))
-        return numbers.setdefault(_Shape(scope.body, weights[scope], below), len(numbers))
-
-    number(root)
-    return list(numbers)
+    order = [root]
+    for scope in order:
+        order += children[scope]
+    shapes: dict[_Shape, int] = {}
+    numbers: dict[Scope, int] = {}
+    for scope in reversed(order):
+        below = tuple(sorted(Counter(numbers[child] for child in children[scope]).items()))
+        numbers[scope] = shapes.setdefault(_Shape(scope.body, weights[scope], below), len(shapes))
+    return list(shapes)
 
 
 def _size(shapes: list[_Shape], rolled: list[Span]) -> float:

@@ -97,21 +97,29 @@ class _Places:
         self._places: dict[Scope, tuple[Scope | None, int]] = {}
 
     def of(self, scope: Scope) -> tuple[Scope | None, int]:
-        path: Hashable
-        if scope not in self._places:
-            if scope.parent is None:
-                unit, path = None, ()
-            elif self._rolled.get(scope.body) == 1:
-                unit, path = scope, (scope.body,)
-            elif scope.body in self._rolled:
-                group, turn = divmod(scope.turn, self._rolled[scope.body])
-                unit = self._leaders.setdefault((scope.parent, scope.body, group), scope)
-                path = (scope.body, turn)
-            else:
-                unit, above = self.of(scope.parent)
-                path = (above, scope.body, scope.origin, scope.turn)
-            self._places[scope] = (unit, self._paths.setdefault(path, len(self._paths)))
+        unknown = []
+        ancestor: Scope | None = scope
+        while ancestor and ancestor not in self._places:
+            unknown.append(ancestor)
+            ancestor = ancestor.parent
+        for ancestor in reversed(unknown):
+            unit, path = self._locate(ancestor)
+            self._places[ancestor] = (unit, self._paths.setdefault(path, len(self._paths)))
         return self._places[scope]
+
+    def _locate(self, scope: Scope) -> tuple[Scope | None, Hashable]:
+        if scope.parent is None:
+            return None, ()
+        if scope.body not in self._rolled:
+            unit, above = self._places[scope.parent]
+            return unit, (above, scope.body, scope.origin, scope.turn)
+        if self._rolled[scope.body] == 1:
+            return scope, (scope.body,)
+        group, turn = divmod(scope.turn, self._rolled[scope.body])
+        return self._leaders.setdefault((scope.parent, scope.body, group), scope), (
+            scope.body,
+            turn,
+        )
 
 
 def make_trace(graph: Graph, rolled: Mapping[Span, int]) -> Trace:

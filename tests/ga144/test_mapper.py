@@ -122,3 +122,32 @@ def test_a_refusal_names_the_layer_that_takes_the_room(tmp_path):
         compile_text(tmp_path, text)
     assert refusal.value.span.line == 3
     assert refusal.value.hint
+
+
+def test_tables_are_seated_beyond_a_corridor(tmp_path):
+    text = "const T = [(x * x + x / 3) as u8 for x in 0..256]\ncipher f(x: u8) -> u8 = T[x]"
+    corridor = [700, *range(600, 617)]
+    assert compile_text(tmp_path, text, io=[701], avoid=corridor).figures["nodes"] > 16
+    with pytest.raises(CompileError, match="no place for its tables"):
+        compile_text(tmp_path, text, avoid=list(range(600, 618)))
+
+
+def test_a_block_with_nothing_in_or_out_is_refused(tmp_path):
+    with pytest.raises(CompileError, match="nothing going in or out"):
+        compile_text(tmp_path, "cipher f(x: u8[0]) -> u8[0] = x")
+
+
+def test_deep_nesting_and_long_chains_of_casts(tmp_path):
+    layers = "".join(
+        f"layer g{n}(x: u8) -> u8 = [[[[g{n - 1}(x) for a in 0..1][0] for b in 0..1][0]"
+        " for c in 0..1][0] for d in 0..1][0]\n"
+        for n in range(1, 190)
+    )
+    text = f"""layer g0(x: u8) -> u8 = x + 1
+        {layers}
+        cipher f(x: u8) -> u8 {{
+            var y = g189(x)
+            for i in 0..1500 {{ y = y as u9 as u8 }}
+            return y * x
+        }}"""
+    assert compile_text(tmp_path, text).run(x="05") == b"\x1e"

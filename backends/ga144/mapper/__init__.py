@@ -14,6 +14,7 @@ from dfc.backends.ga144.mapper.race import Race
 from dfc.backends.ga144.mapper.region import find_region
 from dfc.compiler.backend import Dump, Options, Progress
 from dfc.compiler.bitslice import bitslice
+from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Graph
 from dfc.compiler.roll.registers import pack_state_bits
@@ -26,6 +27,14 @@ def prepare(graph: Graph) -> Graph:
 
 
 def map_graph(graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
+    if not graph.outputs and not any(
+        port.count for port in graph.signature.inputs if not port.once
+    ):
+        raise CompileError(
+            f"a block of `{graph.signature.name}` has nothing going in or out",
+            span=graph.span,
+            hint="give an input or the result at least one element",
+        )
     region = find_region(options)
     progress("rolling and lowering", 0)
     winner = Race(prepare(graph), region, options, progress).run()

@@ -11,6 +11,7 @@ from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Problem, make_problem
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
 from dfc.compiler.roll.routine import Routine
@@ -50,7 +51,7 @@ def weigh(graph: Graph, op: Op) -> float:
     on_data = graph.ops[op.args[-1]].known is None
     constants = [known for arg in op.args if (known := graph.ops[arg].known) is not None]
     if op.kind is Kind.MUL:
-        digits = min(_digits(graph, arg) for arg in op.args)
+        digits = -(-min(significant_bits(graph.ops, arg) for arg in op.args) // LIMB_BITS)
         return 14 * digits * (limbs - (digits - 1) / 2)
     if op.kind is Kind.PICK:
         return 6 * limbs * min(len(op.args), 16)
@@ -63,13 +64,6 @@ def weigh(graph: Graph, op: Op) -> float:
     if op.kind is Kind.SLICE:
         return 2.5 if op.width < 8 else 0.5 * -(-op.width // LIMB_BITS)
     return limbs * _WORDS_PER_LIMB.get(op.kind, 2)
-
-
-def _digits(graph: Graph, value: int) -> int:
-    op = graph.ops[value]
-    if op.kind is Kind.SLICE and graph.ops[op.args[0]].width < op.width:
-        return _digits(graph, op.args[0])
-    return -(-(op.width if op.known is None else op.known.bit_length()) // LIMB_BITS)
 
 
 def generations(graph: Graph, room: int, largest: float) -> Iterator[list[Candidate]]:

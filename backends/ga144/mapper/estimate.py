@@ -3,17 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from heapq import heapreplace
+from statistics import fmean
 
-from dfc.backends.ga144.mapper.atoms import Role, Table
+from dfc.backends.ga144.mapper.atoms import Atom, Role, Table
 from dfc.backends.ga144.mapper.problem import Problem
 
-# Relays, ports and control take about this many words for each word of the atoms themselves.
-_OVERHEAD = 1.45
+_OVERHEAD = 1.2  # words of relays, ports and control for each atom
 _USEFUL_WORDS = 54  # of a node's 64, on average
 _CALL_WORDS = 2
 _MOST_LOOKUPS = 14  # in the code of one server, which must also pass each word on
 _TRANSFER_TIME = 12.0
 _WORD_TIME = 16.0  # for the host to move one
+_TURNS_FOLLOWED = 6
 _PARALLELISM = 14.0  # the most nodes that a block keeps busy, in practice
 
 Copies = Mapping[Table, int]
@@ -26,7 +27,7 @@ def code_words(problem: Problem) -> list[float]:
     seen = set()
     for atom, size in zip(problem.program.atoms, problem.words, strict=True):
         again = atom.table is not None and atom.table.banks > 0 and atom.subject in seen
-        words.append(_OVERHEAD * (_CALL_WORDS if again else size))
+        words.append(_OVERHEAD + (_CALL_WORDS if again else size))
         seen.add(atom.subject)
     return words
 
@@ -36,6 +37,11 @@ def least_nodes(problem: Problem) -> float:
     local = sum(len(table.words) for table in problem.tables if not table.banks)
     banks = [table.banks for table in problem.tables if table.banks]
     return 1 + max(len(banks), (sum(code_words(problem)) + local) / _USEFUL_WORDS) + sum(banks)
+
+
+def fewest_nodes(problem: Problem) -> int:
+    """A bound that no plan can beat: the host, the banks and a node to serve them."""
+    return 2 + sum(table.banks for table in problem.tables)
 
 
 def extra_nodes(copies: Copies) -> int:
@@ -66,31 +72,55 @@ def replications(problem: Problem) -> Iterator[Copies]:
 
 
 def latency(problem: Problem, copies: Copies) -> float:
-    """Each block's longest path, queueing for servers included, plus a share of all its work."""
-    ready: dict[int, float] = {}
-    longest: dict[int, float] = defaultdict(float)
-    work: dict[int, float] = defaultdict(float)
-    queues: dict[object, list[float]] = {}
-    atoms, times = problem.program.atoms, problem.times
-    # Servers take lookups in the order in which they would come if there were no queues.
-    depth: dict[int, int] = {}
-    levels = []
-    for atom in atoms:
-        levels.append(max((depth[value] for value in atom.inputs), default=0))
-        depth.update(dict.fromkeys(atom.outputs, levels[-1] + (atom.table in copies)))
-    for index in sorted(range(len(atoms)), key=levels.__getitem__):
-        atom, time = atoms[index], times[index]
-        start = max((ready[value] + _TRANSFER_TIME for value in atom.inputs), default=0)
-        if atom.role in (Role.INPUT, Role.OUTPUT):
-            queue, time = queues.setdefault((atom.block, atom.role), [0]), _WORD_TIME
-        elif atom.table and atom.table in copies:
-            queue = queues.setdefault((atom.block, atom.table), [0] * copies[atom.table])
-        else:
-            queue = [0]
-        end = max(start, queue[0]) + time
-        heapreplace(queue, end)
-        ready.update(dict.fromkeys(atom.outputs, end))
-        work[atom.block] += time + _TRANSFER_TIME
-        longest[atom.block] = max(longest[atom.block], end)
-    runs = problem.program.runs
-    return sum((longest[block] + work[block] / _PARALLELISM) * runs[block] for block in runs)
+    """The longest path through the blocks as they run, queueing for servers and for the host
+    included, plus a share of all the work. A loop is followed for its first few turns."""
+    program = problem.program
+    blocks = _in_lookup_order(problem)
+    ready: dict[object, float] = defaultdict(float)
+    queues = {table: [0.0] * count for table, count in copies.items()}
+    followed: Counter[int] = Counter()
+    gains: dict[int, list[float]] = defaultdict(list)
+    frontier = host = 0.0
+    for block in program.session + program.block:
+        if followed[block] == _TURNS_FOLLOWED:
+            continue
+        followed[block] += 1
+        before = frontier
+        for atom, time, queue, home in blocks[block]:
+            start = ready[home] if atom.outputs and home is not None else 0
+            for value in atom.inputs:
+                start = max(start, ready[value] + _TRANSFER_TIME)
+            if atom.role >= Role.INPUT:
+                end = host = max(start, host) + _WORD_TIME
+            elif queue:
+                end = max(start, queues[queue][0]) + time
+                heapreplace(queues[queue], end)
+            else:
+                end = start + time
+            for place in atom.outputs or (home,):
+                ready[place] = end
+            frontier = max(frontier, end)
+        gains[block].append(frontier - before)
+    # Turns that were not followed take as long as the later of those that were.
+    rest = sum(fmean(g[len(g) // 2 :]) * (program.runs[b] - len(g)) for b, g in gains.items())
+    atoms = zip(program.atoms, problem.times, strict=True)
+    work = sum((time + _TRANSFER_TIME) * program.runs[atom.block] for atom, time in atoms)
+    return frontier + rest + work / _PARALLELISM
+
+
+def _in_lookup_order(
+    problem: Problem,
+) -> dict[int, list[tuple[Atom, float, Table | None, object]]]:
+    """Each block's atoms, with their time, the table they queue for and their home. Servers take
+    lookups in the order in which they would come if there were no queues."""
+    depths: dict[int, int] = {}
+    rows = []
+    for atom, time in zip(problem.program.atoms, problem.times, strict=True):
+        queue = atom.table if atom.table and atom.table.banks else None
+        depth = max((depths[value] for value in atom.inputs), default=0)
+        depths.update(dict.fromkeys(atom.outputs, depth + bool(queue)))
+        rows.append((depth, (atom, time, queue, atom.home)))
+    blocks = defaultdict(list)
+    for _, row in sorted(rows, key=lambda pair: pair[0]):
+        blocks[row[0].block].append(row)
+    return blocks

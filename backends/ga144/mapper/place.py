@@ -37,10 +37,14 @@ def place(
     wanted = int(least_nodes(problem)) + 2 * sum(table.banks + 1 for table in units) + 6
     # Annealing sheds nodes one by one, so it must not be able to spread far past its limit.
     usable = list(region.distances)[: int(_LEEWAY * most_nodes) + 2]
-    nearby = {node: region.distances[node] for node in usable[:wanted]}
-    model = _Seating(nearby, [table.banks for table in units], max(clusters.values()) + 1)
-    model.shorten_wires(_between_clusters(problem, clusters), region.host)
-    if not (solution := model.solve(seed)):
+    for count in dict.fromkeys((min(wanted, len(usable)), len(usable), len(region.distances))):
+        usable = list(region.distances)[: max(count, len(usable))]
+        nearby = {node: region.distances[node] for node in usable[:count]}
+        model = _Seating(nearby, [table.banks for table in units], max(clusters.values()) + 1)
+        model.shorten_wires(_between_clusters(problem, clusters), region.host)
+        if solution := model.solve(seed):
+            break
+    else:
         return None
     sites, seats = solution
 

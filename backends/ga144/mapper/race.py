@@ -39,10 +39,11 @@ _AMBITIONS: dict[Effort, _Ambition] = {
 _MODEST_NODES = 48
 _SPRAWL_COST = 0.22
 
-_SLACK = 1.4  # nodes that a fast layout needs, for each in the estimate
-_HOPELESS = 1.15  # times the room, by the estimate
+_SLACK = 1.35  # nodes that a fast layout needs, for each in the estimate
+_HOPELESS = 1.4  # times the room, by the estimate
 _OUTCLASSED = 1.6  # times the best promise
 _DISTANCE_COST = 0.006  # of the latency, for each node that makes the routes longer
+_HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
 _CLOSE = 0.08
 
 
@@ -78,6 +79,7 @@ class Race:
         self._generations = generations(graph, self._room, self._ambition.largest)
         self._candidates: list[Candidate] = []
         self._trials = 0
+        self._seated = False
 
     def run(self) -> Entry:
         """A plan that fits comes first. Nothing after it can make the result worse."""
@@ -98,7 +100,12 @@ class Race:
         self._candidates += [c for group in islice(self._generations, count) for c in group]
 
     def _hopeful(self) -> list[Candidate]:
-        return [c for c in self._candidates if c.nodes <= _HOPELESS * self._room + 1]
+        return [
+            c
+            for c in self._candidates
+            if c.nodes <= _HOPELESS * self._room + 1
+            and estimate.fewest_nodes(c.problem) <= self._room
+        ]
 
     def _variants(self, candidate: Candidate) -> Iterator[_Variant]:
         for copies in estimate.replications(candidate.problem):
@@ -106,8 +113,10 @@ class Race:
             nodes = _SLACK * candidate.nodes + extra
             if extra and nodes > 0.9 * self._room:
                 return
-            crowding = max(1.0, nodes / self._room)
+            # Past this, routes are long and the search spends its time on making room.
+            crowding = max(1.0, 2 * nodes / self._room - 1) if self._modest < self._room else 1
             promise = estimate.latency(candidate.problem, copies) * (1 + _DISTANCE_COST * nodes)
+            promise *= 1 + len(candidate.problem.program.atoms) / _HARD_TO_SEARCH
             if nodes <= self._modest < self._room:
                 yield _Variant(candidate, copies, self._modest, promise)
                 # Without tables to copy, more nodes may still mean more work side by side.
@@ -123,6 +132,7 @@ class Race:
         self._trials += 1
         seed = self._options.seed * 1000 + self._trials
         start = place(problem, self._region, variant.copies, variant.most_nodes, seed)
+        self._seated |= start is not None
         return [Entry(variant, Trial(problem, start, seconds, thrift, seed))] if start else []
 
     def _run(self, entries: list[Entry], name: str, first: float, last: float) -> list[Entry]:
@@ -138,16 +148,17 @@ class Race:
         seen: Counter[object] = Counter()
         ranked = []
         for variant in sorted(variants, key=lambda variant: variant.promise):
-            siblings = seen[variant.candidate.family] + seen[variant.candidate]
+            kin = ((variant.candidate.family, variant.most_nodes), variant.candidate)
+            siblings = sum(seen[group] for group in kin)
             ranked.append((variant.promise * (1 + _CLOSE * siblings), variant))
-            seen.update((variant.candidate.family, variant.candidate))
+            seen.update(kin)
         ranked.sort(key=lambda pair: pair[0])
         entries: list[Entry] = []
         spent = 0.0
         for _, variant in ranked[: self._ambition.entrants]:
             seconds = self._seconds(variant, self._ambition.heat)
             affordable = len(entries) < 2 or spent + seconds < 1.5 * self._ambition.longest
-            if affordable and variant.promise <= _OUTCLASSED * ranked[0][0]:
+            if affordable and (len(entries) < 3 or variant.promise <= _OUTCLASSED * ranked[0][0]):
                 spent += seconds
                 entries += self._enter(variant, seconds)
         return self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
@@ -171,7 +182,7 @@ class Race:
             if all(plan.excess() > 0.05 * plan.score().words + 30 for plan in plans):
                 break
         smallest = min(self._candidates, key=lambda c: c.nodes, default=None)
-        raise too_large(self._graph, smallest, self._room, self._options)
+        raise too_large(self._graph, smallest, self._room, self._options, self._seated)
 
     def _thrifty_copies(self, candidate: Candidate) -> estimate.Copies:
         """More than one copy of a table can pay in words too, by sparing long routes."""

@@ -1,11 +1,12 @@
 """Explains why a program does not fit, in the user's own layers and lines."""
 
 from collections import Counter
+from math import ceil
 
 from dfc.backends.ga144.chip import NODES, RAM_WORDS
 from dfc.backends.ga144.mapper.atoms import Table
 from dfc.backends.ga144.mapper.candidates import Candidate, weigh
-from dfc.backends.ga144.mapper.estimate import code_words
+from dfc.backends.ga144.mapper.estimate import code_words, fewest_nodes
 from dfc.compiler.backend import Options
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Graph
@@ -15,9 +16,10 @@ _LAYERS_SHOWN = 5
 
 
 def too_large(
-    graph: Graph, smallest: Candidate | None, room: int, options: Options
+    graph: Graph, smallest: Candidate | None, room: int, options: Options, seated: bool
 ) -> CompileError:
-    """`room` counts the host. Without a candidate, no rolling came near enough to be lowered."""
+    """`room` counts the host. Without a candidate, no rolling came near enough to be lowered.
+    `seated` says whether any search got as far as starting."""
     words = _words_by_layer(smallest) if smallest else _weights_by_layer(graph)
     lines = _declarations(graph)
     rows = [
@@ -34,8 +36,10 @@ def too_large(
         remedy = "write repeated work as a loop or as calls of one layer, or use smaller tables"
     if smallest is None:
         facts = "it needs many times that"
-    elif smallest.nodes > room:
-        facts = f"it needs about {round(smallest.nodes)} nodes"
+    elif (needed := max(smallest.nodes, fewest_nodes(smallest.problem))) > room:
+        facts = f"it needs about {ceil(needed)} nodes"
+    elif not seated:
+        facts = "there is no place for its tables, each a node with up to three free neighbours"
     else:
         facts = "the search found no layout with room for its code and its routes"
         if options.effort != "high":
