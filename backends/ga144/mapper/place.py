@@ -12,7 +12,7 @@ from ortools.sat.python import cp_model
 from dfc.backends.ga144 import _search
 from dfc.backends.ga144.chip import COLUMNS, NODES, neighbours
 from dfc.backends.ga144.mapper.atoms import Role
-from dfc.backends.ga144.mapper.estimate import Copies, least_nodes
+from dfc.backends.ga144.mapper.estimate import Copies, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.backends.ga144.mapper.region import Region
 
@@ -36,7 +36,10 @@ def place(
     # A smaller model solves faster, and the far end of the chip is of no use to a small program.
     wanted = int(least_nodes(problem)) + 2 * sum(table.banks + 1 for table in units) + 6
     # Annealing sheds nodes one by one, so it must not be able to spread far past its limit.
-    usable = list(region.distances)[: int(_LEEWAY * most_nodes) + 2]
+    cramped = _LEEWAY * least_nodes(problem) + extra_nodes(copies) > most_nodes
+    usable = list(region.distances)[
+        : max(most_nodes - 1, 1) if cramped else int(_LEEWAY * most_nodes)
+    ]
     for count in dict.fromkeys((min(wanted, len(usable)), len(usable), len(region.distances))):
         usable = list(region.distances)[: max(count, len(usable))]
         nearby = {node: region.distances[node] for node in usable[:count]}

@@ -29,7 +29,7 @@ class _Ambition:
 
 
 _AMBITIONS: dict[Effort, _Ambition] = {
-    "quick": _Ambition(2500, 2, 1, 2, 0, 0, 0, 3),
+    "quick": _Ambition(2500, 2, 1, 2, 0, 0, 6, 3),
     "normal": _Ambition(7000, 3, 6, 5, 21, 0.25, 26, 3),
     "high": _Ambition(9000, 4, 12, 15, 200, 0.25, 200, 6),
 }
@@ -168,18 +168,25 @@ class Race:
         self._consider(None)
         # Each block costs its nodes control and pointers, which the estimate leaves out.
         ranked = sorted(self._hopeful(), key=lambda c: c.nodes + len(c.problem.program.runs) / 2)
+        closest: list[Entry] = []
         for attempt in range(1, self._ambition.rescues + 1 if ranked else 0):
-            entries: list[Entry] = []
-            for second, candidate in enumerate((ranked * 2)[:2]):
+            # The nearest miss so far goes on, beside a new start.
+            entries = closest[:1]
+            for entry in entries:
+                entry.trial.extend(_patience(entry.variant, attempt))
+            for second, candidate in enumerate((ranked * 2)[: 2 - len(entries)]):
                 variant = _Variant(candidate, self._thrifty_copies(candidate), self._room, 0)
-                seconds = min(attempt * (8 * variant.size + 0.5), 25)
                 # A small program that did not fit was too cramped, not too large.
-                roomy = candidate.nodes < self._room / 5
-                entries += self._enter(variant, seconds, 1 / attempt if roomy else 3.5 + second)
-            plans = [entry.trial.plan for entry in self._run(entries, "making room", 0.3, 0.3)]
-            if any(plan.fits() for plan in plans):
+                thrift = 1 / attempt if candidate.nodes < self._room / 5 else 3.5 + second
+                entries += self._enter(variant, _patience(variant, attempt), thrift)
+            self._run(entries, "making room", 0.3, 0.3)
+            closest = sorted(entries, key=lambda entry: entry.trial.plan.excess())
+            if not closest:
+                break
+            plan = closest[0].trial.plan
+            if plan.fits():
                 return entries
-            if all(plan.excess() > 0.05 * plan.score().words + 30 for plan in plans):
+            if plan.excess() > (0.05 * plan.score().words + 30) / attempt:
                 break
         smallest = min(self._candidates, key=lambda c: c.nodes, default=None)
         raise too_large(self._graph, smallest, self._room, self._options, self._seated)
@@ -218,3 +225,8 @@ class Race:
         for entry in finalists:
             entry.trial.extend(self._seconds(entry.variant, self._ambition.final))
         self._run(finalists, "improving the layout", 0.55, 1)
+
+
+def _patience(variant: _Variant, attempt: int) -> float:
+    """Seconds of work for an attempt to make a plan fit."""
+    return min(attempt * (10 * variant.size + 0.5), 22)

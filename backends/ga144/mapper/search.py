@@ -39,11 +39,13 @@ class Trial:
         self, problem: Problem, start: _search.Placement, seconds: float, thrift: float, seed: int
     ) -> None:
         self.thrift = thrift
+        self._price = 2.0  # of a word too many, as cooling starts
         self.plan: _search.Annealer
         self.stages = self._from_the_start(problem, start, seconds, seed % (1 << 64))
 
     def extend(self, seconds: float) -> None:
         """Warm the plan up and cool it again, more slowly. The best so far is never lost."""
+        self._price = 2.0 if self.plan.fits() else _DEAREST_WORD / 10
         self.stages = self._cool(seconds, 2 * _STAGES)
 
     def _from_the_start(
@@ -64,7 +66,7 @@ class Trial:
 
     def _cool(self, seconds: float, stages: int) -> Iterator[None]:
         work = int(seconds * _WORK_PER_SECOND / stages)
-        first_excess, price = max(self.plan.excess(), 20), 2.0
+        first_excess, price = max(self.plan.excess(), 20), self._price
         for done in _shares(stages):
             # Overflow is cheap while it shrinks on schedule, which lets atoms pass each other.
             allowance = max(0, 1 - done / _FITS_BY)
