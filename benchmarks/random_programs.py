@@ -1,15 +1,20 @@
 """Compiles and verifies seeded random programs, and sorts the failures by kind."""
 
 import argparse
+import importlib
+import multiprocessing
 import os
 import re
+import signal
 import sys
 import tempfile
+import time
+import traceback
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import wait
 from pathlib import Path
 
-from benchmarks.measure import compile_measured
+import dfc
 from tests.random_programs import program
 
 
@@ -28,6 +33,43 @@ def kind_of(error):
     )
 
 
+def attempt(path, effort, timeout):
+    """Runs in a process of its own, so that a crash or a hang in C++ costs only this program."""
+    signal.alarm(timeout)
+    try:
+        dfc.compile(path, effort=effort)
+    except dfc.DfcError as error:
+        path.with_suffix(".txt").write_text(str(error))
+    except Exception:
+        path.with_suffix(".txt").write_text(f"crashed\n{traceback.format_exc()}")
+
+
+def attempts(seeds, folder, arguments):
+    """Yields each seed as it ends, with its seconds and its error, if any."""
+    # Forking after the slow imports spares each program a second or two.
+    importlib.import_module("dfc.backends.ga144.mapper")
+    dfc.check("speck.df")
+    context = multiprocessing.get_context("fork")
+    pending, running = list(reversed(seeds)), {}
+    while pending or running:
+        while pending and len(running) < arguments.jobs:
+            seed = pending.pop()
+            path = folder / f"random{seed}.df"
+            path.write_text(program(seed))
+            process = context.Process(
+                target=attempt, args=(path, arguments.effort, arguments.timeout)
+            )
+            process.start()
+            running[process.sentinel] = (process, seed, path.with_suffix(".txt"), time.monotonic())
+        for sentinel in wait(running):
+            process, seed, report, start = running.pop(sentinel)
+            process.join()
+            error = report.read_text() if report.exists() else None
+            if process.exitcode:
+                error = f"crashed or ran out of time, with status {process.exitcode}"
+            yield seed, time.monotonic() - start, error
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", nargs="?", type=int, default=200)
@@ -40,23 +82,16 @@ def main():
     arguments = parser.parse_args()
     seeds = arguments.seeds or range(arguments.first, arguments.first + arguments.count)
 
-    # A process for each program, so that a crash or a hang in C++ costs only that one.
-    def attempt(seed):
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, f"random{seed}.df")
-            path.write_text(program(seed))
-            return compile_measured(path, "--effort", arguments.effort, timeout=arguments.timeout)
-
     failures, seconds = defaultdict(list), {}
-    with ThreadPoolExecutor(arguments.jobs) as pool:
-        for seed, result in zip(seeds, pool.map(attempt, seeds), strict=True):
-            seconds[seed] = result.seconds
-            if result.error:
-                failures[kind_of(result.error)].append(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        for seed, elapsed, error in attempts(seeds, Path(folder), arguments):
+            seconds[seed] = elapsed
+            if error:
+                failures[kind_of(error)].append(seed)
                 arguments.save.mkdir(parents=True, exist_ok=True)
                 (arguments.save / f"random{seed}.df").write_text(program(seed))
-                (arguments.save / f"random{seed}.txt").write_text(result.error + "\n")
-                print(f"seed {seed}: {kind_of(result.error)}", file=sys.stderr)
+                (arguments.save / f"random{seed}.txt").write_text(error + "\n")
+                print(f"seed {seed}: {kind_of(error)}", file=sys.stderr)
             if len(seconds) % 50 == 0:
                 print(f"{len(seconds)} of {len(seeds)} done", file=sys.stderr)
 

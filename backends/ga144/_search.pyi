@@ -39,6 +39,7 @@ class Sketch:
         temperature: float,
         overflow_price: float,
         word_price: float,
+        time_price: float,
         capacity: float,
         node_price: float,
         /,

@@ -173,7 +173,7 @@ class Race:
             # The nearest miss so far goes on, beside a new start.
             entries = closest[:1]
             for entry in entries:
-                entry.trial.extend(_patience(entry.variant, attempt))
+                entry.trial.squeeze(_patience(entry.variant, attempt))
             for second, candidate in enumerate((ranked * 2)[: 2 - len(entries)]):
                 variant = _Variant(candidate, self._thrifty_copies(candidate), self._room, 0)
                 # A small program that did not fit was too cramped, not too large.
@@ -196,7 +196,7 @@ class Race:
         affordable = [
             copies
             for copies in estimate.replications(candidate.problem)
-            if estimate.extra_nodes(copies) <= max(0, self._room - 2 * candidate.nodes)
+            if estimate.extra_nodes(copies) <= max(0, self._room - 1.5 * candidate.nodes)
             and estimate.extra_nodes(copies) <= self._room / 8
         ]
         return affordable[-1]

@@ -39,34 +39,37 @@ class Trial:
         self, problem: Problem, start: _search.Placement, seconds: float, thrift: float, seed: int
     ) -> None:
         self.thrift = thrift
-        self._price = 2.0  # of a word too many, as cooling starts
         self.plan: _search.Annealer
         self.stages = self._from_the_start(problem, start, seconds, seed % (1 << 64))
 
     def extend(self, seconds: float) -> None:
         """Warm the plan up and cool it again, more slowly. The best so far is never lost."""
-        self._price = 2.0 if self.plan.fits() else _DEAREST_WORD / 10
         self.stages = self._cool(seconds, 2 * _STAGES)
+
+    def squeeze(self, seconds: float) -> None:
+        """Anneal on size, with little regard for time, until the plan fits."""
+        self.stages = self._shrink(seconds, 2 * _STAGES)
 
     def _from_the_start(
         self, problem: Problem, start: _search.Placement, seconds: float, seed: int
     ) -> Iterator[None]:
         thrift = self.thrift
+        prices = (1.1 * thrift, min(1, 1 / thrift))  # of a word, and of a nanosecond
         sketch = _search.Sketch(problem.native, start, seed)
         work = int(seconds * _SKETCH_SHARE * _SKETCH_WORK_PER_SECOND / _STAGES)
         for done in _shares(_STAGES):
             temperature, overflow_price = (
                 _between(20 + 20 * thrift, 0.7 * thrift, done),
-                _between(3, 12, done),
+                _between(3, 12, done) * max(1, 0.8 * thrift),
             )
-            sketch.run(work, temperature, overflow_price, 1.1 * thrift, _FILL, _SKETCH_NODE_PRICE)
+            sketch.run(work, temperature, overflow_price, *prices, _FILL, _SKETCH_NODE_PRICE)
             yield
         self.plan = _search.Annealer(problem.native, sketch.placement(), seed)
         yield from self._cool(seconds * (1 - _SKETCH_SHARE), _STAGES)
 
     def _cool(self, seconds: float, stages: int) -> Iterator[None]:
         work = int(seconds * _WORK_PER_SECOND / stages)
-        first_excess, price = max(self.plan.excess(), 20), self._price
+        first_excess, price = max(self.plan.excess(), 20), 2.0
         for done in _shares(stages):
             # Overflow is cheap while it shrinks on schedule, which lets atoms pass each other.
             allowance = max(0, 1 - done / _FITS_BY)
@@ -76,10 +79,16 @@ class Trial:
             yield
         self.plan.recall_best()
         # A near miss is worth more time than a new start would take.
-        for _ in range(stages // 2):
-            if self.plan.fits() or self.plan.excess() > 30 + 0.01 * self.plan.score().words:
+        if self.plan.excess() < 30 + 0.01 * self.plan.score().words:
+            yield from self._shrink(seconds / 2, stages // 2)
+
+    def _shrink(self, seconds: float, stages: int) -> Iterator[None]:
+        work = int(seconds * _WORK_PER_SECOND / stages)
+        for done in _shares(stages):
+            if self.plan.fits():
                 return
-            self._anneal(work, 1, _DEAREST_WORD, 15)
+            word = _DEAREST_WORD / 4
+            self.plan.run(work, word * _between(0.7, 0.15, done), _DEAREST_WORD, word, 15, 0)
             self.plan.recall_best()
             yield
 

@@ -107,8 +107,9 @@ PYBIND11_MODULE(_search, module) {
         .def(
             "run",
             [](Sketch& sketch, int64_t work, double temperature, double overflow_price,
-               double word_price, double capacity, double node_price) {
-                sketch.run({work, temperature, overflow_price, word_price, capacity, node_price});
+               double word_price, double time_price, double capacity, double node_price) {
+                sketch.run({work, temperature, overflow_price, word_price, time_price, capacity,
+                            node_price});
             },
             Unlocked())
         .def("placement", &Sketch::placement);

@@ -104,7 +104,8 @@ float Sketch::cost_of(Cell cell) const {
             overrun[i] += late * late * price;
         }
     }
-    return cost + std::accumulate(overrun.begin(), overrun.end(), 0.0f);
+    const float delay = std::accumulate(overrun.begin(), overrun.end(), 0.0f);
+    return cost + static_cast<float>(stage_.time_price) * delay;
 }
 
 void Sketch::count_fixture(Cell cell, Fixture fixture, int sign) {
@@ -263,7 +264,7 @@ void Sketch::try_move() {
 
     work_ += std::ssize(old_sites_) + std::ssize(old_counts_) / 2;
     int nodes = nodes_;
-    float change = travel_ / static_cast<float>(urgency_.hottest_runs);
+    float change = travel_ * static_cast<float>(stage_.time_price / urgency_.hottest_runs);
     PerCell<float> costs;
     for (const auto& [cell, old] : old_sites_) {
         change += (costs[cell] = cost_of(cell)) - costs_[cell];

@@ -15,6 +15,7 @@ struct SketchStage {
     double temperature;
     double overflow_price;  // for an estimated word past `capacity`
     double word_price;
+    double time_price;
     double capacity;
     double node_price;  // as a share of the latency
 };
