@@ -9,7 +9,7 @@ from setuptools import setup
 NATIVE = Path("backends/ga144/native")
 
 # Fused multiply-adds round differently, and the search must decide alike on every machine.
-FLAGS = ["-O2", "-Wall", "-Wextra", "-ffp-contract=off"]
+FLAGS = ["-O3", "-Wall", "-Wextra", "-ffp-contract=off"]
 
 
 def files(folder: Path, *patterns: str) -> list[str]:
