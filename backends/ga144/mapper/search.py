@@ -88,7 +88,9 @@ class Trial:
             if self.plan.fits():
                 return
             word = _DEAREST_WORD / 4
-            self.plan.run(work, word * _between(0.7, 0.15, done), _DEAREST_WORD, word, 15, 0)
+            self.plan.run(
+                work, word * _between(0.7, 0.15, done), _DEAREST_WORD, word, 15, _NODE_PRICE
+            )
             self.plan.recall_best()
             yield
 
