@@ -23,15 +23,11 @@ def loop_over_words(trace: Trace) -> None:
                 alike[root.step, tuple(_shape(job))].append(job)
     for number, jobs in enumerate(alike.values()):
         root = jobs[0][0]
-        if root.step is None or len(jobs) < (
-            _FEWEST_SENDS if root.kind is Access.SEND else _FEWEST_STORES
-        ):
-            continue
         # A store must come before the step that may read it, and a send after its operands.
         early = root.kind is Access.STORE
-        if not _may_leave(trace, jobs, early):
+        home, fewest = root.step, _FEWEST_STORES if early else _FEWEST_SENDS
+        if home is None or len(jobs) < fewest or not _may_leave(trace, jobs, early):
             continue
-        home = root.step
         turns = [Step(("words", number, len(trace.steps)), home.in_session) for _ in jobs]
         for turn, job in zip(turns, jobs, strict=True):
             for place, event in enumerate(job):

@@ -9,6 +9,7 @@ from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Construct, Kind
 from dfc.compiler.interpret import interpret, requirements_hold
+from dfc.compiler.regroup import regroup
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
 from dfc.compiler.roll.registers import pack_state_bits
@@ -49,6 +50,8 @@ def assert_all_rollings_agree(graph):
     assert interpret(graph, session) == expected
     choices = {bodies for bodies, _ in rollings(graph, lambda op: 10)} | {loops_of(graph)}
     routines = [roll(graph, bodies, style, 64) for bodies in choices for style in STYLES]
+    regrouped, loops = regroup(graph)
+    routines.append(roll(regrouped, loops, Style(), 16))
     assert any(routines)
     for routine in filter(None, routines):
         assert replay(routine, session) == expected, routine_text(routine)
@@ -161,3 +164,17 @@ def test_expansions_keep_their_meaning(types, body):
     expanded, session = expand(graph, 16), session_for(graph, blocks=40)
     assert interpret(expanded, session) == interpret(graph, session)
     assert not {op.kind for op in expanded.ops} & {Kind.GFINV, Kind.MONTMUL, Kind.ADDMOD}
+
+
+@pytest.mark.parametrize(("join", "split"), [("join", "split"), ("join_le", "split_le")])
+def test_a_change_of_word_size_can_be_a_loop(join, split):
+    graph = graph_of(f"""
+        cipher f(x: u8[52]) -> u8[52] {{
+            let words = {split}({join}(x), 32)
+            return {split}({join}([words[i] + words[(i + 5) % 13] for i in 0..13]), 8)
+        }}""")
+    regrouped, loops = regroup(graph)
+    routine, session = roll(regrouped, loops, Style(), 16), session_for(graph)
+    assert len(loops) == 2
+    assert kinds_in(routine).count(Access.RECEIVE) == kinds_in(routine).count(Access.SEND) == 4
+    assert replay(routine, session) == interpret(graph, session)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass
+from itertools import islice
 from typing import get_args
 
 from dfc.backends.ga144.chip import RAM_WORDS
@@ -11,6 +12,7 @@ from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Problem, make_problem
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.regroup import regroup
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
@@ -20,6 +22,7 @@ from dfc.compiler.roll.routine import Routine
 _LONG_TRACE = 40_000  # operations
 _LARGE_ROLLING = 2500  # words
 _NEVER_LOWERED = 13_000  # words, by an estimate that may be twice too high
+_SMALL_MEMORY = 16
 _TURNS = (2, 3, 4, 8)
 _GROUPED_SHARE = 0.3  # of the largest rolling wanted, for a loop with several turns in a step
 _TIGHT = 0.6  # of the room, past which smaller code is better than faster
@@ -83,6 +86,16 @@ def generations(graph: Graph, room: int, largest: float) -> Iterator[list[Candid
             for style in _styles(graph, bodies, size, largest)
             if (routine := roll(graph, bodies, style, RAM_WORDS))
         ]
+
+
+def last_resorts(graph: Graph, room: int) -> Iterator[Candidate]:
+    """Candidates that even change their word size in a loop, and keep memories small enough to
+    need no banks. They are slow, but take the crowd away from the host."""
+    graph, loops = regroup(graph)
+    choices = rollings(graph, lambda op: weigh(graph, op)) if loops else ()
+    for bodies, _ in islice((r for r in choices if r[1] <= room * RAM_WORDS), 2):
+        if routine := roll(graph, bodies | loops, Style(), _SMALL_MEMORY):
+            yield _candidate(graph, bodies | loops, routine, room)
 
 
 def _styles(graph: Graph, bodies: Set[Span], size: float, largest: float) -> Iterator[Style]:

@@ -7,7 +7,7 @@ from itertools import islice
 from math import exp
 
 from dfc.backends.ga144.mapper import estimate
-from dfc.backends.ga144.mapper.candidates import Candidate, generations
+from dfc.backends.ga144.mapper.candidates import Candidate, generations, last_resorts
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.refusal import too_large
 from dfc.backends.ga144.mapper.region import Region
@@ -30,7 +30,7 @@ class _Ambition:
 
 _AMBITIONS: dict[Effort, _Ambition] = {
     "quick": _Ambition(2500, 2, 1, 2, 0, 0, 6, 3),
-    "normal": _Ambition(7000, 3, 6, 5, 21, 0.25, 26, 3),
+    "normal": _Ambition(7000, 3, 6, 5, 21, 0.25, 19.5, 3),
     "high": _Ambition(9000, 4, 12, 15, 200, 0.25, 200, 6),
 }
 
@@ -157,7 +157,7 @@ class Race:
         spent = 0.0
         for _, variant in ranked[: self._ambition.entrants]:
             seconds = self._seconds(variant, self._ambition.heat)
-            affordable = len(entries) < 2 or spent + seconds < 1.5 * self._ambition.longest
+            affordable = len(entries) < 2 or spent + seconds < 2 * self._ambition.longest
             if affordable and (len(entries) < 3 or variant.promise <= _OUTCLASSED * ranked[0][0]):
                 spent += seconds
                 entries += self._enter(variant, seconds)
@@ -166,6 +166,7 @@ class Race:
     def _rescue(self) -> list[Entry]:
         """Trade speed for room: the smallest candidates, with more thrift and more patience."""
         self._consider(None)
+        self._candidates += last_resorts(self._graph, self._room)
         # Each block costs its nodes control and pointers, which the estimate leaves out.
         ranked = sorted(self._hopeful(), key=lambda c: c.nodes + len(c.problem.program.runs) / 2)
         closest: list[Entry] = []

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from dfc.backends.ga144.isa import WORD_BITS, WORD_MASK
+from dfc.backends.ga144.isa import WORD_BITS
 from dfc.backends.ga144.mapper.atoms import Field, Role
 from dfc.backends.ga144.mapper.lower.limbs import Limbs, ones, shifted_mask
 
@@ -110,7 +110,6 @@ class Words:
         """The XOR of words of at most 18 bits, in the low bits of one value. Unless it is to be
         `clean`, the bits above may be junk."""
         limbs, width = self.limbs, max(map(len, terms))
-        seen = WORD_MASK if clean else ones(width)
         constant = 0
         moves: dict[tuple[int, int], int] = defaultdict(int)
         for term in terms:
@@ -146,11 +145,7 @@ class Words:
                 total = limbs.shift(self._xor([total, *by_distance[far_off]]), far_off - nearer)
             parts.append(total)
         total = self._xor([limbs.constant(constant), *parts])
-        return (
-            limbs.mask(total, ones(width))
-            if limbs.facts[total].maybe & seen >> width << width
-            else total
-        )
+        return limbs.mask(total, ones(width)) if clean else total
 
     def _far_bit(self, terms: Sequence[Word]) -> LimbBit | None:
         bits = [bit for term in terms for bit in self.receive(term) if isinstance(bit, LimbBit)]

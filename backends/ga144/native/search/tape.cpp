@@ -202,7 +202,6 @@ void Tape::arrange(std::span<const int> layout) {
         const int local = layout[i];
         if (local == kNone) {
             // Whatever lies under the first real value will do for the ones before it.
-            if (!started && std::ranges::count(layout, kNone) < std::ssize(layout)) continue;
             if (started) {
                 plain(Op::Dup);
                 insert(kStaged);
