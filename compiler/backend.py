@@ -1,18 +1,19 @@
-"""What the driver asks of a back end.
+"""What dfc asks of a back end. docs/backends.md shows how to write one.
 
-A back end is a class that follows `Backend`, named in the entry-point group `dfc.backends`.
+A back end is a subclass of `Backend`, named in the entry-point group `dfc.backends`. Its module
+is imported to list targets and their options, so it imports heavy ones only where it uses them.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar, runtime_checkable
+from typing import Generic, TypeVar
 
 from dfc.compiler.graph import Graph, Signature
+from dfc.compiler.options import Json, Objective, Option, Options
 
 Image = TypeVar("Image")
-Image_contra = TypeVar("Image_contra", contravariant=True)
-
-Effort = Literal["quick", "normal", "high"]
+Settings = TypeVar("Settings")
 
 Progress = Callable[[str, float], None]
 """Told the current stage's name and how much of the whole job is done, from 0 to 1."""
@@ -20,14 +21,11 @@ Progress = Callable[[str, float], None]
 Dump = Callable[[str, Callable[[], str]], None]
 """Offered each stage's name and a function that prints it, to call only if it is wanted."""
 
+Figures = Mapping[str, int | float]
+"""By name. A name ends in its unit, if it has one: `_ns`, `_nj` or `_mbps`."""
 
-@dataclass(frozen=True, slots=True)
-class Options:
-    effort: Effort = "normal"
-    seed: int = 0
-    max_nodes: int | None = None
-    io: tuple[int, ...] = ()
-    avoid: tuple[int, ...] = ()
+Choice = Mapping[str, object]
+"""Options as `dfc.compile` takes them. A file may be a `TextFile`; None takes an option away."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,50 +39,98 @@ class Session:
 @dataclass(frozen=True, slots=True)
 class Simulation:
     results: Sequence[Sequence[int]]  # by session, then by block
-    # When things happened, in any form. It must be equal for all data in sessions of equal lengths.
+    # When things happened, in any form; None if the simulator keeps no time. For one seed and
+    # sessions of equal lengths, it must be equal for all data.
     timing: Hashable
 
 
-class Backend(Protocol[Image]):
-    """A target machine. An image is its compiled program, which only the back end looks into."""
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """What a report may want to say about an image, beyond the image itself."""
 
-    description: str
-    stages: tuple[str, ...]  # the names that `compile` offers to `dump`, in order
+    file: str  # the source's name, without its folder; empty if the image does not say
+    # The text of each source file, by the name that spans give it. Empty for a loaded image.
+    texts: Mapping[str, str]
+    graph: Graph | None  # what was compiled; None for a loaded image
+    session: Session  # random inputs for two blocks, on which the figures were measured
+    figures: Figures
 
-    def compile(self, graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
-        """Raises `CompileError` if the graph does not fit, `UsageError` for a senseless option."""
 
-    def check(self, image: Image, options: Options) -> tuple[Sequence[str], Sequence[str]]:
-        """The rules and constraints that an image breaks, and what could not be decided of it."""
+class Backend(ABC, Generic[Image, Settings]):
+    """A target machine. Only the back end looks into its images, which are compiled programs,
+    and its settings, which are options that it has checked."""
 
+    description: str  # one line
+    options: tuple[Option, ...] = ()
+    objectives: tuple[Objective, ...] = ("latency",)  # for --optimize; the first is the default
+    stages: tuple[str, ...] = ()  # the names that `compile` offers to `dump`, in order
+    figures_heading: str = "simulated figures"
+    # The figures that `dfc explore` trades against each other. More is better only of `_mbps`.
+    tradeoffs: tuple[str, ...] = (
+        "nodes",
+        "cold_latency_ns",
+        "latency_ns",
+        "throughput_mbps",
+        "energy_nj",
+    )
+
+    @abstractmethod
+    def settings(self, options: Options) -> Settings:
+        """Raises `UsageError` for a senseless value. A loaded image gets those of no options."""
+
+    @abstractmethod
+    def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
+        """Raises `CompileError` if the graph does not fit."""
+
+    @abstractmethod
     def signature(self, image: Image) -> Signature: ...
 
+    @abstractmethod
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
-        """Run the sessions one after another. `seed` decides whatever the machine leaves open."""
+        """Run the sessions one after another. `seed` decides whatever the machine leaves open,
+        such as what memory holds at first and who wins a race. Raises `SimulationError`."""
 
-    def figures(self, image: Image, session: Session) -> Mapping[str, int | float]:
-        """The summary's figures. A name ends in its unit: `_ns`, `_nj` or `_mbps`."""
+    @abstractmethod
+    def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
+        """The summary's figures, measured on a session of two blocks."""
 
-    def picture(self, image: Image) -> object:
-        """How the program lies on the machine, as anything that rich can print."""
+    @abstractmethod
+    def write(self, image: Image, source: Mapping[str, object]) -> str:
+        """The image file: a JSON object that opens with "format": "dfc-TARGET/VERSION" and has
+        `source` under "source". It holds all that running the image needs."""
 
-    def files(self, image: Image, source: Mapping[str, object]) -> Mapping[str, str]:
-        """The text of each file to write, by suffix. Each names dfc in its first lines.
-
-        `.json` is the image: an object with "format": "dfc-TARGET/VERSION", and with `source`
-        under "source".
-        """
-
+    @abstractmethod
     def read(self, text: str, file_name: str) -> Image:
-        """The image in a `.json` file. Raises `ImageError`."""
+        """The image that `write` wrote. Raises `ImageError` if it is damaged or too new."""
 
+    def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
+        """The rules and constraints that an image breaks, and what could not be decided of it."""
+        return (), ()
 
-@runtime_checkable
-class FindsWrongLayer(Protocol[Image_contra]):
-    """What a back end may also offer, to explain an image that fails verification."""
+    def files(
+        self, image: Image, settings: Settings, subject: Subject
+    ) -> Mapping[str, str | bytes]:
+        """What to write beside the image, by suffix. Text names dfc in its first 256 bytes, which
+        is how dfc knows that it may replace the file."""
+        return {}
 
-    def first_wrong_layer(self, image: Image_contra, graph: Graph | None) -> str | None:
-        """Lines that name the layers to suspect, the earliest first, and show no value.
+    def picture(self, image: Image) -> object | None:
+        """How the program lies on the machine, as anything that rich can print."""
+        return None
 
-        None if the image gives no grounds to suspect any.
+    def first_wrong_layer(self, image: Image, graph: Graph | None) -> str | None:
+        """For an image that fails verification, lines that name the layers to suspect, the
+        earliest first, and show no value. None if there are no grounds to suspect any."""
+        return None
+
+    def choices(self, options: Options) -> Iterable[Choice]:
+        """What `dfc explore` should try, each as changes to the user's options."""
+        return ()
+
+    def layout(self, image: Image) -> Json:
+        """The decisions behind an image fresh from `compile`, with no constant of the program.
+
+        Given them back as `Options.layout`, `compile` makes the same image without its search.
+        If they do not apply, it searches as usual.
         """
+        return None

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
-from dfc.compiler.backend import Backend, FindsWrongLayer, Options, Progress, Session
+from dfc.compiler.backend import Backend, Progress, Session
 from dfc.compiler.errors import DfcError, SimulationError, Span
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.values import to_hex
@@ -18,6 +19,18 @@ SHOWN_FAULTS = 8
 
 class VerificationError(DfcError):
     """Two things that must agree do not."""
+
+
+class _WrongImageError(DfcError):
+    """A failure for which the back end may be able to name a layer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Runs:
+    count: int
+    blocks: int
+    timed: bool  # whether the simulator keeps time
+    undecided: tuple[str, ...]  # what the checker could not decide
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,58 +73,65 @@ def describe(signature: Signature, session: Session, results: Mapping[str, int |
 
 
 def verify_image(
-    backend: Backend[Any],
+    backend: Backend[Any, Any],
     image: object,
+    settings: object,
     cases: Sequence[Case],
-    options: Options,
     graph: Graph | None,
     progress: Progress,
-) -> Sequence[str]:
+    *,
+    seed: int = 0,
+    arbitrations: int = 0,
+) -> Runs:
     """Raise `VerificationError` unless the image passes its back end's checker, gives the results
-    of all cases, and takes the same time for all data. `graph` serves only to explain a failure.
-    Returns what the checker could not decide."""
-    faults, undecided = backend.check(image, options)
-    if faults:
-        more = [f"and {len(faults) - SHOWN_FAULTS} more"] * (len(faults) > SHOWN_FAULTS)
-        lines = ["the image fails the checker", *faults[:SHOWN_FAULTS], *more]
-        raise VerificationError("\n".join(["\n  ".join(lines), *_blame(backend, image, graph)]))
+    of all cases, and takes the same time for all data. Each run has a seed of its own, and the
+    cases are repeated until there have been `arbitrations` runs. `graph` only explains a failure.
+    """
+    try:
+        faults, undecided = backend.check(image, settings)
+        if faults:
+            more = [f"and {len(faults) - SHOWN_FAULTS} more"] * (len(faults) > SHOWN_FAULTS)
+            lines = ["the image fails the checker", *faults[:SHOWN_FAULTS], *more]
+            raise _WrongImageError("\n  ".join(lines))
 
-    signature = backend.signature(image)
-    timings: dict[tuple[int, ...], tuple[Hashable, Case]] = {}
-    for start in range(0, len(cases), SESSIONS_A_RUN):
-        progress("verifying", start / len(cases))
-        batch = cases[start : start + SESSIONS_A_RUN]
-        sessions = [case.session for case in batch]
-        try:
-            simulation = backend.simulate(image, sessions, options.seed + start)
-        except SimulationError as error:
-            origins = " then ".join(dict.fromkeys(case.origin for case in batch))
-            lines = [f"the image fails in the simulator, on {origins}: {error.message}"]
-            lines += _blame(backend, image, graph)
-            raise VerificationError("\n".join(lines), hint=error.hint) from error
-
-        for case, results in zip(batch, simulation.results, strict=True):
-            if (block := first_difference(case, results)) is not None:
-                session = up_to(case.session, block)
-                shown = {case.authority: case.results[block], "image": results[block]}
-                lines = [f"the image gives a wrong result for {case.origin}"]
-                lines += [describe(signature, session, shown)]
-                raise VerificationError("\n".join(lines + _blame(backend, image, graph)))
-
-        lengths = tuple(len(session.blocks) for session in sessions)
-        timing, first = timings.setdefault(lengths, (simulation.timing, batch[0]))
-        if timing != simulation.timing:
-            raise VerificationError(
-                "the image does not take the same time for all data: the run that starts with\n"
-                f"{describe(signature, first.session, {})}\n"
-                "is timed differently from the one that starts with\n"
-                f"{describe(signature, sessions[0], {})}"
-            )
-    return undecided
+        batches = [cases[i : i + SESSIONS_A_RUN] for i in range(0, len(cases), SESSIONS_A_RUN)]
+        runs = list(islice(cycle(batches), max(len(batches), arbitrations)))
+        firsts: dict[tuple[int, ...], tuple[Hashable, int, Case]] = {}
+        for number, batch in enumerate(runs):
+            progress("verifying", number / len(runs))
+            timing = _run(backend, image, batch, seed + number)
+            lengths = tuple(len(case.session.blocks) for case in batch)
+            known, its_seed, first = firsts.setdefault(lengths, (timing, seed + number, batch[0]))
+            # Where arbitration moves the timing, only runs with one seed can be compared.
+            is_new = number < len(batches)
+            if is_new and timing != known and _run(backend, image, batch, its_seed) != known:
+                signature = backend.signature(image)
+                raise VerificationError(
+                    "the image does not take the same time for all data: the run that starts with\n"
+                    f"{describe(signature, first.session, {})}\n"
+                    "is timed differently from the one that starts with\n"
+                    f"{describe(signature, batch[0].session, {})}"
+                )
+    except _WrongImageError as error:
+        lines = [error.message, *filter(None, [backend.first_wrong_layer(image, graph)])]
+        raise VerificationError("\n".join(lines), hint=error.hint) from error
+    blocks = sum(len(case.session.blocks) for batch in runs for case in batch)
+    timed = any(timing is not None for timing, _, _ in firsts.values())
+    return Runs(len(runs), blocks, timed, tuple(undecided))
 
 
-def _blame(backend: object, image: object, graph: Graph | None) -> list[str]:
-    if not isinstance(backend, FindsWrongLayer):
-        return []
-    suspects = backend.first_wrong_layer(image, graph)
-    return [suspects] if suspects else []
+def _run(backend: Backend[Any, Any], image: object, batch: Sequence[Case], seed: int) -> Hashable:
+    """Hold one run of the simulator to its cases, and give its timing."""
+    try:
+        simulation = backend.simulate(image, [case.session for case in batch], seed)
+    except SimulationError as error:
+        origins = " then ".join(dict.fromkeys(case.origin for case in batch))
+        raise _WrongImageError(
+            f"the image fails in the simulator, on {origins}: {error.message}", hint=error.hint
+        ) from error
+    for case, results in zip(batch, simulation.results, strict=True):
+        if (block := first_difference(case, results)) is not None:
+            shown = {case.authority: case.results[block], "image": results[block]}
+            table = describe(backend.signature(image), up_to(case.session, block), shown)
+            raise _WrongImageError(f"the image gives a wrong result for {case.origin}\n{table}")
+    return simulation.timing

@@ -1,12 +1,13 @@
 """The functions of the public API. docs/api.md describes them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Effort, Progress
+from dfc.compiler.backend import Progress
+from dfc.compiler.options import Effort, Objective
 from dfc.compiler.values import Given, signature_text
 
 if TYPE_CHECKING:
@@ -53,21 +54,20 @@ def compile(
     entry: str | None = None,
     defines: Mapping[str, int] | None = None,
     fix: Mapping[str, Given] | None = None,
-    effort: Effort = "normal",
-    seed: int = 0,
-    max_nodes: int | None = None,
-    io: Iterable[int] = (),
-    avoid: Iterable[int] = (),
+    effort: Effort | None = None,
+    seed: int | None = None,
+    optimize: Objective | None = None,
     progress: Progress | None = None,
+    **options: object,
 ) -> "Compiled":
     """Compile one cipher of a program and verify the image. Nothing is written."""
-    from dfc.driver import build, options_of
+    from dfc.driver import build
+    from dfc.request import request_of
     from dfc.source import Source
-    from dfc.verification import Checks
 
-    options = options_of(effort, seed, max_nodes, io, avoid)
+    request = request_of(target, {"effort": effort, "seed": seed, "optimize": optimize, **options})
     source = Source(path, entry=entry, defines=defines, fix=fix)
-    compiled, _ = build(source, target, options, Checks(seed=seed), progress or (lambda *_: None))
+    compiled, _ = build(source, request, progress=progress)
     return compiled
 
 

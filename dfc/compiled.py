@@ -6,18 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from os import PathLike
+from os.path import lexists
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from dfc.compiler.backend import Backend, Session
+from dfc.compiler.backend import Figures, Session, Subject
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
+from dfc.compiler.options import Json
 from dfc.compiler.sampling import random_session
 from dfc.compiler.values import Given
 from dfc.files import check_replaceable, write_files
+from dfc.request import Request, request_of
 from dfc.running import Runnable
-from dfc.targets import load_backend, target_names
+from dfc.targets import target_names
 
 if TYPE_CHECKING:
     from dfc.source import Source
@@ -71,20 +74,21 @@ class Compiled(Runnable):
 
     def __init__(
         self,
-        target: str,
-        backend: Backend[Any],
+        request: Request,
         image: object,
         origin: Origin,
         source: "Source | None" = None,
-        verification: "Verification | None" = None,
+        decisions: Json = None,
     ) -> None:
-        self.target = target
-        self.backend = backend
+        self.request = request
+        self.target = request.target
+        self.backend = request.backend
+        self.decisions = decisions  # the back end's part of a layout
         self.image = image
         self.origin = origin
         self.fixed = origin.fixed
         self.source = source
-        self.verification = verification
+        self.verification: Verification | None = None
 
     def __repr__(self) -> str:
         return f"<dfc.Compiled {self.signature} for {self.target}>"
@@ -99,9 +103,13 @@ class Compiled(Runnable):
         return self.backend.simulate(self.image, [session], 0).results[0]
 
     @cached_property
-    def figures(self) -> Mapping[str, int | float]:
+    def _sample(self) -> Session:
+        return random_session(self.open_signature, 2, Random(0))
+
+    @cached_property
+    def figures(self) -> Figures:
         """Measured on the simulator. They are the same for all data, valid or not."""
-        return self.backend.figures(self.image, random_session(self.open_signature, 2, Random(0)))
+        return self.backend.figures(self.image, self.request.settings, self._sample)
 
     @property
     def summary(self) -> dict[str, object]:
@@ -113,18 +121,30 @@ class Compiled(Runnable):
             "verification": asdict(self.verification) if self.verification else None,
         }
 
-    def picture(self) -> object:
+    def picture(self) -> object | None:
         return self.backend.picture(self.image)
+
+    def files(self) -> dict[str, str | bytes]:
+        """What `save` writes, by suffix, the image first."""
+        texts = self.source.texts if self.source else {}
+        graph = self.source.graph_to_compile if self.source else None
+        subject = Subject(self.origin.file, texts, graph, self._sample, self.figures)
+        return {
+            ".json": self.backend.write(self.image, self.origin.as_json()),
+            **self.backend.files(self.image, self.request.settings, subject),
+        }
 
     def save(self, folder: str | PathLike[str] = ".") -> list[Path]:
         """Write the image and the target's other files, named after the source."""
         stem = Path(self.origin.file).stem or "image"
-        files = self.backend.files(self.image, self.origin.as_json())
-        texts = {Path(folder, stem + suffix): text for suffix, text in files.items()}
-        for path in texts:
-            check_replaceable(path)
-        write_files(texts, secret=bool(self.fixed))
-        return list(texts)
+        files = {Path(folder, stem + suffix): data for suffix, data in self.files().items()}
+        # Bytes cannot say who wrote them, so an earlier image beside them vouches for them.
+        is_rewrite = lexists(next(iter(files)))
+        for path, data in files.items():
+            if isinstance(data, str) or not is_rewrite:
+                check_replaceable(path)
+        write_files(files, secret=bool(self.fixed))
+        return list(files)
 
     def verify(
         self,
@@ -134,12 +154,13 @@ class Compiled(Runnable):
         vectors: Iterable[str | PathLike[str]] | str | PathLike[str] = (),
         trials: int = 100,
         seed: int = 0,
+        arbitrations: int = 0,
     ) -> "Verification":
         from dfc.verification import checks_of, verify_compiled
 
         if isinstance(source, str | PathLike):
             source = self.source_at(source, entry=None, defines={}, fix={})
-        checks = checks_of(reference, vectors, trials, seed)
+        checks = checks_of(reference, vectors, trials, seed, arbitrations)
         self.verification = None
         self.verification = verify_compiled(self, source or self.source, checks, lambda *_: None)
         return self.verification
@@ -182,6 +203,6 @@ def load_image(path: Path) -> Compiled:
         )
     if named[1] not in target_names():
         raise ImageError(f"{path} is for the target `{named[1]}`, which is not installed")
-    backend = load_backend(named[1])
-    image = backend.read(text, str(path))
-    return Compiled(named[1], backend, image, Origin.from_json(json.loads(text).get("source")))
+    request = request_of(named[1], {})
+    image = request.backend.read(text, str(path))
+    return Compiled(request, image, Origin.from_json(json.loads(text).get("source")))

@@ -40,15 +40,16 @@ def check_replaceable(path: Path) -> None:
     )
 
 
-def write_files(texts: Mapping[Path, str], *, secret: bool = False) -> None:
+def write_files(files: Mapping[Path, str | bytes], *, secret: bool = False) -> None:
     """Write every file beside its place, and only then move them all in. A `secret` file can be
     read by its owner alone."""
-    drafts = {path: path.with_name(f".dfc-{secrets.token_hex(8)}.tmp") for path in texts}
+    drafts = {path: path.with_name(f".dfc-{secrets.token_hex(8)}.tmp") for path in files}
     try:
         for path, draft in drafts.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             draft.touch(0o600 if secret else 0o666, exist_ok=False)
-            draft.write_text(texts[path], encoding="utf-8", newline="\n")
+            data = files[path]
+            draft.write_bytes(data.encode() if isinstance(data, str) else data)
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:

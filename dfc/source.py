@@ -1,19 +1,22 @@
 """One cipher of a `.df` file, with its params set and any inputs fixed, in the interpreter."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dfc import bundled, dsl
 from dfc.compiler.backend import Session
 from dfc.compiler.calls import Call
-from dfc.compiler.errors import Span, UsageError
+from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Construct, Graph, Scope, Signature
 from dfc.compiler.interpret import Interpreter
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.compiler.verify import Case
+from dfc.dsl.source import read_source
 from dfc.running import Inputs, Runnable
 
 if TYPE_CHECKING:
@@ -63,6 +66,16 @@ class Source(Runnable):
     @cached_property
     def graph_to_compile(self) -> Graph:
         return self.program.graph(self.entry, self.fixed)
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """The text of each file that the cipher draws on and that is still there, by span name."""
+        texts = {}
+        for name in dict.fromkeys([self.graph.span.file, *(op.span.file for op in self.graph.ops)]):
+            with suppress(OSError, CompileError):
+                if Path(name).is_file():
+                    texts[name] = read_source(Path(name)).text
+        return texts
 
     @cached_property
     def interpreter(self) -> Interpreter:

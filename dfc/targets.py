@@ -1,5 +1,7 @@
 """Finds back ends through the entry-point group `dfc.backends`, and loads one when it is needed."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from typing import Any
@@ -14,7 +16,14 @@ def target_names() -> list[str]:
     return sorted(entry_points(group=GROUP).names)
 
 
-def load_backend(name: str) -> Backend[Any]:
+def working_backends(first: str | None = None) -> Iterator[tuple[str, Backend[Any, Any]]]:
+    """Each target that loads, and only when it is reached."""
+    for name in sorted(target_names(), key=lambda name: name != first):
+        with suppress(DfcError):
+            yield name, load_backend(name)
+
+
+def load_backend(name: str) -> Backend[Any, Any]:
     found = {point.value: point for point in entry_points(group=GROUP, name=name.lower())}
     if not found:
         names = target_names()
@@ -32,7 +41,7 @@ def load_backend(name: str) -> Backend[Any]:
         )
     (point,) = found.values()
     try:
-        backend: Backend[Any] = point.load()()
+        backend: Backend[Any, Any] = point.load()()
     except Exception as error:  # a plugin may fail in any way, and must not take dfc with it
         raise DfcError(
             f"the target `{name}` does not load: {type(error).__name__}: {error}",

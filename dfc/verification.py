@@ -12,9 +12,9 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Options, Progress, Session
+from dfc.compiler.backend import Progress, Session
 from dfc.compiler.errors import CompileError, Span, UsageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.interpret import PreconditionError
 from dfc.compiler.values import signature_text, size_of
 from dfc.compiler.verify import (
@@ -50,6 +50,7 @@ class Checks:
     vectors: tuple[Path, ...] = ()
     trials: int = COMPILE_TRIALS
     seed: int = 0
+    arbitrations: int = 0  # the fewest runs of the simulator, each with its own seed
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,14 +64,20 @@ class Verification:
     vectors: int = 0
     skipped: Mapping[str, int] = field(default_factory=dict)  # records, by reason
     simulated_blocks: int = 0
+    arbitrations: int = 0
+    constant_time: bool | None = None  # None if nothing was timed
     notes: tuple[str, ...] = ()
 
 
 def checks_of(
-    reference: str | None, vectors: Iterable[PathText] | PathText, trials: int, seed: int
+    reference: str | None,
+    vectors: Iterable[PathText] | PathText,
+    trials: int,
+    seed: int,
+    arbitrations: int = 0,
 ) -> Checks:
     paths = [vectors] if isinstance(vectors, str | PathLike) else vectors
-    return Checks(reference, tuple(map(Path, paths)), trials, seed)
+    return Checks(reference, tuple(map(Path, paths)), trials, seed, arbitrations)
 
 
 def verify_source(source: "Source", checks: Checks, progress: Progress) -> Verification:
@@ -93,20 +100,40 @@ def verify_compiled(
         _check_same_shape(signature, source)
         cases, outcome = gather(source, checks, progress)
     graph = source.graph_to_compile if source else None
-    options = Options(seed=checks.seed)
-    undecided = verify_image(compiled.backend, compiled.image, cases, options, graph, progress)
-    return simulated(outcome, compiled.target, cases, tuple(undecided))
+    return simulated(compiled, graph, cases, outcome, checks, progress)
 
 
 def simulated(
-    outcome: Verification, target: str, cases: list[Case], undecided: tuple[str, ...]
+    compiled: "Compiled",
+    graph: Graph | None,
+    cases: Sequence[Case],
+    outcome: Verification,
+    checks: Checks,
+    progress: Progress,
 ) -> Verification:
-    blocks = sum(len(case.session.blocks) for case in cases)
+    """Hold an image to the cases, and add that to the outcome of gathering them."""
+    runs = verify_image(
+        compiled.backend,
+        compiled.image,
+        compiled.request.settings,
+        cases,
+        graph,
+        progress,
+        seed=checks.seed,
+        arbitrations=checks.arbitrations,
+    )
     notes = outcome.notes
-    if undecided:
+    if undecided := runs.undecided:
         more = f", and {len(undecided) - 1} more" * (len(undecided) > 1)
         notes += (f"tested, but beyond what the checker can prove: {undecided[0]}{more}",)
-    return replace(outcome, target=target, simulated_blocks=blocks, notes=notes)
+    return replace(
+        outcome,
+        target=compiled.target,
+        simulated_blocks=runs.blocks,
+        arbitrations=runs.count,
+        constant_time=runs.timed or None,
+        notes=notes,
+    )
 
 
 def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[Case], Verification]:
@@ -286,8 +313,9 @@ def _decrypts(signature: Signature, reference: Reference | None) -> bool:
 
 
 def _check_trials(checks: Checks) -> None:
-    if not 0 <= checks.trials <= MAX_TRIALS:
-        raise UsageError(f"--trials must be between 0 and {MAX_TRIALS:,}")
+    for flag, count in (("--trials", checks.trials), ("--arbitrations", checks.arbitrations)):
+        if not 0 <= count <= MAX_TRIALS:
+            raise UsageError(f"{flag} must be between 0 and {MAX_TRIALS:,}")
 
 
 def _check_same_shape(image: Signature, source: "Source") -> None:

@@ -4,33 +4,38 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
-from dfc.backends.ga144 import chip, simulate
+from dfc.backends.ga144 import simulate
 from dfc.backends.ga144.changes import describe_changes
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.ga_source import ga_source
 from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.rules import signature_of
-from dfc.compiler.backend import Dump, Options, Progress, Session, Simulation
-from dfc.compiler.errors import UsageError
+from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
+from dfc.compiler.backend import Backend, Dump, Figures, Progress, Session, Simulation, Subject
 from dfc.compiler.graph import Graph, Signature
+from dfc.compiler.options import Json, Options
 
 
-class GA144:
+class GA144(Backend[Image, Settings]):
     description = "GreenArrays GA144: 144 F18A nodes, each with 64 words of 18 bits"
-    stages: tuple[str, ...] = ("routine", "atoms", "plan", "listing")
+    options = OPTIONS
+    objectives = ("latency", "throughput", "energy", "nodes")
+    stages = ("routine", "atoms", "plan", "listing")
 
-    def compile(self, graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
-        _check_nodes(options)
+    def settings(self, options: Options) -> Settings:
+        return settings_of(options)
+
+    def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         # Running an image needs none of the mapper, whose solver is slow to import.
         from dfc.backends.ga144.mapper import map_graph
 
-        image = map_graph(graph, options, progress, dump)
+        image = map_graph(graph, settings, progress, dump)
         dump("listing", lambda: ga_source(image))
         return image
 
-    def check(self, image: Image, options: Options) -> tuple[Sequence[str], Sequence[str]]:
-        return check(image, options)
+    def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
+        return check(image, settings)
 
     def first_wrong_layer(self, image: Image, graph: Graph | None) -> str | None:
         return describe_changes(image, graph)
@@ -42,7 +47,7 @@ class GA144:
         run = simulate.run(image, sessions, seed=seed)
         return Simulation(run.results, (run.session_times, run.block_times))
 
-    def figures(self, image: Image, session: Session) -> Mapping[str, int | float]:
+    def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
         figures = asdict(simulate.measure(image, session))
         return {name: round(value, 6) for name, value in figures.items()}
 
@@ -51,29 +56,17 @@ class GA144:
 
         return grid(image)
 
-    def files(self, image: Image, source: Mapping[str, object]) -> Mapping[str, str]:
+    def write(self, image: Image, source: Mapping[str, object]) -> str:
         opening, format_line, rest = to_json(image).split("\n", 2)
-        source_line = f'  "source": {json.dumps(source)},'
-        return {
-            ".json": "\n".join([opening, format_line, source_line, rest]),
-            ".ga": ga_source(image),
-        }
+        return "\n".join([opening, format_line, f'  "source": {json.dumps(source)},', rest])
 
     def read(self, text: str, file_name: str) -> Image:
         return from_json(text, file_name)
 
+    def files(
+        self, image: Image, settings: Settings, subject: Subject
+    ) -> Mapping[str, str | bytes]:
+        return {".ga": ga_source(image)}
 
-def _check_nodes(options: Options) -> None:
-    for option, nodes in (("--io", options.io), ("--avoid", options.avoid)):
-        for node in nodes:
-            if not chip.is_node(node):
-                raise UsageError(
-                    f"{option}: there is no node {node:03}",
-                    hint="node yxx is in row y, from 0 to 7, and column xx, from 00 to 17",
-                )
-    for node in options.io:
-        if node not in chip.IO_NODES:
-            raise UsageError(
-                f"--io: node {node:03} has no pins",
-                hint=f"the I/O nodes are {', '.join(f'{other:03}' for other in chip.IO_NODES)}",
-            )
+    def layout(self, image: Image) -> Json:
+        return getattr(image, "layout", None)

@@ -11,7 +11,7 @@ from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.chip import neighbours
 from dfc.backends.ga144.image import Host, Image, Transfer
 from dfc.backends.ga144.rules import form_faults, signature_of
-from dfc.compiler.backend import Options
+from dfc.backends.ga144.settings import Settings
 from dfc.compiler.graph import Port, Signature
 
 MAX_CONSTANTS = 32
@@ -33,17 +33,17 @@ class Verdict(NamedTuple):
         return not self.faults and not self.unproved
 
 
-def check(image: Image, options: Options | None = None, *, budget: int = BUDGET) -> Verdict:
+def check(image: Image, options: Settings | None = None, *, budget: int = BUDGET) -> Verdict:
     if malformed := tuple(form_faults(image)):
         return Verdict(malformed, ())
     signature = signature_of(image)
     faults = [fault for hosts in image.instances for fault in _host_faults(hosts, signature)]
-    faults += _option_faults(image, options or Options())
+    faults += _option_faults(image, options or Settings())
     findings = _simulator.prove(image, _SCHEDULE, budget)
     return Verdict((*faults, *findings.faults), tuple(findings.unproved))
 
 
-def image_faults(image: Image, options: Options | None = None) -> Iterator[str]:
+def image_faults(image: Image, options: Settings | None = None) -> Iterator[str]:
     """Yield every fault, and then whatever could not be proved."""
     verdict = check(image, options)
     yield from verdict.faults
@@ -102,7 +102,7 @@ def _lowest(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
-def _option_faults(image: Image, options: Options) -> Iterator[str]:
+def _option_faults(image: Image, options: Settings) -> Iterator[str]:
     hosts = {host.node for instance in image.instances for host in instance}
     if options.io:
         for node in sorted(hosts - set(options.io)):

@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
 import dfc
 from dfc.cli import options as opt
 from dfc.cli import report
-from dfc.compiler.backend import Dump, Progress
+from dfc.cli.target_options import TargetCommand, given_to_target
+from dfc.compiler.backend import Dump
 from dfc.compiler.errors import DfcError, UsageError
+
+if TYPE_CHECKING:
+    from dfc.request import Request
 
 app = Typer(
     help="Compile ciphers, written as dataflow programs, and verify them on a simulator.",
@@ -68,7 +72,7 @@ def check(
     print(json.dumps({"ok": True, **asdict(checked)}) if as_json else report.checked(file, checked))
 
 
-@app.command("compile", context_settings=_OWN_STRAYS)
+@app.command("compile", cls=TargetCommand, context_settings=_OWN_STRAYS)
 def compile_(
     context: Context,
     file: SourceFile,
@@ -79,17 +83,16 @@ def compile_(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
-    effort: opt.Effort = opt.EffortChoice.NORMAL,
-    seed: opt.Seed = 0,
-    max_nodes: opt.MaxNodes = None,
-    io: opt.Io = None,
-    avoid: opt.Avoid = None,
+    optimize: opt.Optimize = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
     dump: Annotated[
         list[str] | None, Option(metavar="STAGE", help="Print a stage of the compiler, or `all`.")
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Compile a program, verify it on the simulator, write its files and print a summary."""
+    from dfc.driver import build
     from dfc.files import check_folder, check_replaceable
     from dfc.targets import target_names
 
@@ -98,14 +101,13 @@ def compile_(
         if target is None:
             choices = " or ".join(f"--target {name}" for name in target_names())
             raise UsageError("`dfc compile` needs a target", hint=f"add {choices}")
-        dumper = _dumper(dump or [], target, as_json)
+        request = _request(context, target, optimize, effort, seed)
+        dumper = _dumper(dump or [], request, as_json)
         source = _source(file, defines, entry, fix)
         check_folder(output)
         check_replaceable(output / f"{source.path.stem}.json")
         with report.progress_bar() as progress:
-            compiled = _compile(
-                source, target, effort, seed, max_nodes, io, avoid, progress, dumper
-            )
+            compiled, _ = build(source, request, progress=progress, dump=dumper)
         files = [str(path) for path in compiled.save(output)]
     if as_json:
         print(json.dumps({**compiled.summary, "files": files}))
@@ -113,8 +115,9 @@ def compile_(
         report.print_compiled(compiled, files)
 
 
-@app.command()
+@app.command(cls=TargetCommand)
 def run(
+    context: Context,
     file: SourceOrImage,
     inputs: Annotated[
         list[str] | None,
@@ -124,11 +127,9 @@ def run(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
-    effort: opt.Effort = opt.EffortChoice.NORMAL,
-    seed: opt.Seed = 0,
-    max_nodes: opt.MaxNodes = None,
-    io: opt.Io = None,
-    avoid: opt.Avoid = None,
+    optimize: opt.Optimize = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
     trace: Annotated[
         bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")
     ] = False,
@@ -141,7 +142,7 @@ def run(
     values = opt.read_inputs(inputs or [])
     if _is_image(file):
         _refuse("an image", D=defines, entry=entry, fix=fix, trace=trace)
-        _refuse("an image", max_nodes=max_nodes, io=io, avoid=avoid)
+        _refuse("an image", optimize=optimize, **given_to_target(context))
         results = _image(file, target).run_blocks(values)
     else:
         source = _source(file, defines, entry, fix)
@@ -150,16 +151,19 @@ def run(
         if trace:
             print(source.trace(values), file=sys.stderr)
         if target is None:
-            _refuse("the interpreter; add --target", max_nodes=max_nodes, io=io, avoid=avoid)
+            _refuse("the interpreter; add --target", optimize=optimize, **given_to_target(context))
         else:
+            from dfc.driver import build
+
+            request = _request(context, target, optimize, effort, seed)
             with report.progress_bar() as progress:
-                compiled = _compile(source, target, effort, seed, max_nodes, io, avoid, progress)
+                compiled, _ = build(source, request, progress=progress)
             results = compiled.run_blocks(values)
     lines = [result.hex() for result in results]
     print(json.dumps({"results": lines}) if as_json else "\n".join(lines))
 
 
-@app.command(context_settings=_OWN_STRAYS)
+@app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
 def verify(
     context: Context,
     file: SourceOrImage,
@@ -172,17 +176,18 @@ def verify(
         list[Path] | None, Option(metavar="FILE.rsp", help="A file of known answers.")
     ] = None,
     trials: Annotated[int, Option(metavar="N", help="How many random sessions to try.")] = 100,
+    arbitrations: Annotated[
+        int, Option(metavar="N", help="Run the simulator at least N times, each from its own seed.")
+    ] = 0,
     source_file: Annotated[
         str | None, Option("--source", metavar="FILE.df", help="The program behind an image.")
     ] = None,
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
-    effort: opt.Effort = opt.EffortChoice.NORMAL,
-    seed: opt.Seed = 0,
-    max_nodes: opt.MaxNodes = None,
-    io: opt.Io = None,
-    avoid: opt.Avoid = None,
+    optimize: opt.Optimize = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
     as_json: opt.Json = False,
 ) -> None:
     """Check a program or an image against tests, a reference and files of known answers.
@@ -193,9 +198,9 @@ def verify(
 
     with _failure_as_json(as_json, "verified"), report.progress_bar() as progress:
         _no_strays(context)
-        checks = Checks(reference, tuple(vectors or ()), trials, seed)
+        checks = Checks(reference, tuple(vectors or ()), trials, seed or 0, arbitrations)
         if _is_image(file):
-            _refuse("an image", max_nodes=max_nodes, io=io, avoid=avoid)
+            _refuse("an image", optimize=optimize, **given_to_target(context))
             image = _image(file, target)
             if source_file is None:
                 _refuse("an image without --source", D=defines, entry=entry, fix=fix)
@@ -209,14 +214,16 @@ def verify(
             _refuse("a program, only to an image", source=source_file)
             source = _source(file, defines, entry, fix)
             if target is None:
-                _refuse("the interpreter; add --target", max_nodes=max_nodes, io=io, avoid=avoid)
+                _refuse(
+                    "the interpreter; add --target", optimize=optimize, **given_to_target(context)
+                )
+                _refuse("the interpreter; add --target", arbitrations=arbitrations)
                 outcome = verify_source(source, checks, progress)
             else:
-                from dfc.driver import build, options_of
+                from dfc.driver import build
 
-                nodes = opt.read_nodes("--io", io), opt.read_nodes("--avoid", avoid)
-                options = options_of(effort.value, seed, max_nodes, *nodes)
-                _, outcome = build(source, target, options, checks, progress)
+                request = _request(context, target, optimize, effort, seed)
+                _, outcome = build(source, request, checks, progress)
     print(
         json.dumps({"verified": True, **asdict(outcome)}) if as_json else report.verified(outcome)
     )
@@ -298,30 +305,23 @@ def _image(file: str, target: str | None) -> "dfc.Compiled":
     return image
 
 
-def _compile(
-    source: "dfc.Source",
+def _request(
+    context: Context,
     target: str,
-    effort: opt.EffortChoice,
-    seed: int,
-    max_nodes: int | None,
-    io: list[str] | None,
-    avoid: list[str] | None,
-    progress: Progress,
-    dump: Dump | None = None,
-) -> "dfc.Compiled":
-    from dfc.driver import build, options_of
-    from dfc.verification import Checks
+    optimize: opt.ObjectiveChoice | None,
+    effort: opt.EffortChoice | None,
+    seed: int | None,
+) -> "Request":
+    from dfc.request import request_of
 
-    nodes = opt.read_nodes("--io", io), opt.read_nodes("--avoid", avoid)
-    options = options_of(effort.value, seed, max_nodes, *nodes)
-    compiled, _ = build(source, target, options, Checks(seed=seed), progress, dump)
-    return compiled
+    shared = {"optimize": optimize and optimize.value, "effort": effort and effort.value}
+    return request_of(target, {**shared, "seed": seed, **given_to_target(context)})
 
 
-def _dumper(wanted: Sequence[str], target: str, as_json: bool) -> Dump:
+def _dumper(wanted: Sequence[str], request: "Request", as_json: bool) -> Dump:
     from dfc.driver import stages_of
 
-    stages = stages_of(target)
+    stages = stages_of(request)
     if unknown := [stage for stage in wanted if stage not in (*stages, "all")]:
         raise UsageError(
             f"there is no stage `{unknown[0]}`",

@@ -3,7 +3,6 @@
 No error here repeats the value of a `NAME=HEX`, because it may be a key.
 """
 
-import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated
@@ -17,6 +16,13 @@ class EffortChoice(StrEnum):
     QUICK = "quick"
     NORMAL = "normal"
     HIGH = "high"
+
+
+class ObjectiveChoice(StrEnum):
+    LATENCY = "latency"
+    THROUGHPUT = "throughput"
+    ENERGY = "energy"
+    NODES = "nodes"
 
 
 _PROGRAM, _TARGET = "Program", "Target"
@@ -42,23 +48,16 @@ Target = Annotated[
     Option(metavar="NAME", help="The machine; see `dfc targets`.", rich_help_panel=_TARGET),
 ]
 Effort = Annotated[
-    EffortChoice, Option(help="How much to search for fast code.", rich_help_panel=_TARGET)
+    EffortChoice | None,
+    Option(help="How much to search; by default normal.", rich_help_panel=_TARGET),
 ]
 Seed = Annotated[
-    int,
+    int | None,
     Option(metavar="N", help="Seeds the search and the random inputs.", rich_help_panel=_TARGET),
 ]
-MaxNodes = Annotated[
-    int | None,
-    Option(metavar="N", help="The most nodes to use, I/O nodes included.", rich_help_panel=_TARGET),
-]
-Io = Annotated[
-    list[str] | None,
-    Option(metavar="NODE[,NODE]", help="The I/O nodes to use.", rich_help_panel=_TARGET),
-]
-Avoid = Annotated[
-    list[str] | None,
-    Option(metavar="NODE[,NODE]", help="Nodes to leave alone.", rich_help_panel=_TARGET),
+Optimize = Annotated[
+    ObjectiveChoice | None,
+    Option(help="What to make best; by default latency.", rich_help_panel=_TARGET),
 ]
 Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
 
@@ -101,13 +100,3 @@ def read_fixed(texts: Sequence[str] | None) -> dict[str, str]:
         if fixed.setdefault(name.strip(), value) != value:
             raise UsageError(f"--fix gives `{name}` two values")
     return fixed
-
-
-def read_nodes(option: str, texts: Sequence[str] | None) -> list[int]:
-    words = [word for text in texts or () for word in re.split(r"[,\s]+", text) if word]
-    for word in words:
-        if not re.fullmatch("[0-9]{1,9}", word):
-            raise UsageError(
-                f"{option}: `{word}` is not a node number", hint="write 708 or 708,717"
-            )
-    return [int(word) for word in words]

@@ -73,7 +73,8 @@ def verified(outcome: "dfc.Verification") -> str:
         rows["skipped"] = f"{counted(sum(outcome.skipped.values()), 'record')} ({reasons})"
     if outcome.simulated_blocks:
         blocks = counted(outcome.simulated_blocks, "block")
-        rows["simulator"] = f"{blocks} right, in the same time for all data"
+        timed = ", in the same time for all data" * bool(outcome.constant_time)
+        rows["simulator"] = f"{blocks} right from {counted(outcome.arbitrations, 'seed')}{timed}"
     where = f"the {outcome.target} simulator" if outcome.target else "the interpreter"
     notes = [f"note: {note}" for note in outcome.notes]
     return "\n".join([f"verified on {where}", table(rows, "  "), *notes])
@@ -92,9 +93,11 @@ def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
     from rich.console import Console
 
     print(f"{program.signature} on {program.target}\n")
-    Console(markup=False, emoji=False, highlight=False).print(program.picture())
+    if (picture := program.picture()) is not None:
+        Console(markup=False, emoji=False, highlight=False).print(picture)
+        print()
     figures = dict(_figure(name, value) for name, value in program.figures.items())
-    print(f"\nsimulated figures\n{table(figures, '  ')}\n")
+    print(f"{program.backend.figures_heading}\n{table(figures, '  ')}\n")
     if program.verification:
         print(f"{verified(program.verification)}\n")
     print(f"wrote {', '.join(files)}")

@@ -9,8 +9,8 @@ from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.check import check, image_faults
 from dfc.backends.ga144.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
 from dfc.backends.ga144.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.simulate import run
-from dfc.compiler.backend import Options
 from dfc.compiler.errors import SimulationError
 from dfc.compiler.graph import Port, Signature
 from tests.ga144.rig import MASK, answers, blocks, node, rig
@@ -244,10 +244,10 @@ def test_doubts_are_listed_with_the_faults():
 @pytest.mark.parametrize(
     ("options", "faults"),
     [
-        (Options(io=(705, 708), avoid=(607,), max_nodes=2), ()),
-        (Options(io=(705,)), ("host 708 is not among the nodes given with --io",)),
-        (Options(avoid=(608,)), ("node 608 is used, though --avoid names it",)),
-        (Options(max_nodes=1), ("an instance takes 2 nodes, and --max-nodes is 1",)),
+        (Settings(io=(705, 708), avoid=(607,), max_nodes=2), ()),
+        (Settings(io=(705,)), ("host 708 is not among the nodes given with --io",)),
+        (Settings(avoid=(608,)), ("node 608 is used, though --avoid names it",)),
+        (Settings(max_nodes=1), ("an instance takes 2 nodes, and --max-nodes is 1",)),
     ],
 )
 def test_options(options, faults):
@@ -259,8 +259,8 @@ def test_max_nodes_applies_to_each_instance():
     other = Host(701, (), (replace(SEND, neighbour=601), replace(READ, neighbour=601)))
     nodes = {608: first.nodes[608], 601: first.nodes[608], 501: node(p=UP), 600: node(p=RIGHT)}
     image = Image(nodes, (*first.instances, (other,)))
-    assert check(image, Options(max_nodes=4)).proved
-    assert check(image, Options(max_nodes=3)).faults == (
+    assert check(image, Settings(max_nodes=4)).proved
+    assert check(image, Settings(max_nodes=3)).faults == (
         "an instance takes 4 nodes, and --max-nodes is 3",
     )
 

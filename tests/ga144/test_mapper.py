@@ -12,7 +12,7 @@ from dfc.backends.ga144.mapper.estimate import replications
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.region import find_region
 from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
-from dfc.compiler.backend import Options
+from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
 from dfc.compiler.interpret import interpret, requirements_hold
 from tests.ga144.ga_tools_checks import assert_ga_source_loads, assert_listing_assembles
@@ -26,7 +26,7 @@ def assert_each_candidate_runs(graph, most_nodes):
     if not all(requirements_hold(graph, session) for session in sessions):
         pytest.skip("the inputs drawn break a precondition")
     expected = tuple(tuple(interpret(graph, session)) for session in sessions)
-    region, fitted = find_region(Options()), 0
+    region, fitted = find_region(Settings()), 0
     candidates = [c for group in generations(prepare(graph), 144, 1e9) for c in group]
     for candidate in candidates:
         if candidate.nodes > max(most_nodes, min(other.nodes for other in candidates)):
@@ -38,7 +38,7 @@ def assert_each_candidate_runs(graph, most_nodes):
         if trial.plan.fits():
             fitted += 1
             image = emit(problem, trial.plan, region.host)
-            assert not check(image, Options()).faults
+            assert not check(image, Settings()).faults
             assert simulate.run(image, sessions).results == expected
     assert fitted
 

@@ -123,7 +123,7 @@ def test_trace_lists_the_layers(cli):
         (["compile", "speck.df", "--target", "ga144", "--io", "404"], "has no pins"),
         (["compile", "speck.df", "--target", "ga144", "--avoid", "118"], "no node 118"),
         (["compile", "speck.df", "--target", "ga144", "--avoid", "1;2"], "not a node number"),
-        (["compile", "speck.df", "--target", "ga144", "--max-nodes", "0"], "positive"),
+        (["compile", "speck.df", "--target", "ga144", "--max-nodes", "0"], "from 1"),
         (["compile", "speck.df", "--target", "ga144", "--seed", "-1"], "between 0"),
         (["check", "aes.df", "-D", "KEY_BITS"], "whole number"),
         (["check", "aes.df", "-D", "KEYBITS=192"], "KEY_BITS"),

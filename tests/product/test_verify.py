@@ -75,7 +75,7 @@ def test_a_mismatch_shows_neither_a_fixed_key_nor_its_round_keys(cli):
 
 
 def test_a_wrong_program_is_refused_before_it_is_compiled(cli, monkeypatch):
-    monkeypatch.delattr(GA144, "compile")
+    monkeypatch.setattr(GA144, "compile", lambda *_: pytest.fail("it compiled"))
     assert cli("compile", edited("aes.df", "1b 36", "1b 37"), "--target", "ga144").status == 1
 
 
@@ -140,7 +140,7 @@ def test_nothing_to_compare_with_is_not_called_verified(cli):
 
 def test_an_image_cannot_name_code_to_run(cli):
     Path("m.py").write_text("open('ran', 'w')")
-    Path("a.json").write_text(GA144().files(tiny.image(), {"reference": "m.py:f"})[".json"])
+    Path("a.json").write_text(GA144().write(tiny.image(), {"reference": "m.py:f"}))
     assert cli("verify", "a.json").status == 1
     assert not Path("ran").exists()
 

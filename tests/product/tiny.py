@@ -43,7 +43,7 @@ def install(monkeypatch, work="xor"):
     """Write tiny.df, and make the back end answer any graph with the image for `work`."""
     Path("tiny.df").write_text(SOURCE)
 
-    def answer(self, graph, options, progress, dump):
+    def answer(self, graph, settings, progress, dump):
         return replace(image(work), signature=graph.signature)
 
     monkeypatch.setattr(GA144, "compile", answer)

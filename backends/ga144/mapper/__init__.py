@@ -12,7 +12,8 @@ from dfc.backends.ga144.mapper.emit import emit, plan_text
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.race import Race
 from dfc.backends.ga144.mapper.region import find_region
-from dfc.compiler.backend import Dump, Options, Progress
+from dfc.backends.ga144.settings import Settings
+from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
@@ -26,7 +27,7 @@ def prepare(graph: Graph) -> Graph:
     return expand(bitslice(pack_state_bits(graph, LIMB_BITS)), LIMB_BITS)
 
 
-def map_graph(graph: Graph, options: Options, progress: Progress, dump: Dump) -> Image:
+def map_graph(graph: Graph, options: Settings, progress: Progress, dump: Dump) -> Image:
     if not graph.outputs and not any(
         port.count for port in graph.signature.inputs if not port.once
     ):

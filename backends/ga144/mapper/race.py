@@ -12,8 +12,10 @@ from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.refusal import too_large
 from dfc.backends.ga144.mapper.region import Region
 from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
-from dfc.compiler.backend import Effort, Options, Progress
+from dfc.backends.ga144.settings import Settings
+from dfc.compiler.backend import Progress
 from dfc.compiler.graph import Graph
+from dfc.compiler.options import Effort
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +69,7 @@ class Entry:
 
 
 class Race:
-    def __init__(self, graph: Graph, region: Region, options: Options, progress: Progress) -> None:
+    def __init__(self, graph: Graph, region: Region, options: Settings, progress: Progress) -> None:
         self._graph = graph
         self._region = region
         self._options = options

@@ -7,7 +7,7 @@ from dfc.backends.ga144.chip import NODES, RAM_WORDS
 from dfc.backends.ga144.mapper.atoms import Table
 from dfc.backends.ga144.mapper.candidates import Candidate, weigh
 from dfc.backends.ga144.mapper.estimate import code_words, fewest_nodes
-from dfc.compiler.backend import Options
+from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Graph
 from dfc.compiler.rewrite import live_values
@@ -16,7 +16,7 @@ _LAYERS_SHOWN = 5
 
 
 def too_large(
-    graph: Graph, smallest: Candidate | None, room: int, options: Options, seated: bool
+    graph: Graph, smallest: Candidate | None, room: int, options: Settings, seated: bool
 ) -> CompileError:
     """`room` counts the host. Without a candidate, no rolling came near enough to be lowered.
     `seated` says whether any search got as far as starting."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from dfc.backends.ga144.chip import NODES, SERIAL_NODE, neighbours
-from dfc.compiler.backend import Options
+from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
 
 
@@ -18,7 +18,7 @@ class Region:
     distances: Mapping[int, int]
 
 
-def find_region(options: Options) -> Region:
+def find_region(options: Settings) -> Region:
     """The allowed host that has most room around it."""
     allowed = options.io or (SERIAL_NODE,)
     hosts = [host for host in allowed if host not in options.avoid]
