@@ -1,0 +1,1 @@
+"""The back end for the GALS-LPSP, a dataflow processor that runs tagged move-commands."""
