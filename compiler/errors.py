@@ -1,6 +1,7 @@
 """Places in a user's file, and the errors that point at them."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,11 @@ class Span:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
+
+
+def short_name(file: str) -> str:
+    """What output calls a source file: no folder, and nothing that cannot be printed."""
+    return "".join(c if c.isprintable() else "?" for c in PurePath(file).name)
 
 
 class DfcError(Exception):

@@ -3,8 +3,19 @@
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dfc.compiler.graph import Signature
+
+
+class Work(NamedTuple):
+    """A source line that a node works for, with the mapper's estimate of the time it takes."""
+
+    file: str  # without its folder, so that an image does not depend on where it was compiled
+    line: int
+    layer: str
+    session_ns: int
+    block_ns: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +32,7 @@ class Node:
     role: str = "compute"  # or "table", "memory", "relay"
     layers: tuple[str, ...] = ()
     data: frozenset[int] = frozenset()
+    lines: tuple[Work, ...] = ()
     # What `checksum` gave when the node was first written to a file, if it was read from one.
     stated_checksum: int | None = field(default=None, compare=False)
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.image import Host, Image, Node, Transfer, Work
 from dfc.backends.ga144.rules import MAX_VALUE_BITS, RESULT, form_faults, hex_bits, signature_of
 from dfc.compiler.errors import ImageError, Span
 from dfc.compiler.graph import Port, Signature
@@ -92,6 +92,7 @@ def _node_json(node: Node) -> dict[str, object]:
         "role": node.role,
         "layers": node.layers or None,
         "data": sorted(node.data) or None,
+        "lines": [work._asdict() for work in node.lines] or None,
         "checksum": node.checksum() if node.stated_checksum is None else node.stated_checksum,
     }
     present = {key: value for key, value in optional.items() if value is not None}
@@ -207,8 +208,16 @@ def _node(node: _Object) -> Node:
         role=node.optional("role", str) or "compute",
         layers=node.items("layers", str),
         data=frozenset(node.items("data", int)),
+        lines=tuple(map(_work, node.children("lines"))),
         stated_checksum=node.optional("checksum", int),
     )
+
+
+def _work(work: _Object) -> Work:
+    line, session, block = (work.required(key, int) for key in ("line", "session_ns", "block_ns"))
+    if not all(0 <= number < 2**63 for number in (line, session, block)):
+        raise ValueError(f"{work.path} has a number that is out of range")
+    return Work(work.required("file", str), line, work.required("layer", str), session, block)
 
 
 def _host(host: _Object) -> Host:

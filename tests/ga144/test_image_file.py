@@ -10,7 +10,7 @@ import pytest
 from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import UP
-from dfc.backends.ga144.image import Node
+from dfc.backends.ga144.image import Node, Work
 from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.simulate import run
 from dfc.compiler.backend import Session
@@ -25,6 +25,7 @@ IMAGE = replace(
         stack=(1, 2),
         rstack=(3,),
         layers=("mix", 'é"'),
+        lines=(Work("f.df", 3, "mix", 0, 12),),
         others={508: node("7 | 8", p=UP, role="table", data=frozenset({0, 1}))},
     ),
     signature=Signature(

@@ -8,6 +8,7 @@ from dfc.backends.ga144.chip import NODES, RAM_WORDS, port_towards
 from dfc.backends.ga144.image import Host, Image, Node, Transfer
 from dfc.backends.ga144.isa import Op, encode
 from dfc.backends.ga144.mapper.atoms import Field, Role, atom_text
+from dfc.backends.ga144.mapper.lines import source_lines
 from dfc.backends.ga144.mapper.problem import Problem
 
 FLAG_BLOCK = 0
@@ -22,12 +23,15 @@ def emit(problem: Problem, plan: _search.Annealer, host: int) -> Image:
         table = problem.tables[number]
         words = table.words[part * RAM_WORDS : (part + 1) * RAM_WORDS]
         users = [problem.program.atoms[atom] for _, atom, *_ in plan.agenda(server) if atom >= 0]
+        served = [i for _, i, *_ in plan.agenda(server) if i >= 0]
+        served = [i for i in served if problem.program.atoms[i].table == table]
         nodes[NODES[cell]] = Node(
             words,
             p=port_towards(NODES[cell], NODES[server]),
             role="memory" if table.memory else "table",
             layers=tuple(dict.fromkeys(atom.layer for atom in users if atom.table == table)),
             data=frozenset(range(len(words))),
+            lines=source_lines(problem, served),
         )
     hosts = (_host(problem, plan, host),)
     return Image(dict(sorted(nodes.items())), (hosts,), problem.program.signature)
@@ -58,6 +62,7 @@ def _node(problem: Problem, plan: _search.Annealer, cell: int) -> Node:
         role="compute" if layers else "relay",
         layers=tuple(layer for layer, _ in layers.most_common()),
         data=frozenset(range(origin)),
+        lines=source_lines(problem, [i for _, i, *_ in plan.agenda(cell) if i >= 0]),
     )
 
 
