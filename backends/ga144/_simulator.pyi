@@ -6,13 +6,24 @@ class HostRecord:
     received: list[int]
     phases: list[tuple[int, int]]
 
+class Profile:
+    bursts: dict[int, list[tuple[int, int, int, int, bool]]]  # start, end, awake, partner, write
+    waits: dict[int, dict[int, int]]
+    traffic: dict[tuple[int, int], int]
+    grain: int
+    path: list[tuple[int, int, int]]  # node, start, end
+    path_is_sampled: bool
+    path_running: dict[int, int]
+    path_traffic: dict[tuple[int, int], int]
+
 class Outcome:
     fault: str
     hosts: list[HostRecord]
     instructions: int
     awake: list[tuple[int, int]]
     awake_when_idle: list[int]
-    trace: list[tuple[int, int, int, int]]
+    trace: list[tuple[int, int, int, int, int, int]]
+    profiles: list[Profile]
 
 def simulate(
     image: Image,
@@ -23,6 +34,7 @@ def simulate(
     budget: int,
     trace: bool,
     in_time_order: bool,
+    windows: Sequence[tuple[int, int]] = (),
 ) -> Outcome: ...
 
 class Findings:

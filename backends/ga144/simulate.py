@@ -46,6 +46,9 @@ class Write(NamedTuple):
     source: int
     target: int
     value: int
+    # How long each end slept before the transfer began. At all other times a node is awake.
+    source_waited_ps: int
+    target_waited_ps: int
 
 
 class HaltedError(SimulationError):
@@ -137,7 +140,7 @@ def measure(image: Image, session: Session, *, seed: int = 0) -> Figures:
     """
     if not session.blocks:
         raise UsageError("measuring an image needs a session with at least one block")
-    outcome = _complete(image, _phases([_with_blocks(session, 2)], idle=True), seed)
+    outcome = _complete(image, _phases([with_blocks(session, 2)], idle=True), seed)
     instances = [_intervals(records) for records in _by_instance(image, outcome)]
     cold_ps = max(_hull(intervals[:2]).duration_ps for intervals in instances)
     later_ps = max(_hull(intervals[2:]).duration_ps for intervals in instances)
@@ -149,7 +152,7 @@ def measure(image: Image, session: Session, *, seed: int = 0) -> Figures:
 
     fewest, most = _STREAM_BLOCKS
     affordable = 2 * _STREAM_INSTRUCTIONS // max(outcome.instructions, 1)
-    stream = _with_blocks(session, min(max(affordable, fewest), most))
+    stream = with_blocks(session, min(max(affordable, fewest), most))
     return Figures(
         cold_latency_ns=cold_ps / 1000,
         latency_ns=later_ps / 1000,
@@ -158,6 +161,13 @@ def measure(image: Image, session: Session, *, seed: int = 0) -> Figures:
         energy_low_nj=energy_nj(AWAKE_LOW_MW),
         nodes=len(image.nodes) + sum(map(len, image.instances)),
     )
+
+
+def profiles(
+    image: Image, session: Session, windows: Sequence[Interval], *, idle: bool
+) -> list[_simulator.Profile]:
+    """Profile some stretches of the run that `run` makes of `session`, which tells their times."""
+    return _complete(image, _phases([session], idle), 0, windows).profiles
 
 
 def _throughput_mbps(image: Image, stream: Session, seed: int) -> float:
@@ -173,7 +183,7 @@ def _throughput_mbps(image: Image, stream: Session, seed: int) -> float:
     return total
 
 
-def _with_blocks(session: Session, count: int) -> Session:
+def with_blocks(session: Session, count: int) -> Session:
     return Session(session.once, tuple(islice(cycle(session.blocks), count)))
 
 
@@ -186,15 +196,23 @@ def _phases(sessions: Sequence[Session], idle: bool) -> list[_Phase]:
     return phases
 
 
-def _complete(image: Image, phases: Sequence[_Phase], seed: int) -> _simulator.Outcome:
-    outcome = _simulate(image, phases, seed, BUDGET, trace=False, in_time_order=False)
+def _complete(
+    image: Image, phases: Sequence[_Phase], seed: int, windows: Sequence[Interval] = ()
+) -> _simulator.Outcome:
+    outcome = _simulate(image, phases, seed, BUDGET, windows=windows)
     if outcome.fault:
         raise HaltedError(outcome.fault)
     return outcome
 
 
 def _simulate(
-    image: Image, phases: Sequence[_Phase], seed: int, budget: int, trace: bool, in_time_order: bool
+    image: Image,
+    phases: Sequence[_Phase],
+    seed: int,
+    budget: int,
+    trace: bool = False,
+    in_time_order: bool = False,
+    windows: Sequence[Interval] = (),
 ) -> _simulator.Outcome:
     if fault := next(form_faults(image), None):
         raise ImageError(f"the image cannot run: {fault}")
@@ -206,6 +224,7 @@ def _simulate(
         budget=budget,
         trace=trace,
         in_time_order=in_time_order,
+        windows=windows,
     )
 
 

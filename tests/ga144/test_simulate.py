@@ -60,10 +60,10 @@ def test_both_ends_resume_after_the_later_one_arrives():
     slow = node(". . . . | . . . . | . . . . | @b inv !b . | @b", b=RIGHT)
     outcome = run(rig("@b ! @ . | !b @b", a=RIGHT, others={609: slow}), blocks(5), trace=True)
     assert outcome.trace == (
-        Write(9600, 708, 608, 5),
-        Write(31200, 608, 609, 5),
-        Write(38000, 609, 608, MASK - 5),
-        Write(48000, 608, 708, MASK - 5),
+        Write(9600, 708, 608, 5, source_waited_ps=4300, target_waited_ps=0),
+        Write(31200, 608, 609, 5, source_waited_ps=16300, target_waited_ps=0),
+        Write(38000, 609, 608, MASK - 5, source_waited_ps=0, target_waited_ps=1500),
+        Write(48000, 608, 708, MASK - 5, source_waited_ps=0, target_waited_ps=33100),
     )
     assert outcome.awake_ps == {608: 30200, 609: 42700, 708: 10600}
     assert outcome.instructions == 6 + 17

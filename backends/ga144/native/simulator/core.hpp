@@ -101,8 +101,11 @@ class Core {
     // Makes this core, which is in step with `other`, fit to stand for both.
     void stand_in_for(const Core& other) { control_.settled &= other.control_.settled; }
 
+    // Where the current word came from.
+    uint32_t origin() const { return control_.origin & kAddressMask; }
+
     std::string place() const {
-        const uint32_t address = control_.origin & kAddressMask;
+        const uint32_t address = origin();
         return address & kIoBit ? "executing port " + hex(address) : "at " + hex(address);
     }
 

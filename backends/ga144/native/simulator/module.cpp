@@ -94,9 +94,13 @@ void poll_signals() {
 
 Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>>& phases,
                        std::vector<std::vector<uint32_t>> feeds, uint64_t seed, uint64_t budget,
-                       bool trace, bool in_time_order) {
+                       bool trace, bool in_time_order, const std::vector<Interval>& windows) {
     const Program program = to_program(image);
-    Job job{{}, std::move(feeds), seed, budget, trace, in_time_order};
+    Job job{{}, std::move(feeds), seed, budget, trace, in_time_order, {}};
+    for (const auto& [start, end] : windows) {
+        require(0 <= start && start <= end, "a window ends before it starts");
+        job.windows.push_back({start, end});
+    }
     for (const auto& [session, waits] : phases) job.phases.push_back({session, waits});
     const py::gil_scoped_release unlock;
     return simulate(program, job, poll_signals);
@@ -113,9 +117,29 @@ Findings prove_image(py::handle image, const std::vector<bool>& sessions, uint64
 py::list trace_of(const Outcome& outcome) {
     py::list writes;
     for (const Write& write : outcome.trace) {
-        writes.append(py::make_tuple(write.time, write.source, write.target, write.value));
+        writes.append(py::make_tuple(write.time, write.source, write.target, write.value,
+                                     write.source_waited, write.target_waited));
     }
     return writes;
+}
+
+py::dict bursts_of(const Profile& profile) {
+    py::dict lanes;
+    for (const auto& [node, bursts] : profile.bursts) {
+        py::list lane;
+        for (const auto& [start, end, awake, before] : bursts) {
+            lane.append(py::make_tuple(start, end, awake, before.partner, before.write));
+        }
+        lanes[py::int_(node)] = lane;
+    }
+    return lanes;
+}
+
+py::list path_of(const Profile& profile) {
+    py::list steps;
+    for (const auto& [node, start, end] : profile.path)
+        steps.append(py::make_tuple(node, start, end));
+    return steps;
 }
 
 }  // namespace
@@ -126,12 +150,22 @@ PYBIND11_MODULE(_simulator, module) {
     py::class_<HostRecord>(module, "HostRecord")
         .def_readonly("received", &HostRecord::received)
         .def_readonly("phases", &HostRecord::phases);
+    py::class_<Profile>(module, "Profile")
+        .def_property_readonly("bursts", bursts_of)
+        .def_readonly("waits", &Profile::waits)
+        .def_readonly("traffic", &Profile::traffic)
+        .def_readonly("grain", &Profile::grain)
+        .def_property_readonly("path", path_of)
+        .def_readonly("path_is_sampled", &Profile::path_is_sampled)
+        .def_readonly("path_running", &Profile::path_running)
+        .def_readonly("path_traffic", &Profile::path_traffic);
     py::class_<Outcome>(module, "Outcome")
         .def_readonly("fault", &Outcome::fault)
         .def_readonly("hosts", &Outcome::hosts)
         .def_readonly("instructions", &Outcome::instructions)
         .def_readonly("awake", &Outcome::awake)
         .def_readonly("awake_when_idle", &Outcome::awake_when_idle)
+        .def_readonly("profiles", &Outcome::profiles)
         .def_property_readonly("trace", trace_of);
     py::class_<Findings>(module, "Findings")
         .def_readonly("faults", &Findings::faults)
@@ -139,5 +173,5 @@ PYBIND11_MODULE(_simulator, module) {
     module.def("prove", prove_image, py::arg("image"), py::arg("sessions"), py::arg("budget"));
     module.def("simulate", simulate_image, py::arg("image"), py::arg("phases"), py::arg("feeds"),
                py::kw_only(), py::arg("seed"), py::arg("budget"), py::arg("trace"),
-               py::arg("in_time_order"));
+               py::arg("in_time_order"), py::arg("windows") = std::vector<Interval>());
 }

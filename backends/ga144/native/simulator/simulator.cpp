@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <queue>
 
 #include "concrete.hpp"
@@ -23,6 +24,8 @@ constexpr uint64_t kPollInstructions = 1 << 21;
 constexpr size_t kTraceLimit = 1 << 22;
 // A node that spins alone is the usual runaway, and is caught at this fraction of the budget.
 constexpr uint64_t kLoneShare = 16;
+
+constexpr Picoseconds kForever = std::numeric_limits<Picoseconds>::max();
 
 struct NeedsTimeOrder {};
 
@@ -86,6 +89,7 @@ class Chip {
             stations_[node.site].core.load(domain_, node);
             wake(node.site);
         }
+        for (const Window& window : job.windows) profilers_.emplace_back(window);
         outcome_.hosts.resize(program.hosts.size());
         scripts_.reserve(program.hosts.size());
         for (size_t i = 0; i < program.hosts.size(); ++i) {
@@ -110,6 +114,12 @@ class Chip {
             if (stations_[site].present) outcome_.awake.emplace_back(number_of(site), awake(site));
         }
         std::ranges::sort(outcome_.trace);
+        for (Site site = 0; site < kSites; ++site) {
+            if (stations_[site].present) note_sleep(site, kForever, kNowhere);
+        }
+        for (Profiler& profiler : profilers_) {
+            outcome_.profiles.push_back(std::move(profiler).finish());
+        }
         return std::move(outcome_);
     }
 
@@ -218,6 +228,9 @@ class Chip {
             throw Fault("reads several ports while both " + name_of(partners[0]) + " and " +
                         name_of(partners[1]) + " are writing");
         }
+        if (observed_) [[unlikely]] {
+            observe(site, {partners.data(), count}, start);
+        }
         resume(site, start);
         for (size_t i = 0; i < count; ++i) {
             resume(partners[i], start);
@@ -251,19 +264,47 @@ class Chip {
         } else {
             reader.core.receive(domain_, word);
         }
-        record(source, target);
     }
 
-    void record(Site source, Site target) {
+    // Called before anyone resumes, while each clock still says when its station arrived.
+    [[gnu::noinline]] void observe(Site site, std::span<const Site> partners, Picoseconds start) {
+        const bool writes = stations_[site].core.access.write;
+        const Site writer = writes ? site : partners.front();
+        const std::span<const Site> readers = writes ? partners : std::span(&site, 1);
+        Site latest = writer;
+        bool with_host = stations_[writer].script;
+        note_sleep(writer, start, readers.front());
+        for (Site reader : readers) {
+            record(writer, reader, start, start + kPortTime);
+            note_sleep(reader, start, writer);
+            if (stations_[reader].core.time > stations_[latest].core.time) latest = reader;
+            with_host |= stations_[reader].script != nullptr;
+        }
+        for (Profiler& profiler : profilers_) {
+            profiler.transfer(writer, readers, latest, start, with_host);
+        }
+    }
+
+    void note_sleep(Site site, Picoseconds until, Site partner) {
+        const Station& station = stations_[site];
+        const uint32_t origin = station.core.origin();
+        const bool in_ram = !station.script && origin < kRomBit;
+        const Wait wait{partner == kNowhere ? -1 : number_of(partner), station.core.access.write,
+                        in_ram ? static_cast<int>(origin & kRamMask) : -1};
+        for (Profiler& profiler : profilers_) profiler.sleep(site, station.core.time, until, wait);
+    }
+
+    void record(Site source, Site target, Picoseconds start, Picoseconds end) {
         if (!job_.trace || outcome_.trace.size() == kTraceLimit) return;
         const Core<Concrete>& core = stations_[source].core;
-        outcome_.trace.push_back({core.time, number_of(source), number_of(target), core.outgoing});
+        outcome_.trace.push_back({end, number_of(source), number_of(target), core.outgoing,
+                                  start - core.time, start - stations_[target].core.time});
     }
 
     void access_io_register(Site site) {
         Station& station = stations_[site];
         if (station.core.access.write) {
-            record(site, site);
+            record(site, site, station.core.time, station.core.time);
         } else if (!agenda_.in_time_order()) {
             throw NeedsTimeOrder{};
         } else if (hosts_are_done()) {
@@ -308,6 +349,7 @@ class Chip {
         open_phases_ = scripts_.front().phase + 1;
         for (const Script& script : scripts_) {
             Station& host = stations_[script.image->site];
+            note_sleep(script.image->site, now, kNowhere);
             host.slept += now - host.core.time;
             host.core.time = now;
             wake(script.image->site);
@@ -339,6 +381,8 @@ class Chip {
     Agenda agenda_;
     std::vector<Station> stations_{kSites};
     std::vector<Script> scripts_;
+    std::vector<Profiler> profilers_;
+    const bool observed_ = job_.trace || !job_.windows.empty();
     Outcome outcome_;
     size_t open_phases_ = 0;
     uint64_t instructions_at_last_host_word_ = 0;

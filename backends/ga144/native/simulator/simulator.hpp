@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "isa.hpp"
+#include "profile.hpp"
 #include "program.hpp"
 
 namespace ga144 {
@@ -15,7 +16,8 @@ struct Job {
     uint64_t seed;
     uint64_t budget;  // instructions allowed between two transfers of a host
     bool trace;
-    bool in_time_order;  // skip the attempt at running out of order
+    bool in_time_order;           // skip the attempt at running out of order
+    std::vector<Window> windows;  // to profile
 };
 
 // From the start of a host's first transfer in a phase to the end of its last; -1 if it has none.
@@ -30,6 +32,7 @@ struct Write {
     Picoseconds time;
     int source, target;  // node numbers, equal for a write to the io register
     uint32_t value;
+    Picoseconds source_waited, target_waited;
     auto operator<=>(const Write&) const = default;
 };
 
@@ -40,6 +43,7 @@ struct Outcome {
     std::vector<std::pair<int, Picoseconds>> awake;  // by node number
     std::vector<Picoseconds> awake_when_idle;  // of all nodes, as each wait for an idle chip ends
     std::vector<Write> trace;
+    std::vector<Profile> profiles;  // one for each window
 };
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll);
