@@ -54,6 +54,7 @@ class Subject:
     graph: Graph | None  # what was compiled; None for a loaded image
     session: Session  # random inputs for two blocks, on which the figures were measured
     figures: Figures
+    fixed: tuple[str, ...] = ()  # the inputs that were made constants, whose values the image holds
 
 
 class Backend(ABC, Generic[Image, Settings]):

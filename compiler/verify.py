@@ -127,11 +127,14 @@ def _run(backend: Backend[Any, Any], image: object, batch: Sequence[Case], seed:
     except SimulationError as error:
         origins = " then ".join(dict.fromkeys(case.origin for case in batch))
         raise _WrongImageError(
-            f"the image fails in the simulator, on {origins}: {error.message}", hint=error.hint
+            f"the image fails in the simulator, on {origins}, from seed {seed}: {error.message}",
+            hint=error.hint,
         ) from error
     for case, results in zip(batch, simulation.results, strict=True):
         if (block := first_difference(case, results)) is not None:
             shown = {case.authority: case.results[block], "image": results[block]}
             table = describe(backend.signature(image), up_to(case.session, block), shown)
-            raise _WrongImageError(f"the image gives a wrong result for {case.origin}\n{table}")
+            raise _WrongImageError(
+                f"the image gives a wrong result for {case.origin}, from seed {seed}\n{table}"
+            )
     return simulation.timing

@@ -3,15 +3,18 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
+from dfc.version import __version__ as __version__
+
 __path__ = pkgutil.extend_path(__path__, __name__)
-__version__ = "0.1.0"
 
 __all__ = [
     "Checked",
     "CompileError",
     "Compiled",
     "DfcError",
+    "Exploration",
     "ImageError",
+    "Point",
     "SimulationError",
     "Source",
     "UsageError",
@@ -19,22 +22,25 @@ __all__ = [
     "VerificationError",
     "check",
     "compile",
+    "explore",
     "load",
 ]
 
 if TYPE_CHECKING:
-    from dfc.api import Checked, check, compile, load
+    from dfc.api import Checked, check, compile, explore, load
     from dfc.compiled import Compiled
     from dfc.compiler.errors import CompileError, DfcError, ImageError, SimulationError, UsageError
     from dfc.compiler.verify import VerificationError
+    from dfc.exploring.results import Exploration, Point
     from dfc.source import Source
     from dfc.verification import Verification
 else:
     # Names are imported when first used, so that `dfc --help` does not wait for the compiler.
     _HOMES = {
-        "api": ("Checked", "check", "compile", "load"),
+        "api": ("Checked", "check", "compile", "explore", "load"),
         "compiled": ("Compiled",),
         "compiler.verify": ("VerificationError",),
+        "exploring.results": ("Exploration", "Point"),
         "source": ("Source",),
         "verification": ("Verification",),
     }

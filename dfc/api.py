@@ -12,8 +12,11 @@ from dfc.compiler.values import Given, signature_text
 
 if TYPE_CHECKING:
     from dfc.compiled import Compiled
+    from dfc.exploring.results import Exploration
 
 PathText = str | PathLike[str]
+
+DEFAULT_TARGET = "ga144"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,7 @@ def check(
 
 def compile(
     path: PathText,
-    target: str = "ga144",
+    target: str | None = None,
     *,
     entry: str | None = None,
     defines: Mapping[str, int] | None = None,
@@ -57,18 +60,48 @@ def compile(
     effort: Effort | None = None,
     seed: int | None = None,
     optimize: Objective | None = None,
+    layout: PathText | None = None,
     progress: Progress | None = None,
     **options: object,
 ) -> "Compiled":
     """Compile one cipher of a program and verify the image. Nothing is written."""
-    from dfc.driver import build
+    from dfc.driver import build, source_for
+    from dfc.layout import load_layout
     from dfc.request import request_of
+
+    given = {"effort": effort, "seed": seed, "optimize": optimize, **options}
+    stored = None if layout is None else load_layout(Path(layout))
+    if stored:
+        request = stored.request(target, given)
+    else:
+        request = request_of(DEFAULT_TARGET if target is None else target, given)
+    return build(source_for(stored, path, entry, defines, fix), request, progress=progress)
+
+
+def explore(
+    path: PathText,
+    target: str = DEFAULT_TARGET,
+    *,
+    folder: PathText = ".",
+    entry: str | None = None,
+    defines: Mapping[str, int] | None = None,
+    fix: Mapping[str, Given] | None = None,
+    effort: Effort | None = None,
+    seed: int | None = None,
+    optimize: Objective | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **options: object,
+) -> "Exploration":
+    """Compile and verify each choice that the target offers, and write the front to `folder`."""
+    from dfc.exploring import search
     from dfc.source import Source
 
-    request = request_of(target, {"effort": effort, "seed": seed, "optimize": optimize, **options})
+    given = {"effort": effort, "seed": seed, "optimize": optimize, **options}
     source = Source(path, entry=entry, defines=defines, fix=fix)
-    compiled, _ = build(source, request, progress=progress)
-    return compiled
+    progress = progress or (lambda stage, done: None)
+    return search.explore(source, target, given, Path(folder), jobs, scheduler, progress)
 
 
 def load(path: PathText) -> "Compiled":

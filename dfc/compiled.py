@@ -2,22 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
 from os.path import lexists
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dfc.compiler.backend import Figures, Session, Subject
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
-from dfc.compiler.options import Json
 from dfc.compiler.sampling import random_session
-from dfc.compiler.values import Given
-from dfc.files import check_replaceable, write_files
+from dfc.files import check_replaceable, read_stored, write_files
+from dfc.layout import FAMILY as LAYOUT_FAMILY
+from dfc.layout import Layout
+from dfc.origin import Origin
 from dfc.request import Request, request_of
 from dfc.running import Runnable
 from dfc.targets import target_names
@@ -25,46 +26,6 @@ from dfc.targets import target_names
 if TYPE_CHECKING:
     from dfc.source import Source
     from dfc.verification import Verification
-
-MAX_IMAGE_BYTES = 64 << 20
-
-
-@dataclass(frozen=True, slots=True)
-class Origin:
-    """What an image says of its source, so that it can be verified later. Never a fixed value."""
-
-    file: str = ""
-    entry: str | None = None
-    params: Mapping[str, int] = field(default_factory=dict)
-    fixed: tuple[str, ...] = ()
-    reference: str | None = None
-
-    @staticmethod
-    def of(source: "Source") -> "Origin":
-        fixed = tuple(sorted(source.fixed))
-        return Origin(source.path.name, source.entry, source.params, fixed, source.reference_name)
-
-    def as_json(self) -> dict[str, object]:
-        return asdict(self)
-
-    @staticmethod
-    def from_json(stored: object) -> "Origin":
-        """The key is optional, and other tools may have put anything under it."""
-
-        def member(key: str, kind: type) -> Any:
-            value = stored.get(key) if isinstance(stored, dict) else None
-            return value if isinstance(value, kind) else kind()
-
-        def text(value: object) -> bool:
-            return isinstance(value, str) and value.isprintable()
-
-        file, entry, reference = (
-            value if text(value := member(key, str)) else ""
-            for key in ("file", "entry", "reference")
-        )
-        params = {k: v for k, v in member("params", dict).items() if text(k) and type(v) is int}
-        fixed = tuple(filter(text, member("fixed", list)))
-        return Origin(file, entry or None, params, fixed, reference or None)
 
 
 class Compiled(Runnable):
@@ -77,17 +38,15 @@ class Compiled(Runnable):
         request: Request,
         image: object,
         origin: Origin,
-        source: "Source | None" = None,
-        decisions: Json = None,
     ) -> None:
         self.request = request
         self.target = request.target
         self.backend = request.backend
-        self.decisions = decisions  # the back end's part of a layout
         self.image = image
         self.origin = origin
         self.fixed = origin.fixed
-        self.source = source
+        self.source: Source | None = None
+        self.layout: Layout | None = None
         self.verification: Verification | None = None
 
     def __repr__(self) -> str:
@@ -128,7 +87,7 @@ class Compiled(Runnable):
         """What `save` writes, by suffix, the image first."""
         texts = self.source.texts if self.source else {}
         graph = self.source.graph_to_compile if self.source else None
-        subject = Subject(self.origin.file, texts, graph, self._sample, self.figures)
+        subject = Subject(self.origin.file, texts, graph, self._sample, self.figures, self.fixed)
         return {
             ".json": self.backend.write(self.image, self.origin.as_json()),
             **self.backend.files(self.image, self.request.settings, subject),
@@ -146,6 +105,14 @@ class Compiled(Runnable):
         write_files(files, secret=bool(self.fixed))
         return list(files)
 
+    def save_layout(self, path: str | PathLike[str]) -> Path:
+        """Write the layout, from which `dfc.compile` makes this image again."""
+        if self.layout is None:
+            raise UsageError("a loaded image has no layout", hint="compile its source")
+        check_replaceable(Path(path))
+        write_files({Path(path): self.layout.text()})
+        return Path(path)
+
     def verify(
         self,
         source: "Source | str | PathLike[str] | None" = None,
@@ -159,47 +126,25 @@ class Compiled(Runnable):
         from dfc.verification import checks_of, verify_compiled
 
         if isinstance(source, str | PathLike):
-            source = self.source_at(source, entry=None, defines={}, fix={})
+            source = self.origin.source_at(source, entry=None, defines={}, fix={})
         checks = checks_of(reference, vectors, trials, seed, arbitrations)
         self.verification = None
         self.verification = verify_compiled(self, source or self.source, checks, lambda *_: None)
         return self.verification
 
-    def source_at(
-        self,
-        path: str | PathLike[str],
-        *,
-        entry: str | None,
-        defines: Mapping[str, int],
-        fix: Mapping[str, Given],
-    ) -> "Source":
-        """A source, with the entry and params that the image records unless others are given."""
-        from dfc import bundled, dsl
-        from dfc.source import Source
-
-        declared = dsl.load(bundled.locate(path)).params
-        recorded = {name: value for name, value in self.origin.params.items() if name in declared}
-        entry = entry or self.origin.entry
-        return Source(path, entry=entry, defines={**recorded, **defines}, fix=fix)
-
 
 def load_image(path: Path) -> Compiled:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_IMAGE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(
-            f"cannot read {path}: {error.strerror}", hint="`dfc compile` writes an image"
-        ) from error
-    if len(data) > MAX_IMAGE_BYTES:
-        raise ImageError(f"{path} is too large to be an image")
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = read_stored(path, "an image", "`dfc compile` writes an image")
     # By pattern, so that the back end gets to explain a file that is cut short.
     named = re.search(r'"format"\s*:\s*"dfc-([\w-]+)/', text)
     if named is None:
         raise ImageError(
             f'{path} is not an image: it has no "format" like "dfc-TARGET/1"',
             hint="`dfc compile` writes one",
+        )
+    if f"dfc-{named[1]}" == LAYOUT_FAMILY:
+        raise ImageError(
+            f"{path} is a layout, not an image", hint=f"build it: dfc compile --layout {path}"
         )
     if named[1] not in target_names():
         raise ImageError(f"{path} is for the target `{named[1]}`, which is not installed")

@@ -1,39 +1,96 @@
 """From a source to a verified image. No path through dfc gives an image that skipped a step."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 
-from dfc.compiled import Compiled, Origin
+from dfc.compiled import Compiled
 from dfc.compiler.backend import Dump, Progress
+from dfc.compiler.errors import ImageError, UsageError
+from dfc.compiler.graph import Graph
 from dfc.compiler.printing import graph_text
-from dfc.request import Request
+from dfc.compiler.values import Given
+from dfc.compiler.verify import Case, VerificationError
+from dfc.layout import Layout
+from dfc.origin import Origin
+from dfc.request import Request, request_of
+from dfc.source import Source
 from dfc.verification import Checks, Verification, gather, simulated
 
-if TYPE_CHECKING:
-    from dfc.source import Source
+_STALE = "the layout's stored decisions gave a wrong image, so the search was run again"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A program and the answers that its image must give. It needs no file, so it can travel."""
+
+    graph: Graph
+    origin: Origin
+    cases: Sequence[Case]
+    checks: Checks
+    gathered: Verification
+
+
+def _silent(stage: str, _: object) -> None: ...
+
+
+def task_of(source: Source, checks: Checks, progress: Progress = _silent) -> Task:
+    cases, outcome = gather(source, checks, progress)
+    return Task(source.graph_to_compile, Origin.of(source), cases, checks, outcome)
 
 
 def build(
-    source: "Source",
+    source: Source,
     request: Request,
     checks: Checks | None = None,
     progress: Progress | None = None,
-    dump: Dump | None = None,
-) -> tuple[Compiled, Verification]:
-    checks = checks or Checks(seed=request.options.seed)
-    progress = progress or (lambda stage, done: None)
-    dump = dump or (lambda stage, text: None)
-    backend, graph = request.backend, source.graph_to_compile
-    dump("graph", lambda: graph_text(graph))
-    cases, outcome = gather(source, checks, _share(progress, 0.0, 0.03))
-    fresh = backend.compile(graph, request.settings, _share(progress, 0.03, 0.95), dump)
+    dump: Dump = _silent,
+) -> Compiled:
+    progress = progress or _silent
+    dump("graph", lambda: graph_text(source.graph_to_compile))
+    task = task_of(source, checks or Checks(seed=request.options.seed), _share(progress, 0.0, 0.03))
+    try:
+        compiled = carry_out(task, request, progress, dump)
+    except (VerificationError, ImageError):
+        if request.options.layout is None:
+            raise
+        task = replace(task, gathered=replace(task.gathered, notes=(*task.gathered.notes, _STALE)))
+        compiled = carry_out(task, request_of(request.target, request.given), progress, dump)
+    compiled.source = source
+    return compiled
 
+
+def carry_out(
+    task: Task, request: Request, progress: Progress = _silent, dump: Dump = _silent
+) -> Compiled:
+    backend = request.backend
+    fresh = backend.compile(task.graph, request.settings, _share(progress, 0.03, 0.95), dump)
     # What is verified is what will be written, so the image first goes through its file form.
-    origin = Origin.of(source)
-    image = backend.read(backend.write(fresh, origin.as_json()), "the new image")
-    compiled = Compiled(request, image, origin, source, backend.layout(fresh))
-    outcome = simulated(compiled, graph, cases, outcome, checks, _share(progress, 0.95, 1.0))
-    compiled.verification = outcome
-    return compiled, outcome
+    image = backend.read(backend.write(fresh, task.origin.as_json()), "the new image")
+    compiled = Compiled(request, image, task.origin)
+    compiled.verification = simulated(
+        compiled, task.graph, task.cases, task.gathered, task.checks, _share(progress, 0.95, 1.0)
+    )
+    compiled.layout = Layout(request.target, task.origin, request.given, backend.layout(fresh))
+    return compiled
+
+
+def source_for(
+    layout: Layout | None,
+    path: str | PathLike[str],
+    entry: str | None,
+    defines: Mapping[str, int] | None,
+    fix: Mapping[str, Given] | None,
+) -> Source:
+    if layout is None:
+        return Source(path, entry=entry, defines=defines, fix=fix)
+    if missing := [name for name in layout.origin.fixed if name not in (fix or {})]:
+        raise UsageError(
+            f"the layout was made with `{missing[0]}` fixed, and does not hold its value",
+            hint=f"add --fix {missing[0]}=HEX",
+        )
+    return layout.origin.source_at(Path(path), entry=entry, defines=defines or {}, fix=fix or {})
 
 
 def stages_of(request: Request) -> tuple[str, ...]:

@@ -1,14 +1,28 @@
-"""Writes output so that no file is ever half written, and none of the user's own is lost."""
+"""Reads stored files. Writes so that no file is half written, and none of the user's is lost."""
 
+import json
 import os
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
-from dfc.compiler.errors import UsageError
+from dfc.compiler.errors import ImageError, UsageError
 
 # Every file that dfc writes says so within this many bytes.
 _HEAD = 256
+MAX_STORED_BYTES = 64 << 20
+
+
+def read_stored(path: Path, what: str, hint: str | None = None) -> str:
+    """The text of a JSON file, in whichever encoding an editor has saved it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_STORED_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}", hint=hint) from error
+    if len(data) > MAX_STORED_BYTES:
+        raise ImageError(f"{path} is too large to be {what}")
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def check_folder(folder: Path) -> None:

@@ -1,30 +1,83 @@
-"""Finds back ends through the entry-point group `dfc.backends`, and loads one when it is needed."""
+"""Finds back ends through the entry-point group `dfc.backends`, and loads one when it is needed.
 
+A plugin may fail in any way. That is reported under its name, and leaves the others working.
+"""
+
+import re
 from collections.abc import Iterator
-from contextlib import suppress
 from difflib import get_close_matches
-from importlib.metadata import entry_points
-from typing import Any
+from importlib.metadata import EntryPoint, entry_points
+from traceback import walk_tb
+from typing import Any, get_args
 
 from dfc.compiler.backend import Backend
 from dfc.compiler.errors import DfcError, UsageError
+from dfc.compiler.options import Objective, Option
 
 GROUP = "dfc.backends"
 
+# What dfc's own commands and functions call their options.
+RESERVED = frozenset(
+    {
+        *("target", "effort", "seed", "optimize", "layout", "save_layout"),
+        *("path", "defines", "entry", "fix", "source"),
+        *("reference", "vectors", "trials", "arbitrations"),
+        *("folder", "output", "dump", "trace", "json", "help", "progress", "jobs", "scheduler"),
+    }
+)
+
 
 def target_names() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
+    return sorted({name.lower() for name in entry_points(group=GROUP).names})
 
 
 def working_backends(first: str | None = None) -> Iterator[tuple[str, Backend[Any, Any]]]:
     """Each target that loads, and only when it is reached."""
     for name in sorted(target_names(), key=lambda name: name != first):
-        with suppress(DfcError):
-            yield name, load_backend(name)
+        try:
+            backend = load_backend(name)
+        except DfcError:
+            continue
+        yield name, backend
 
 
 def load_backend(name: str) -> Backend[Any, Any]:
-    found = {point.value: point for point in entry_points(group=GROUP, name=name.lower())}
+    point = _entry_point(name)
+    try:
+        backend = point.load()()
+        if not isinstance(backend, Backend):
+            raise TypeError(f"{point.value} is not a subclass of dfc.plugin.Backend")
+        _check_declarations(backend)
+    except (Exception, SystemExit) as error:
+        raise DfcError(
+            f"the target `{name}` does not load: {type(error).__name__}: {error}",
+            hint=f"reinstall or uninstall {package_of(name)}",
+        ) from error
+    return backend
+
+
+def package_of(name: str) -> str:
+    """The name and version of the package that provides a target."""
+    return _package(_entry_point(name))
+
+
+def plugin_failure(error: Exception) -> DfcError | None:
+    """What to tell the user, if an unexpected exception came from a back end outside dfc."""
+    plugins = {point.module.partition(".")[0]: point for point in entry_points(group=GROUP)}
+    plugins.pop("dfc", None)
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if point := plugins.get(frame.f_globals.get("__name__", "").partition(".")[0]):
+            return DfcError(
+                f"the target `{point.name}` failed at {frame.f_code.co_filename}:{line}: "
+                f"{type(error).__name__}: {error}",
+                hint=f"this is a bug in {_package(point)}; the Python API gives the traceback",
+            )
+    return None
+
+
+def _entry_point(name: str) -> EntryPoint:
+    points = (point for point in entry_points(group=GROUP) if point.name.lower() == name.lower())
+    found = {point.value: point for point in points}
     if not found:
         names = target_names()
         near = get_close_matches(name.lower(), names, n=1)
@@ -35,16 +88,27 @@ def load_backend(name: str) -> Backend[Any, Any]:
             else f"installed: {', '.join(names) or 'none'}",
         )
     if len(found) > 1:
+        claims = sorted(f"{_package(point)} ({value})" for value, point in found.items())
         raise DfcError(
-            f"the target `{name}` is claimed by both {' and '.join(sorted(found))}",
-            hint="uninstall one of them",
+            f"the target `{name}` is claimed by {' and '.join(claims)}",
+            hint="uninstall all but one of them",
         )
-    (point,) = found.values()
-    try:
-        backend: Backend[Any, Any] = point.load()()
-    except Exception as error:  # a plugin may fail in any way, and must not take dfc with it
-        raise DfcError(
-            f"the target `{name}` does not load: {type(error).__name__}: {error}",
-            hint=f"reinstall {point.dist.name if point.dist else 'its package'}",
-        ) from error
-    return backend
+    return next(iter(found.values()))
+
+
+def _package(point: EntryPoint) -> str:
+    return f"{point.dist.name} {point.dist.version}" if point.dist else point.module
+
+
+def _check_declarations(backend: Backend[Any, Any]) -> None:
+    if not isinstance(getattr(backend, "description", None), str):
+        raise TypeError("it has no `description`")
+    if not backend.objectives or not set(backend.objectives) <= set(get_args(Objective)):
+        raise ValueError(f"its `objectives` must be some of {', '.join(get_args(Objective))}")
+    taken = set(RESERVED)
+    for option in backend.options:
+        if not (isinstance(option, Option) and re.fullmatch("[a-z][a-z0-9_]*", option.name)):
+            raise TypeError("each of its `options` must be an `Option`, named like `max_nodes`")
+        if option.name in taken:
+            raise ValueError(f"the name of its option `{option.name}` is taken")
+        taken.add(option.name)

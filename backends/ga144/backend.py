@@ -1,18 +1,28 @@
 """The GA144 as the driver sees it: the mapper, checker, simulator and file formats, joined up."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 
 from dfc.backends.ga144 import simulate
 from dfc.backends.ga144.changes import describe_changes
 from dfc.backends.ga144.check import check
+from dfc.backends.ga144.choices import choices_within
 from dfc.backends.ga144.ga_source import ga_source
 from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
-from dfc.compiler.backend import Backend, Dump, Figures, Progress, Session, Simulation, Subject
+from dfc.compiler.backend import (
+    Backend,
+    Choice,
+    Dump,
+    Figures,
+    Progress,
+    Session,
+    Simulation,
+    Subject,
+)
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.options import Json, Options
 
@@ -67,6 +77,9 @@ class GA144(Backend[Image, Settings]):
         self, image: Image, settings: Settings, subject: Subject
     ) -> Mapping[str, str | bytes]:
         return {".ga": ga_source(image)}
+
+    def choices(self, options: Options) -> Iterable[Choice]:
+        return choices_within(settings_of(options))
 
     def layout(self, image: Image) -> Json:
         return getattr(image, "layout", None)

@@ -21,3 +21,10 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(BAD_USAGE if isinstance(error, UsageError) else FAILED)
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        from dfc.targets import plugin_failure
+
+        if (failure := plugin_failure(error)) is None:
+            raise
+        print(failure, file=sys.stderr)
+        sys.exit(FAILED)

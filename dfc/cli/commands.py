@@ -2,23 +2,19 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
 import dfc
+from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli import report
 from dfc.cli.target_options import TargetCommand, given_to_target
-from dfc.compiler.backend import Dump
 from dfc.compiler.errors import DfcError, UsageError
-
-if TYPE_CHECKING:
-    from dfc.request import Request
+from dfc.compiler.options import flag_of
 
 app = Typer(
     help="Compile ciphers, written as dataflow programs, and verify them on a simulator.",
@@ -30,7 +26,7 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# The parser would repeat a stray argument, which may be part of a key: `_no_strays` does not.
+# The parser would repeat a stray argument, which may be part of a key: `no_strays` does not.
 _OWN_STRAYS = {"allow_extra_args": True}
 
 SourceFile = Annotated[
@@ -65,9 +61,9 @@ def check(
     as_json: opt.Json = False,
 ) -> None:
     """Parse and type-check a program, and run its tests in the interpreter."""
-    with _failure_as_json(as_json, "ok"):
-        _no_strays(context)
-        _say_if_bundled(file)
+    with args.failure_as_json(as_json, "ok"):
+        args.no_strays(context)
+        args.say_if_bundled(file)
         checked = dfc.check(file, defines=opt.read_defines(defines), entry=entry)
     print(json.dumps({"ok": True, **asdict(checked)}) if as_json else report.checked(file, checked))
 
@@ -75,40 +71,65 @@ def check(
 @app.command("compile", cls=TargetCommand, context_settings=_OWN_STRAYS)
 def compile_(
     context: Context,
-    file: SourceFile,
+    file: Annotated[
+        str | None,
+        Argument(
+            metavar="FILE.df",
+            help="A program, or the name of a bundled example. A layout names its own.",
+        ),
+    ] = None,
     target: opt.Target = None,
-    output: Annotated[
-        Path, Option("-o", "--output", metavar="DIR", help="The folder to write to.")
-    ] = Path(),
+    output: opt.Output = Path(),
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
+    layout: Annotated[
+        Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
+    ] = None,
+    save_layout: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the layout, for --layout.")
+    ] = None,
     dump: Annotated[
         list[str] | None, Option(metavar="STAGE", help="Print a stage of the compiler, or `all`.")
     ] = None,
     as_json: opt.Json = False,
 ) -> None:
     """Compile a program, verify it on the simulator, write its files and print a summary."""
-    from dfc.driver import build
+    from dfc.driver import build, source_for
     from dfc.files import check_folder, check_replaceable
-    from dfc.targets import target_names
+    from dfc.layout import load_layout
+    from dfc.request import request_of
 
-    with _failure_as_json(as_json, "verified"):
-        _no_strays(context)
-        if target is None:
-            choices = " or ".join(f"--target {name}" for name in target_names())
-            raise UsageError("`dfc compile` needs a target", hint=f"add {choices}")
-        request = _request(context, target, optimize, effort, seed)
-        dumper = _dumper(dump or [], request, as_json)
-        source = _source(file, defines, entry, fix)
-        check_folder(output)
-        check_replaceable(output / f"{source.path.stem}.json")
+    with args.failure_as_json(as_json, "verified"):
+        args.no_strays(context)
+        given = args.given(context, optimize, effort, seed)
+        stored = None if layout is None else load_layout(layout)
+        file = file or (Path(stored.origin.file).name if stored else None)
+        if not file:
+            raise UsageError("`dfc compile` needs a program", hint="`dfc examples` lists some")
+        if stored:
+            request = stored.request(target, given)
+        elif target is not None:
+            request = request_of(target, given)
+        else:
+            raise args.needs_target(context)
+        dumper = args.dumper(dump or [], request, as_json)
+        args.say_if_bundled(file)
+        source = source_for(stored, file, entry, opt.read_defines(defines), opt.read_fixed(fix))
+        image_file = output / f"{source.path.stem}.json"
+        if save_layout and save_layout.resolve() in (image_file.resolve(), source.path.resolve()):
+            raise UsageError(f"the layout cannot take the place of {save_layout}")
+        for path in filter(None, (image_file, save_layout)):
+            check_folder(path.parent)
+            check_replaceable(path)
         with report.progress_bar() as progress:
-            compiled, _ = build(source, request, progress=progress, dump=dumper)
+            compiled = build(source, request, progress=progress, dump=dumper)
         files = [str(path) for path in compiled.save(output)]
+        if save_layout:
+            files.append(str(compiled.save_layout(save_layout)))
     if as_json:
         print(json.dumps({**compiled.summary, "files": files}))
     else:
@@ -140,24 +161,27 @@ def run(
     An image runs on its simulator. A program runs in the interpreter, unless --target is given.
     """
     values = opt.read_inputs(inputs or [])
-    if _is_image(file):
-        _refuse("an image", D=defines, entry=entry, fix=fix, trace=trace)
-        _refuse("an image", optimize=optimize, **given_to_target(context))
-        results = _image(file, target).run_blocks(values)
+    if args.is_image(file):
+        args.refuse("an image", D=defines, entry=entry, fix=fix, trace=trace)
+        args.refuse("an image", optimize=optimize, **given_to_target(context))
+        results = args.image(file, target).run_blocks(values)
     else:
-        source = _source(file, defines, entry, fix)
+        source = args.source(file, defines, entry, fix)
         # Even for a target: this finds a wrong value before the compile and not after it.
         results = source.run_blocks(values)
         if trace:
             print(source.trace(values), file=sys.stderr)
         if target is None:
-            _refuse("the interpreter; add --target", optimize=optimize, **given_to_target(context))
+            args.refuse(
+                "the interpreter; add --target", optimize=optimize, **given_to_target(context)
+            )
         else:
             from dfc.driver import build
+            from dfc.request import request_of
 
-            request = _request(context, target, optimize, effort, seed)
+            request = request_of(target, args.given(context, optimize, effort, seed))
             with report.progress_bar() as progress:
-                compiled, _ = build(source, request, progress=progress)
+                compiled = build(source, request, progress=progress)
             results = compiled.run_blocks(values)
     lines = [result.hex() for result in results]
     print(json.dumps({"results": lines}) if as_json else "\n".join(lines))
@@ -196,51 +220,121 @@ def verify(
     """
     from dfc.verification import Checks, verify_compiled, verify_source
 
-    with _failure_as_json(as_json, "verified"), report.progress_bar() as progress:
-        _no_strays(context)
+    with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
+        args.no_strays(context)
         checks = Checks(reference, tuple(vectors or ()), trials, seed or 0, arbitrations)
-        if _is_image(file):
-            _refuse("an image", optimize=optimize, **given_to_target(context))
-            image = _image(file, target)
+        if args.is_image(file):
+            args.refuse("an image", optimize=optimize, **given_to_target(context))
+            image = args.image(file, target)
             if source_file is None:
-                _refuse("an image without --source", D=defines, entry=entry, fix=fix)
+                args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
                 source = None
             else:
-                _say_if_bundled(source_file)
+                args.say_if_bundled(source_file)
                 fixed, params = opt.read_fixed(fix), opt.read_defines(defines)
-                source = image.source_at(source_file, entry=entry, defines=params, fix=fixed)
+                source = image.origin.source_at(source_file, entry=entry, defines=params, fix=fixed)
             outcome = verify_compiled(image, source, checks, progress)
         else:
-            _refuse("a program, only to an image", source=source_file)
-            source = _source(file, defines, entry, fix)
+            args.refuse("a program, only to an image", source=source_file)
+            source = args.source(file, defines, entry, fix)
             if target is None:
-                _refuse(
+                args.refuse(
                     "the interpreter; add --target", optimize=optimize, **given_to_target(context)
                 )
-                _refuse("the interpreter; add --target", arbitrations=arbitrations)
+                args.refuse("the interpreter; add --target", arbitrations=arbitrations)
                 outcome = verify_source(source, checks, progress)
             else:
                 from dfc.driver import build
+                from dfc.request import request_of
 
-                request = _request(context, target, optimize, effort, seed)
-                _, outcome = build(source, request, checks, progress)
+                request = request_of(target, args.given(context, optimize, effort, seed))
+                built = build(source, request, checks, progress).verification
+                assert built
+                outcome = built
     print(
         json.dumps({"verified": True, **asdict(outcome)}) if as_json else report.verified(outcome)
     )
 
 
+@app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
+def explore(
+    context: Context,
+    file: SourceFile,
+    target: opt.Target = None,
+    output: opt.Output = Path(),
+    defines: opt.Defines = None,
+    entry: opt.Entry = None,
+    fix: opt.Fix = None,
+    optimize: opt.Optimize = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
+    jobs: Annotated[
+        int | None,
+        Option("-j", "--jobs", metavar="N", help="Points to try at once; by default one a core."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the trade-offs of time, size and energy, each verified and saved as a layout.
+
+    Run it again to resume after an interruption.
+    """
+    from dfc.exploring import results
+
+    with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
+        args.no_strays(context)
+        if target is None:
+            raise args.needs_target(context)
+        args.say_if_bundled(file)
+        found = dfc.explore(
+            file,
+            target,
+            folder=output,
+            entry=entry,
+            defines=opt.read_defines(defines),
+            fix=opt.read_fixed(fix),
+            jobs=jobs,
+            scheduler=scheduler,
+            progress=progress,
+            **args.given(context, optimize, effort, seed),
+        )
+    for note in found.notes:
+        print(f"note: {note}", file=sys.stderr)
+    if as_json:
+        files = [str(path) for path in found.files]
+        print(json.dumps({**results.as_json(found), "resumed": found.resumed, "files": files}))
+    else:
+        print(report.explored(found, file))
+    if not found.verified:
+        failed = [point for point in found.points if point.status == "failed"]
+        if failed:
+            hint = "run this again to retry; the finished points are kept"
+            raise DfcError(f"{report.counted(len(failed), 'point')} failed", hint=hint)
+        raise DfcError(f"{found.target} refused every point")
+
+
 @app.command()
 def targets(as_json: opt.Json = False) -> None:
-    """List the machines that dfc can compile for."""
+    """List the machines that dfc can compile for, with their options."""
     from dfc.targets import load_backend, target_names
 
-    described = {}
+    backends = {}
     for name in target_names():
         try:
-            described[name] = load_backend(name).description
+            backends[name] = load_backend(name)
         except DfcError as error:
             print(error, file=sys.stderr)
-    print(json.dumps(described) if as_json else report.table(described))
+    described = {
+        name: {
+            "description": backend.description,
+            "optimize": backend.objectives,
+            "options": {flag_of(option.name): option.help for option in backend.options},
+        }
+        for name, backend in backends.items()
+    }
+    print(json.dumps(described) if as_json else report.targets(backends))
 
 
 @app.command()
@@ -255,94 +349,10 @@ def examples(
     from dfc import bundled
 
     if name is None:
-        _refuse("the list; name an example", output=output)
+        args.refuse("the list; name an example", output=output)
         described = bundled.descriptions()
         print(json.dumps(described) if as_json else report.table(described))
     elif output is None:
         print(bundled.named(name).read_text(encoding="utf-8"), end="")
     else:
         print(bundled.copy(name, output))
-
-
-def _no_strays(context: Context) -> None:
-    if context.args:
-        raise UsageError(
-            f"`dfc {context.info_name}` takes one file, not {len(context.args) + 1} arguments",
-            hint="put quotes round a value that has spaces",
-        )
-
-
-def _refuse(what: str, **given: object) -> None:
-    """Refuse options that would otherwise be ignored in silence."""
-    for name, value in given.items():
-        if value not in (None, [], False):
-            flag = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-            raise UsageError(f"{flag} does not apply to {what}")
-
-
-def _is_image(file: str) -> bool:
-    return file.lower().endswith(".json")
-
-
-def _say_if_bundled(file: str) -> None:
-    from dfc import bundled
-
-    if example := bundled.standing_in_for(file):
-        print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
-
-
-def _source(
-    file: str, defines: list[str] | None, entry: str | None, fix: list[str] | None
-) -> "dfc.Source":
-    _say_if_bundled(file)
-    return dfc.Source(file, entry=entry, defines=opt.read_defines(defines), fix=opt.read_fixed(fix))
-
-
-def _image(file: str, target: str | None) -> "dfc.Compiled":
-    image = dfc.load(file)
-    if target is not None and target.lower() != image.target:
-        raise UsageError(f"{file} is an image for {image.target}, not for {target}")
-    return image
-
-
-def _request(
-    context: Context,
-    target: str,
-    optimize: opt.ObjectiveChoice | None,
-    effort: opt.EffortChoice | None,
-    seed: int | None,
-) -> "Request":
-    from dfc.request import request_of
-
-    shared = {"optimize": optimize and optimize.value, "effort": effort and effort.value}
-    return request_of(target, {**shared, "seed": seed, **given_to_target(context)})
-
-
-def _dumper(wanted: Sequence[str], request: "Request", as_json: bool) -> Dump:
-    from dfc.driver import stages_of
-
-    stages = stages_of(request)
-    if unknown := [stage for stage in wanted if stage not in (*stages, "all")]:
-        raise UsageError(
-            f"there is no stage `{unknown[0]}`",
-            hint=f"the stages are {', '.join(stages)}; `all` prints each",
-        )
-
-    def dump(stage: str, text: Callable[[], str]) -> None:
-        if stage in wanted or "all" in wanted:
-            print(f"== {stage} ==\n{text().rstrip()}\n", file=sys.stderr if as_json else sys.stdout)
-
-    return dump
-
-
-@contextmanager
-def _failure_as_json(as_json: bool, verdict: str) -> Iterator[None]:
-    """A script that asked for JSON gets one object on stdout, whatever happens."""
-    try:
-        yield
-    except DfcError as error:
-        if as_json:
-            place = str(error.span) if error.span else None
-            failure = {"error": error.message, "place": place, "hint": error.hint}
-            print(json.dumps({verdict: False, **failure}))
-        raise

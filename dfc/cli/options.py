@@ -5,6 +5,7 @@ No error here repeats the value of a `NAME=HEX`, because it may be a key.
 
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -59,6 +60,7 @@ Optimize = Annotated[
     ObjectiveChoice | None,
     Option(help="What to make best; by default latency.", rich_help_panel=_TARGET),
 ]
+Output = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
 
 

@@ -1,18 +1,15 @@
 """What the commands print for people. Plain text throughout, so a user's names are never markup."""
 
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import dfc
-from dfc.compiler.backend import Progress
-
-# By the end of a figure's name: the units to show it in, largest first.
-_UNITS = {
-    "ns": ((1e6, "ms"), (1e3, "µs"), (1.0, "ns")),
-    "nj": ((1e6, "mJ"), (1e3, "µJ"), (1.0, "nJ")),
-    "mbps": ((1.0, "Mbit/s"), (1e-3, "kbit/s")),
-}
+from dfc.compiler.backend import Backend, Progress
+from dfc.compiler.options import flag_of
+from dfc.units import label_of, shown
 
 
 @contextmanager
@@ -80,13 +77,37 @@ def verified(outcome: "dfc.Verification") -> str:
     return "\n".join([f"verified on {where}", table(rows, "  "), *notes])
 
 
-def _figure(name: str, value: float) -> tuple[str, str]:
-    label, _, suffix = name.rpartition("_")
-    if suffix not in _UNITS:
-        return name.replace("_", " "), f"{value:g}"
-    units = _UNITS[suffix]
-    scale, unit = next((each for each in units if value >= each[0]), units[-1])
-    return label.replace("_", " "), f"{value / scale:.4g} {unit}"
+def targets(backends: Mapping[str, Backend[Any, Any]]) -> str:
+    sections = []
+    for name, backend in backends.items():
+        rows = {f"{flag_of(o.name)} {o.metavar}".rstrip(): o.help for o in backend.options}
+        optimize = f"  --optimize {'|'.join(backend.objectives)}"
+        sections.append(f"{name}  {backend.description}\n{optimize}\n{table(rows, '  ')}".rstrip())
+    return "\n\n".join(sections)
+
+
+def explored(found: "dfc.Exploration", file: str) -> str:
+    share = f"{len(found.front)} of {counted(len(found.points), 'point')} on the front"
+    lines = [f"{found.entry} on {found.target}: {share}; {found.figures_heading}"]
+    if found.front:
+        rows = [["", *map(label_of, found.tradeoffs), "layout"]]
+        for number, point in enumerate(found.front, 1):
+            figures = (shown(name, point.figures[name]) for name in found.tradeoffs)
+            rows.append([str(number), *figures, point.name])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines += ["", *("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)]
+    if beaten := [p for p in found.points if p.status == "verified" and not p.on_front]:
+        lines += ["", f"verified, but beaten or equalled: {counted(len(beaten), 'point')}"]
+    for status in ("refused", "failed"):
+        reasons = {p.name: p.reason or "" for p in found.points if p.status == status}
+        if reasons:
+            first_lines = {name: reason.partition("\n")[0] for name, reason in reasons.items()}
+            lines += ["", status, table(first_lines, "  ")]
+    lines += ["", f"wrote {', '.join(map(str, found.files))}"]
+    if found.front:
+        command = ["dfc", "compile", file, "--layout", str(found.front[0].layout)]
+        lines.append(f"build a point: {shlex.join(command)}")
+    return "\n".join(lines)
 
 
 def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
@@ -96,7 +117,7 @@ def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
     if (picture := program.picture()) is not None:
         Console(markup=False, emoji=False, highlight=False).print(picture)
         print()
-    figures = dict(_figure(name, value) for name, value in program.figures.items())
+    figures = {label_of(name): shown(name, value) for name, value in program.figures.items()}
     print(f"{program.backend.figures_heading}\n{table(figures, '  ')}\n")
     if program.verification:
         print(f"{verified(program.verification)}\n")

@@ -50,8 +50,10 @@ def _declared(wanted: set[str], first: str | None, known: set[str]) -> Iterator[
     name decides how it is parsed."""
     if not wanted:
         return
-    from dfc.targets import working_backends
+    from dfc.targets import load_backend, working_backends
 
+    if first and not wanted & {"-h", "--help"}:
+        load_backend(first)  # its own failure says more than that an option is unknown
     taken = set(known)
     for target, backend in working_backends(first):
         for option in backend.options:

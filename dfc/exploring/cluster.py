@@ -1,0 +1,41 @@
+"""Tries points on a Dask cluster. Its workers need dfc and the back end, but none of the files."""
+
+from collections.abc import Generator
+from typing import Any
+
+from dfc.compiler.backend import Progress
+from dfc.compiler.errors import UsageError
+from dfc.exploring.points import Outcome, try_point
+from dfc.exploring.workers import Jobs
+
+CONNECT_SECONDS = 10
+
+
+def run_on_cluster(
+    jobs: Jobs, address: str, progress: Progress
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Each outcome as soon as it is known. Dask gives a lost worker's points to the others."""
+    try:
+        import distributed
+    except ImportError:
+        raise UsageError(
+            "--scheduler needs Dask", hint="install it with `pip install distributed`"
+        ) from None
+    dask: Any = distributed  # whose functions have no annotations
+    try:
+        client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise UsageError(
+            f"cannot reach a Dask scheduler at {address}: {error}",
+            hint="give the address that `dask scheduler` prints, like tcp://HOST:8786",
+        ) from None
+    with client:
+        if not client.nthreads():
+            progress("waiting for a Dask worker", 0)
+        names = {client.submit(try_point, *job, pure=False): name for name, job in jobs.items()}
+        for future in dask.as_completed(names, loop=client.loop):
+            try:
+                outcome = future.result()
+            except Exception as error:  # a lost scheduler, or a point that kills every worker
+                outcome = Outcome("failed", f"Dask gave up: {type(error).__name__}: {error}")
+            yield names[future], outcome

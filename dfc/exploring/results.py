@@ -1,0 +1,101 @@
+"""What an exploration found, and its forms as JSON and CSV."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from dfc.compiler.backend import Figures
+from dfc.exploring.points import Status
+from dfc.units import more_is_better
+
+FORMAT = "dfc-explore/1"
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    name: str
+    options: Mapping[str, str]  # those that differ from the user's
+    status: Status
+    on_front: bool
+    figures: Figures  # empty unless verified
+    layout: Path | None
+    reason: str | None  # why it was refused, or failed
+
+
+@dataclass(frozen=True, slots=True)
+class Exploration:
+    target: str
+    entry: str
+    figures_heading: str
+    tradeoffs: tuple[str, ...]  # the figures that decide the front
+    points: tuple[Point, ...]  # the front first, then the other verified ones, then the rest
+    resumed: int = 0  # how many an earlier run had finished
+    files: tuple[Path, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def front(self) -> tuple[Point, ...]:
+        return tuple(point for point in self.points if point.on_front)
+
+    @property
+    def verified(self) -> bool:
+        """Whether some point was verified, and none failed."""
+        return bool(self.front) and all(point.status != "failed" for point in self.points)
+
+
+def costs(figures: Figures, tradeoffs: Sequence[str]) -> tuple[float, ...]:
+    return tuple(-figures[name] if more_is_better(name) else figures[name] for name in tradeoffs)
+
+
+def front_of(points: Mapping[str, Figures], tradeoffs: Sequence[str]) -> set[str]:
+    """The points that no other equals or beats in every figure. Of equal ones, the first."""
+    front: dict[str, tuple[float, ...]] = {}
+    # In this order, whatever beats a point comes before it.
+    for name in sorted(points, key=lambda name: costs(points[name], tradeoffs)):
+        own = costs(points[name], tradeoffs)
+        if not any(all(a <= b for a, b in zip(o, own, strict=True)) for o in front.values()):
+            front[name] = own
+    return set(front)
+
+
+def as_json(found: Exploration, base: Path | None = None) -> dict[str, object]:
+    """With paths from `base`, if it is given, so that the folder can be moved."""
+    return {
+        "format": FORMAT,
+        "target": found.target,
+        "entry": found.entry,
+        "verified": found.verified,
+        "tradeoffs": found.tradeoffs,
+        "front": [point.name for point in found.front],
+        "points": [{**asdict(p), "layout": _layout_path(p, base)} for p in found.points],
+    }
+
+
+def as_csv(found: Exploration, base: Path) -> str:
+    options = dict.fromkeys(name for point in found.points for name in point.options)
+    figures = dict.fromkeys(name for point in found.points for name in point.figures)
+    text = io.StringIO()
+    rows = csv.writer(text, lineterminator="\n")
+    # An option may share its name with a figure.
+    headings = [f"option_{name}" for name in options]
+    rows.writerow(["name", "status", "on_front", *figures, *headings, "layout", "reason"])
+    for point in found.points:
+        cells = [point.name, point.status, int(point.on_front)]
+        cells += [point.figures.get(name) for name in figures]
+        cells += [point.options.get(name) for name in options]
+        cells += [_layout_path(point, base), point.reason]
+        rows.writerow(map(_inert, cells))
+    return text.getvalue()
+
+
+def _layout_path(point: Point, base: Path | None) -> str | None:
+    if point.layout is None:
+        return None
+    return point.layout.relative_to(base).as_posix() if base else str(point.layout)
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would take text that starts like a formula for one."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,147 @@
+"""An exploration, from the back end's choices to the files."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from os.path import lexists
+from pathlib import Path
+
+from dfc.compiler.backend import Progress
+from dfc.compiler.errors import UsageError
+from dfc.driver import task_of
+from dfc.exploring.cluster import run_on_cluster
+from dfc.exploring.journal import Journal
+from dfc.exploring.points import Candidate, Outcome, candidates_of, packed, versions
+from dfc.exploring.results import Exploration, Point, as_csv, as_json, costs, front_of
+from dfc.exploring.workers import cores, run_here
+from dfc.files import check_folder, check_replaceable, write_files
+from dfc.request import Request, request_of
+from dfc.source import Source
+from dfc.verification import Checks
+
+
+@dataclass(frozen=True, slots=True)
+class _Places:
+    folder: Path
+    stem: str
+
+    def summary(self, suffix: str) -> Path:
+        return self.folder / f"{self.stem}.explore.{suffix}"
+
+    @property
+    def points(self) -> Path:
+        return self.folder / f"{self.stem}.points"
+
+    def layout(self, candidate: Candidate) -> Path:
+        return self.points / f"{candidate.name}.layout.json"
+
+    def check(self, candidates: Sequence[Candidate]) -> None:
+        check_folder(self.points)
+        for path in (self.summary("json"), self.summary("png"), *map(self.layout, candidates)):
+            check_replaceable(path)
+        # A table has no place to say who wrote it, so the JSON beside it vouches for it.
+        if not lexists(self.summary("json")):
+            check_replaceable(self.summary("csv"))
+
+
+def explore(
+    source: Source,
+    target: str,
+    given: Mapping[str, object],
+    folder: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> Exploration:
+    if jobs is not None and scheduler is not None:
+        raise UsageError("--jobs does not apply with --scheduler, whose workers decide")
+    if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
+        raise UsageError("--jobs must be at least 1")
+    request = request_of(target, given)
+    candidates = {each.name: each for each in candidates_of(request, given)}
+    places = _Places(folder, f"{source.path.stem}.{request.target}")
+    places.check([*candidates.values()])
+    task = task_of(source, Checks(seed=request.options.seed), lambda stage, _: progress(stage, 0))
+
+    journal = Journal(places.points / ".finished", source, request.target)
+    outcomes: dict[str, Outcome] = {}
+
+    def keep(candidate: Candidate, outcome: Outcome) -> None:
+        outcomes[candidate.name] = outcome
+        if outcome.layout:
+            write_files({places.layout(candidate): outcome.layout})
+
+    for candidate in candidates.values():
+        if earlier := journal.recall(candidate):
+            keep(candidate, earlier)
+    resumed = len(outcomes)
+
+    parcel, expected = packed(task), versions(request.target)
+    if work := {
+        name: (parcel, request.target, candidate.given, expected)
+        for name, candidate in candidates.items()
+        if name not in outcomes
+    }:
+        progress(f"trying {len(work)} of {len(candidates)} points", resumed / len(candidates))
+        arrivals = (
+            run_here(work, jobs or cores())
+            if scheduler is None
+            else run_on_cluster(work, scheduler, progress)
+        )
+        with closing(arrivals):
+            for name, outcome in arrivals:
+                journal.record(candidates[name], outcome)
+                keep(candidates[name], outcome)
+                progress(f"{name}: {outcome.status}", len(outcomes) / len(candidates))
+
+    found = _judged(
+        request, source.entry, [(c, outcomes[n]) for n, c in candidates.items()], places
+    )
+    places.check([])
+    return _written(replace(found, resumed=resumed, notes=task.gathered.notes), places)
+
+
+def _judged(
+    request: Request, entry: str, tried: Sequence[tuple[Candidate, Outcome]], places: _Places
+) -> Exploration:
+    figures = {c.name: outcome.figures for c, outcome in tried if outcome.status == "verified"}
+    backend = request.backend
+    tradeoffs = tuple(n for n in backend.tradeoffs if all(n in each for each in figures.values()))
+    front = front_of(figures, tradeoffs)
+    points = [
+        Point(
+            name=candidate.name,
+            options=candidate.changes,
+            status=outcome.status,
+            on_front=candidate.name in front,
+            figures=outcome.figures,
+            layout=places.layout(candidate) if outcome.layout else None,
+            reason=outcome.reason,
+        )
+        for candidate, outcome in tried
+    ]
+    verified = [point for point in points if point.name in figures]
+    verified.sort(key=lambda point: (not point.on_front, costs(point.figures, tradeoffs)))
+    ordered = (*verified, *(point for point in points if point.name not in figures))
+    return Exploration(request.target, entry, backend.figures_heading, tradeoffs, ordered)
+
+
+def _written(found: Exploration, places: _Places) -> Exploration:
+    files: dict[Path, str | bytes] = {
+        places.summary("json"): json.dumps(as_json(found, places.folder), indent=2) + "\n",
+        places.summary("csv"): as_csv(found, places.folder),
+    }
+    notes, picture = found.notes, places.summary("png")
+    if found.front and len(found.tradeoffs) > 1:
+        if find_spec("matplotlib"):
+            from dfc.exploring.plot import plot
+
+            files[picture] = plot(found)
+        else:
+            notes += ("for a plot, `pip install matplotlib` and run this again: it resumes",)
+    write_files(files)
+    if picture not in files:
+        picture.unlink(missing_ok=True)  # an earlier run's, which would belie this one
+    return replace(found, files=tuple(files), notes=notes)

@@ -1,0 +1,76 @@
+"""All that a back end may import from dfc. docs/backends.md describes each name."""
+
+from dfc.compiler.backend import (
+    Backend,
+    Choice,
+    Dump,
+    Figures,
+    Progress,
+    Session,
+    Simulation,
+    Subject,
+)
+from dfc.compiler.bitslice import bitslice
+from dfc.compiler.errors import CompileError, ImageError, SimulationError, Span, UsageError
+from dfc.compiler.expand import expand
+from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Signature, State
+from dfc.compiler.interpret import input_words, interpret, number_of
+from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
+from dfc.compiler.printing import graph_text
+from dfc.compiler.rewrite import Rewriter, live_values, rewrite
+from dfc.compiler.roll.registers import pack_state_bits
+from dfc.compiler.roll.replay import replay
+from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
+from dfc.compiler.semantics import evaluate
+from dfc.plugin.documents import member, read_document, read_signature, signature_json
+from dfc.plugin.rolling import routines
+
+__all__ = [
+    "Access",
+    "Backend",
+    "Choice",
+    "CompileError",
+    "Construct",
+    "Dump",
+    "Figures",
+    "FileOption",
+    "Graph",
+    "ImageError",
+    "Instruction",
+    "Json",
+    "Kind",
+    "Op",
+    "Option",
+    "Options",
+    "Port",
+    "Progress",
+    "Rewriter",
+    "Routine",
+    "Scope",
+    "Session",
+    "Signature",
+    "Simulation",
+    "SimulationError",
+    "Span",
+    "State",
+    "Subject",
+    "TextFile",
+    "UsageError",
+    "bitslice",
+    "evaluate",
+    "expand",
+    "graph_text",
+    "input_words",
+    "interpret",
+    "live_values",
+    "member",
+    "number_of",
+    "pack_state_bits",
+    "read_document",
+    "read_signature",
+    "replay",
+    "rewrite",
+    "routine_text",
+    "routines",
+    "signature_json",
+]

@@ -1,0 +1,21 @@
+"""Rolling, for a back end that wants loops kept as loops and needs no say in how."""
+
+from collections.abc import Callable, Iterator
+
+from dfc.compiler.graph import Graph, Op
+from dfc.compiler.roll import Style, roll
+from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.routine import Routine
+
+
+def routines(
+    graph: Graph, weigh: Callable[[Op], float] = lambda op: 1, memory_words: int = 256
+) -> Iterator[Routine]:
+    """Ever smaller routines for a graph, from the one with no loop to the one with most.
+
+    `weigh` estimates an operation's code, in words. `memory_words`, a power of two, is the size of
+    the largest memory that a routine may ask for.
+    """
+    for bodies, _ in rollings(graph, weigh):
+        if routine := roll(graph, bodies, Style(), memory_words):
+            yield routine
