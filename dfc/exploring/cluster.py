@@ -1,6 +1,8 @@
 """Tries points on a Dask cluster. Its workers need dfc and the back end, but none of the files."""
 
-from collections.abc import Generator
+import logging
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from dfc.compiler.backend import Progress
@@ -29,13 +31,32 @@ def run_on_cluster(
             f"cannot reach a Dask scheduler at {address}: {error}",
             hint="give the address that `dask scheduler` prints, like tcp://HOST:8786",
         ) from None
-    with client:
+    with _without_tracebacks(), client:
         if not client.nthreads():
             progress("waiting for a Dask worker", 0)
         names = {client.submit(try_point, *job, pure=False): name for name, job in jobs.items()}
         for future in dask.as_completed(names, loop=client.loop):
             try:
                 outcome = future.result()
-            except Exception as error:  # a lost scheduler, or a point that kills every worker
-                outcome = Outcome("failed", f"Dask gave up: {type(error).__name__}: {error}")
+            except dask.KilledWorker:
+                outcome = Outcome("failed", "every worker that tried it died")
+            except Exception as error:  # the scheduler is lost, or a worker has no dfc
+                outcome = Outcome(
+                    "failed", f"Dask gave up: {getattr(error, 'reason', None) or error}"
+                )
             yield names[future], outcome
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client logs pages of them when it loses its scheduler, which the outcomes report."""
+
+    def is_brief(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    log = logging.getLogger("distributed.client")
+    log.addFilter(is_brief)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_brief)
