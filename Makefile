@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 # The C++ modules that `make native` builds.
-MODULES ?= simulator search
+MODULES ?= simulator search lpsp
 
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
@@ -67,4 +67,4 @@ install-check: $(INSTALLED)
 	$(BIN)/python -m benchmarks.install
 
 clean:
-	rm -rf build dist out backends/ga144/*.so
+	rm -rf build dist out backends/*/*.so

@@ -26,4 +26,150 @@ sender to a slot, in issue order, feeds its k-th taker. A program is accepted if
    by way of a word at a constant address; or in ranges that sizes, masks, shifts and offsets bound.
 
 The session and the block are judged apart, since the host waits for each to end.
+
+A long loop is followed until two turns leave the buffers alike. How the values moved between
+those turns is a guess at all later ones, which one more turn, with its number left open, proves
+by induction. A value that belies the guess is widened, and that turn is run again.
 """
+
+from collections.abc import Hashable, Mapping
+
+from dfc.backends.lpsp import ranges
+from dfc.backends.lpsp.contents import Contents, Known
+from dfc.backends.lpsp.image import Image
+from dfc.backends.lpsp.isa import WORD_BITS, Command, issued_commands
+from dfc.backends.lpsp.precedence import BrokenRuleError, Precedence, UnprovenAddressError
+from dfc.backends.lpsp.ranges import Range, anything, exactly, stepping
+from dfc.backends.lpsp.rules import form_faults
+from dfc.backends.lpsp.store import Control, lay_out, starts_of
+
+# Budgets, in commands followed.
+_MOST_WORK = 2_000_000
+_MOST_UNROLLED = 300_000
+# Induction costs about this many turns.
+_SHORT_LOOP = 5
+
+
+class _OverBudgetError(Exception):
+    pass
+
+
+def check(image: Image) -> tuple[list[str], list[str]]:
+    """The rules that the image breaks, and what could not be decided of it."""
+    if faults := list(form_faults(image)):
+        return faults, []
+    inputs = {field.address for field in image.inputs}
+    constants = {address: word for address, word in image.memory.items() if address not in inputs}
+    while True:
+        undecided: list[str] = []
+        written: set[Range] = set()
+        for program, name in enumerate(("session", "block")):
+            try:
+                written |= _prove(image, program, constants)
+            except BrokenRuleError as error:
+                faults.append(f"in the {name}: {error}")
+            except _OverBudgetError:
+                undecided.append(f"the {name} nests too many long loops and calls to be checked")
+        kept = dict(constants)
+        for low, high, _ in written:
+            for address in range(low, min(high + 1, image.machine.memory_words)):
+                kept.pop(address, None)
+        if faults or len(kept) == len(constants):
+            return faults, undecided
+        constants = kept
+
+
+def _prove(image: Image, program: int, constants: Mapping[int, int]) -> set[Range]:
+    """Returns the addresses that the program may write."""
+    try:
+        return _Walk(image, constants, unroll=False).prove(program)
+    except UnprovenAddressError:
+        if issued_commands(image.routines[program], image.subroutines) > _MOST_UNROLLED:
+            raise
+        return _Walk(image, constants, unroll=True).prove(program)
+
+
+class _Walk:
+    def __init__(self, image: Image, constants: Mapping[int, int], unroll: bool) -> None:
+        self.words = lay_out(image.routines)
+        self.starts = starts_of(image.routines)
+        self.unroll = unroll
+        self.contents = Contents(image, constants)
+        self.precedence = Precedence(image.machine, self.words, self.contents)
+
+    def prove(self, program: int) -> set[Range]:
+        self.body(self.starts[program])
+        self.precedence.finish()
+        return self.contents.written
+
+    def body(self, address: int) -> int:
+        """Follow a routine or one turn of a loop, and return the address of its last word."""
+        if self.precedence.issued > _MOST_WORK:
+            raise _OverBudgetError
+        while True:
+            word = self.words[address]
+            if isinstance(word, Command):
+                self.precedence.issue(address, word)
+            elif word.control is Control.LOOP:
+                address = self.loop(address + 1, word.argument)
+            elif word.control is Control.CALL:
+                self.body(word.argument)
+            else:
+                return address
+            address += 1
+
+    def loop(self, start: int, count: int) -> int:
+        end = self.body(start)
+        left = count - 1
+        shape: Hashable = None
+        before: Known = {}
+        while left:
+            if count > _SHORT_LOOP and left > 2 and not self.unroll:
+                last_shape, shape = shape, self.precedence.shape()
+                if shape == last_shape:
+                    # The last turn is followed as it is, since there a counter may well wrap.
+                    self.induce(start, left - 1, before)
+                    left = 1
+                before = dict(self.contents.known)
+            self.body(start)
+            left -= 1
+        return end
+
+    def induce(self, start: int, count: int, before: Known) -> None:
+        """Follow `count` turns at once. `before` is what was known one turn ago."""
+        contents, turns = self.contents, self.contents.turns
+        depth = len(turns)
+        turns.append(count)
+        guess = {
+            key: self.guess(before[key], now, depth)
+            for key, now in contents.known.items()
+            if key in before
+        }
+        first = contents.known
+        doubted: set[Hashable] = set()
+        while True:
+            contents.known = dict(guess)
+            self.body(start)
+            proven = True
+            for key, value in guess.items():
+                found = contents.known.get(key, anything())
+                if not ranges.within(found, value.plus(exactly(value.step_at(depth))), turns):
+                    wider = ranges.hull(value if key in doubted else first[key], found, turns)
+                    wider = wider.bounds(turns).cut(WORD_BITS, turns)
+                    guess[key] = ranges.widened(wider, turns) if key in doubted else wider
+                    doubted.add(key)
+                    proven = False
+            if proven:
+                break
+        turns.pop()
+        for key, value in contents.known.items():
+            step = value.step_at(depth)
+            contents.known[key] = value.plus(stepping(-step, depth)).plus(
+                exactly(step * (count - 1))
+            )
+
+    def guess(self, before: Range, now: Range, depth: int) -> Range:
+        step = now.low - before.low
+        if before.plus(exactly(step)) == now:
+            return now.plus(stepping(step, depth))
+        return ranges.widened(now, self.contents.turns)

@@ -10,7 +10,6 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from functools import cache
-from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,8 +18,10 @@ from dfc.backends.lpsp.machine import Machine, Region
 from dfc.compiler.errors import Span, UsageError
 
 FORMAT = "dfc-lpsp-machine/1"
-BUNDLED = ("default", "synchronous")
-_MAX_FILE_BYTES = 1 << 16
+BUNDLED = {
+    name: Path(__file__).with_name("machines") / f"{name}.toml"
+    for name in ("default", "synchronous")
+}
 
 Key = tuple[str, ...]
 
@@ -64,28 +65,6 @@ class WrongKeyError(ValueError):
 @cache
 def bundled_machine(name: str = "default") -> Machine:
     return parse_machine(_bundled_text(name), f"{name}.toml")
-
-
-def load_machine(path: str | Path) -> Machine:
-    """The machine in a file, or the bundled one of that name if there is no such file."""
-    path = Path(path)
-    if str(path).removesuffix(".toml") in BUNDLED and not path.is_file():
-        return bundled_machine(path.stem)
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise UsageError(
-            f"cannot read the machine description {path}: {error.strerror}",
-            hint=f"name a TOML file, or a bundled machine: {', '.join(BUNDLED)}",
-        ) from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise UsageError(f"{path} is too large to be a machine description")
-    try:
-        return parse_machine(data.decode("utf-8-sig"), str(path))
-    except UnicodeDecodeError as error:
-        span = Span(str(path), data.count(b"\n", 0, error.start) + 1, 1)
-        raise UsageError("this is not UTF-8 text", span=span, hint="save it as UTF-8") from None
 
 
 def parse_machine(text: str, file_name: str) -> Machine:
@@ -154,7 +133,7 @@ def from_tables(tables: Mapping[str, Any]) -> Machine:
 
 @cache
 def _bundled_text(name: str) -> str:
-    return (resources.files("dfc.backends.lpsp") / "machines" / f"{name}.toml").read_text("utf-8")
+    return BUNDLED[name].read_text("utf-8")
 
 
 def _check_format(stated: object) -> None:
