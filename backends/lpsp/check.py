@@ -126,6 +126,8 @@ class _Walk:
         while left:
             if count > _SHORT_LOOP and left > 2 and not self.unroll:
                 last_shape, shape = shape, self.precedence.shape()
+                if shape == last_shape and before == self.contents.known:
+                    break
                 if shape == last_shape:
                     # The last turn is followed as it is, since there a counter may well wrap.
                     self.induce(start, left - 1, before)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from dfc.backends.lpsp.isa import Code
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.graph import Signature
+from dfc.plugin import Signature
 
 
 @dataclass(frozen=True, slots=True)

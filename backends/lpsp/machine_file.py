@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from dfc.backends.lpsp.isa import Unit
 from dfc.backends.lpsp.machine import Machine, Region
-from dfc.compiler.errors import Span, UsageError
+from dfc.plugin import Span, UsageError
 
 FORMAT = "dfc-lpsp-machine/1"
 BUNDLED = {

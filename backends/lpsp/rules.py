@@ -7,7 +7,7 @@ from dfc.backends.lpsp.image import Field, Image
 from dfc.backends.lpsp.isa import Call, Code, Command, Loop, Unit
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.store import lay_out, mention
-from dfc.compiler.graph import Port
+from dfc.plugin import Port
 
 
 def form_faults(image: Image) -> Iterator[str]:

@@ -12,8 +12,7 @@ from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.isa import Unit, issued_commands
 from dfc.backends.lpsp.rules import form_faults
 from dfc.backends.lpsp.store import encode, lay_out, starts_of
-from dfc.compiler.backend import Session
-from dfc.compiler.errors import ImageError, SimulationError
+from dfc.plugin import ImageError, Session, SimulationError
 
 MAX_COMMANDS = 10**10
 FIRING = struct.Struct("=qqIIII")

@@ -1,0 +1,42 @@
+"""`python -m dfc.backends.lpsp FILE`: assembles a listing or a binary, and prints its image."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from dfc.backends.lpsp.assembler import assemble
+from dfc.backends.lpsp.check import check
+from dfc.backends.lpsp.image_file import FAMILY, from_binary, to_json
+from dfc.plugin import ImageError
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="python -m dfc.backends.lpsp",
+        description="Assemble and check LPSP code, and print the image that `dfc run` takes.",
+    )
+    parser.add_argument("file", type=Path, help="a .lpsp listing or a .bin binary")
+    path: Path = parser.parse_args().file
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        parser.error(f"cannot read {path}: {error.strerror}")
+    try:
+        if data.startswith(FAMILY.encode()):
+            image = from_binary(data, str(path))
+        else:
+            image = assemble(data.decode(errors="replace"), str(path))
+        faults, undecided = check(image)
+        if faults:
+            raise ImageError(f"{path}: " + "\n".join(faults))
+    except ImageError as error:
+        print(error, file=sys.stderr)
+        return 1
+    for doubt in undecided:
+        print(f"warning: {path}: {doubt}", file=sys.stderr)
+    sys.stdout.write(to_json(image))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
