@@ -22,7 +22,7 @@ Dump = Callable[[str, Callable[[], str]], None]
 """Offered each stage's name and a function that prints it, to call only if it is wanted."""
 
 Figures = Mapping[str, int | float]
-"""By name. A name ends in its unit, if it has one: `_ns`, `_nj` or `_mbps`."""
+"""By name. A name ends in its unit, if it has one: `_ns`, `_nj`, `_mbps` or `_v`."""
 
 Choice = Mapping[str, object]
 """Options as `dfc.compile` takes them. A file may be a `TextFile`; None takes an option away."""

@@ -12,7 +12,6 @@ class Profile:
     traffic: dict[tuple[int, int], int]
     grain: int
     path: list[tuple[int, int, int]]  # node, start, end
-    path_is_sampled: bool
     path_running: dict[int, int]
     path_traffic: dict[tuple[int, int], int]
 

@@ -13,6 +13,7 @@ from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
+from dfc.backends.ga144.supply import at_supply
 from dfc.compiler.backend import (
     Backend,
     Choice,
@@ -58,7 +59,8 @@ class GA144(Backend[Image, Settings]):
         return Simulation(run.results, (run.session_times, run.block_times))
 
     def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
-        figures = asdict(simulate.measure(image, session))
+        figures = asdict(at_supply(simulate.measure(image, session), settings.vdd))
+        figures["supply_v"] = settings.vdd
         return {name: round(value, 6) for name, value in figures.items()}
 
     def picture(self, image: Image) -> object:
@@ -76,7 +78,9 @@ class GA144(Backend[Image, Settings]):
     def files(
         self, image: Image, settings: Settings, subject: Subject
     ) -> Mapping[str, str | bytes]:
-        return {".ga": ga_source(image)}
+        from dfc.backends.ga144.report import report_html
+
+        return {".ga": ga_source(image), ".html": report_html(image, settings.vdd, subject)}
 
     def choices(self, options: Options) -> Iterable[Choice]:
         return choices_within(settings_of(options))

@@ -44,7 +44,7 @@ def listing(image: Image) -> str:
     """Every node's start state and words."""
     sections = []
     for number, node in sorted(image.nodes.items()):
-        notes = [describe(node), _links(number, image), *_start_state(node)]
+        notes = [describe(node), _links(number, image), *start_state(node)]
         header = "".join(f"\\ {note}\n" for note in notes)
         sections.append(f"node {number:03}\n{header}{disassemble(node)}")
     return "\n".join(sections)
@@ -77,7 +77,7 @@ def _links(number: int, image: Image) -> str:
     return ", ".join(links) or "no neighbours"
 
 
-def _start_state(node: Node) -> Iterator[str]:
+def start_state(node: Node) -> Iterator[str]:
     registers = {"p": node.p, "a": node.a, "b": node.b}
     yield ", ".join(
         f"{name} = {value:#x}" for name, value in registers.items() if value is not None

@@ -34,10 +34,10 @@ def _host_lines(host: Host) -> Iterator[str]:
     yield f"\\ Node {host.node:03} is a host. It is left empty for a pin driver that transfers,"
     for heading, transfers in (("for each session", host.session), ("for each block", host.block)):
         yield f"\\ {heading}:" + ("" if transfers else " nothing")
-        yield from (f"\\   {_transfer_text(transfer)}" for transfer in transfers)
+        yield from (f"\\   {transfer_text(transfer)}" for transfer in transfers)
 
 
-def _transfer_text(transfer: Transfer) -> str:
+def transfer_text(transfer: Transfer) -> str:
     partner = f"{'to' if transfer.inbound else 'from'} {transfer.neighbour:03}"
     if transfer.name is None:
         return f"{partner}: the constant {transfer.value}"

@@ -5,17 +5,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dfc.backends.ga144 import chip
+from dfc.backends.ga144.supply import TIME_RATIOS
 from dfc.compiler.errors import UsageError
 from dfc.compiler.options import Effort, Json, Objective, Option, Options
 
-VOLTAGES = (1.8, 2.0, 2.2)
+VOLTAGES = tuple(TIME_RATIOS)
 
 OPTIONS = (
     Option("max_nodes", "N", "The most nodes for one instance, I/O nodes included."),
     Option("io", "NODE[,NODE]", "The I/O nodes to use.", is_list=True),
     Option("avoid", "NODE[,NODE]", "Nodes to leave alone.", is_list=True),
     Option("instances", "N|max", "How many copies to seat on the chip."),
-    Option("vdd", "1.8|2.0|2.2", "The supply, in volts, for which to give the figures."),
+    Option(
+        "vdd",
+        "1.8|2.0|2.2",
+        "The supply, in volts, for the figures. 2.2 is above the recommended range.",
+    ),
 )
 
 

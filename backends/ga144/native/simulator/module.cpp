@@ -156,7 +156,6 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("traffic", &Profile::traffic)
         .def_readonly("grain", &Profile::grain)
         .def_property_readonly("path", path_of)
-        .def_readonly("path_is_sampled", &Profile::path_is_sampled)
         .def_readonly("path_running", &Profile::path_running)
         .def_readonly("path_traffic", &Profile::path_traffic);
     py::class_<Outcome>(module, "Outcome")

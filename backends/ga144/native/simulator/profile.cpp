@@ -84,15 +84,17 @@ void Profiler::extend(Trail& trail, Site site, Picoseconds start) const {
     if (earlier && earlier->step.node == step.node && earlier->step.end == step.start) {
         step.start = earlier->step.start;
         earlier = earlier->earlier;
-    } else if (earlier && slot_of(step.start) == slot_of(earlier->step.start)) {
-        trail.is_sampled = true;
+    } else if (earlier && earlier->count >= steps_allowed(step.start)) {
         return;
     }
-    trail.last = std::make_shared<const Trace>(Trace{step, std::move(earlier)});
+    const int64_t count = earlier ? earlier->count + 1 : 1;
+    trail.last = std::make_shared<const Trace>(Trace{step, count, std::move(earlier)});
 }
 
-// A path keeps at most one step that starts in each of `kMostSteps` equal parts of the window.
-Picoseconds Profiler::slot_of(Picoseconds time) const { return time / (length_ / kMostSteps + 1); }
+// A path has a quarter of its steps to spend at once, and earns the rest evenly over the window.
+int64_t Profiler::steps_allowed(Picoseconds time) const {
+    return kMostSteps / 4 + time / (length_ / (kMostSteps * 3 / 4) + 1);
+}
 
 Profile Profiler::finish() && {
     Profile profile;
@@ -109,7 +111,6 @@ Profile Profiler::finish() && {
         profile.path.push_back(trace->step);
     }
     std::ranges::reverse(profile.path);
-    profile.path_is_sampled = critical_.is_sampled;
     profile.path_traffic = by_number(critical_.traffic);
     profile.traffic = by_number(traffic_);
     profile.grain = grain_;

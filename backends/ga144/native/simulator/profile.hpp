@@ -22,7 +22,7 @@ struct Window {
 // These bound a profile. A path is freed by recursion, so its
 // bound is also one on the stack.
 constexpr size_t kMostBursts = 16000;
-constexpr Picoseconds kMostSteps = 4000;
+constexpr int64_t kMostSteps = 4000;
 
 // Why a station slept.
 struct Wait {
@@ -51,9 +51,8 @@ struct Profile {
     std::map<int, std::vector<Burst>> bursts;
     std::map<int, std::map<int, Picoseconds>> waits;  // by the address of the word that waited
     std::map<Link, uint64_t> traffic;
-    Picoseconds grain = 0;   // bursts that started closer than this were joined
-    std::vector<Step> path;  // a sample of it, if it has too many steps
-    bool path_is_sampled = false;
+    Picoseconds grain = 0;                    // bursts that started closer than this were joined
+    std::vector<Step> path;                   // a sample of it, if it has too many steps
     std::map<int, Picoseconds> path_running;  // the rest of the path's time is in transfers
     std::map<Link, uint64_t> path_traffic;
 };
@@ -76,6 +75,7 @@ class Profiler {
 
     struct Trace {
         Step step;
+        int64_t count;  // of the steps up to this one
         std::shared_ptr<const Trace> earlier;
     };
 
@@ -84,7 +84,6 @@ class Profiler {
     struct Trail {
         Picoseconds end = 0;
         std::shared_ptr<const Trace> last;
-        bool is_sampled = false;
         std::array<Picoseconds, kSites> running{};
         ByLink traffic{};
     };
@@ -100,7 +99,7 @@ class Profiler {
     Picoseconds within(Picoseconds time) const;
     void append(std::vector<Burst>& bursts, const Burst& burst);
     void coarsen();
-    Picoseconds slot_of(Picoseconds time) const;
+    int64_t steps_allowed(Picoseconds time) const;
     void extend(Trail& trail, Site site, Picoseconds start) const;
 
     Window window_;
