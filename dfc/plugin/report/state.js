@@ -102,7 +102,7 @@ const PALETTE = [
 
 function layerColour(layer) {
   if (layer < 0) return "#c3c9d2";
-  return PALETTE[layer] ?? `hsl(${30 + ((layer * 111) % 290)} 55% ${62 + (layer % 3) * 8}%)`;
+  return PALETTE[layer] ?? `hsl(${30 + ((layer * 111) % 290)} 60% ${70 + (layer % 3) * 6}%)`;
 }
 
 const mainLayer = (part) => part.layers[0]?.[0] ?? -1;
