@@ -127,7 +127,7 @@ def from_tables(tables: Mapping[str, Any]) -> Machine:
         )
     name = tables.get("name", "unnamed")
     if not isinstance(name, str) or not name.isprintable():
-        raise WrongKeyError(("name",), "must be a string of one line")
+        raise WrongKeyError(("name",), "must be a string of printable characters")
     return Machine(name, _regions(tables.get("regions", defaults["regions"])), **numbers)
 
 

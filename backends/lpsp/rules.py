@@ -1,5 +1,6 @@
 """The form that every image has: whatever can be judged without following its commands."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from dfc.backends.lpsp import isa
@@ -25,6 +26,13 @@ def form_faults(image: Image) -> Iterator[str]:
     yield from _constant_faults("S-box store", image.sbox, machine.sbox_entries, isa.SBOX_BITS)
     yield from _field_faults(image.inputs, image.signature.inputs, machine)
     yield from _field_faults(image.result, (image.signature.result,), machine)
+    once = {port.name: port.once for port in image.signature.inputs}
+    if len(once) < len(image.signature.inputs):
+        yield "two inputs have the same name"
+    writes = Counter((once.get(field.name), field.address) for field in image.inputs)
+    for (_, address), count in writes.items():
+        if count > 1:
+            yield f"the host writes one input over another input, at address {address}"
 
 
 def command_fault(command: Command, machine: Machine) -> str | None:
@@ -94,7 +102,6 @@ def _field_faults(
 ) -> Iterator[str]:
     by_name = {port.name: port for port in ports}
     ends: dict[str, int] = {}
-    written: set[tuple[bool, int]] = set()
     for field in sorted(fields, key=lambda field: field.bit):
         port = by_name.get(field.name)
         where = f"the word for bit {field.bit} of {field.name}"
@@ -108,8 +115,5 @@ def _field_faults(
             yield f"{where} overlaps another"
         elif not 0 <= field.address < machine.memory_words:
             yield f"{where} is at {field.address}, past the {machine.memory_words} of the memory"
-        elif field.name != "result" and (port.once, field.address) in written:
-            yield f"{where} is at {field.address}, where the host writes another input"
         else:
             ends[field.name] = field.bit + field.width
-            written.add((port.once, field.address))
