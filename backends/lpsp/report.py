@@ -11,6 +11,7 @@ from dfc.plugin import Subject
 from dfc.plugin.report import Bar, Part, Place, Report, Row, Scene, html
 
 _MOST_FIRINGS = 16_000
+_COLUMNS = 10
 _UNNAMED = "other commands"  # with a space, which the name of a layer cannot have
 
 
@@ -22,13 +23,13 @@ def report_html(image: Image, subject: Subject) -> str:
     if session.commands:
         about = "the work on `once` inputs, which the cold latency adds"
         scenes.append(_scene("Session", about, image, words, session, in_session))
-    regions = image.machine.regions
+    parts = list(_parts(image, words, in_session + in_block))
     report = Report(
         title=f"{image.signature.name} on the LPSP",
         figures_heading=f"Model time on the machine {image.machine.name}, with fixed arbitration.",
         noun="unit",
-        grid=(max(len(region.units) for region in regions), len(regions)),
-        parts=list(_parts(image, words, in_session + in_block)),
+        grid=(_COLUMNS, parts[-1].cell[1] + 1),
+        parts=parts,
         listing=list(_rows(image, words)),
         scenes=scenes,
         row_times_heading="busy",
@@ -90,8 +91,10 @@ def _parts(image: Image, words: Sequence[Word], issues: Counter[int]) -> Iterato
     by_unit = defaultdict(list)
     for address, command in _commands(words):
         by_unit[command.unit].append((address, command))
-    for row, region in enumerate(image.machine.regions):
-        for column, unit in enumerate(region.units):
+    top = 0
+    for region in image.machine.regions:
+        group = f"region {region.name}, {region.mhz:g} MHz"
+        for index, unit in enumerate(region.units):
             layers: Counter[str] = Counter()
             lines: Counter[Place] = Counter()
             for address, command in by_unit[unit]:
@@ -101,14 +104,15 @@ def _parts(image: Image, words: Sequence[Word], issues: Counter[int]) -> Iterato
             stored = len(by_unit[unit])
             yield Part(
                 unit.name,
-                (column, row),
+                (index % _COLUMNS, top + index // _COLUMNS),
                 caption=f"{stored:,} command{'s' * (stored != 1)}" if stored else "unused",
-                group=f"{region.name}, {region.mhz:g} MHz",
-                facts=[f"in {region.name}, at {region.mhz:g} MHz"],
+                group=group,
+                facts=[group],
                 rows=[address for address, _ in by_unit[unit]],
                 layers=layers,
                 lines=lines,
             )
+        top += -(-len(region.units) // _COLUMNS)
 
 
 def _scene(

@@ -71,7 +71,8 @@ function cell(part, index) {
   const running = shownPath()?.running ?? [];
   const weight = running[index] && 1 + 3 * Math.sqrt(running[index] / Math.max(...running));
   const meter = { x: 5, y: CELL_HEIGHT - 8, width: CELL_WIDTH - 10, height: 3.5, rx: 1.5 };
-  const marks = [index === state.part && "selected", !isInFocus(part) && "dimmed"];
+  const isDimmed = !isInFocus(part) || isBystander(index);
+  const marks = [index === state.part && "selected", isDimmed && "dimmed"];
   const attributes = {
     id: `part-${index}`,
     class: ["part", ...marks.filter(Boolean)].join(" "),
@@ -131,6 +132,11 @@ function arc(from, to, words, most) {
 
 // Where links join more than neighbours they would hide the parts, so only the chosen one's show.
 const isMesh = data.scenes.every((each) => each.traffic.every(([a, b]) => areNeighbours(a, b)));
+
+function isBystander(index) {
+  if (isMesh || state.part < 0 || state.part === index || state.line >= 0) return false;
+  return !scene().traffic.some(([a, b]) => [a, b].includes(index) && [a, b].includes(state.part));
+}
 
 function drawGrid() {
   const { traffic } = scene();
