@@ -2,18 +2,15 @@
 depend on the key."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from dfc.backends.lpsp import _simulator
 from dfc.backends.lpsp.isa import Command, Destination, Unit
 from dfc.backends.lpsp.store import Word, mention
-
-if TYPE_CHECKING:
-    from dfc.backends.lpsp._simulator import Fault
 
 _MAX_LINES = 12
 
 
-def explain(fault: "Fault", words: Sequence[Word]) -> str:
+def explain(fault: "_simulator.Fault", words: Sequence[Word]) -> str:
     if fault["kind"] == "address":
         return f"{mention(words, fault['command'])} has an address past the end of its memory"
     if fault["kind"] == "overtook":
@@ -34,7 +31,7 @@ def _slot(numbers: tuple[int, int, int]) -> Destination:
 class _Standstill:
     """A run in which nothing more can happen. Causes are told before their effects."""
 
-    def __init__(self, fault: "Fault", words: Sequence[Word]) -> None:
+    def __init__(self, fault: "_simulator.Fault", words: Sequence[Word]) -> None:
         self.words = words
         self.stalled = fault["command"]
         self.waiting = sorted(fault["waiting"])
