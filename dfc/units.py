@@ -20,8 +20,9 @@ def unit_for(name: str, value: float) -> tuple[float, str]:
     return next((each for each in units if value >= each[0]), units[-1])
 
 
-def shown(name: str, value: float) -> str:
-    scale, unit = unit_for(name, value)
+def shown(name: str, value: float, like: float | None = None) -> str:
+    """In the unit that suits the value, or that suits `like`."""
+    scale, unit = unit_for(name, value if like is None else like)
     if unit:
         return (
             f"{value / scale:.4g} {unit}" if value < 1e4 * scale else f"{value / scale:.0f} {unit}"

@@ -90,10 +90,10 @@ def explored(found: "dfc.Exploration", file: str) -> str:
     share = f"{len(found.front)} of {counted(len(found.points), 'point')} on the front"
     lines = [f"{found.entry} on {found.target}: {share}; {found.figures_heading}"]
     if found.front:
-        rows = [["", *map(label_of, found.tradeoffs), "layout"]]
-        for number, point in enumerate(found.front, 1):
-            figures = (shown(name, point.figures[name]) for name in found.tradeoffs)
-            rows.append([str(number), *figures, point.name])
+        columns = [[label_of(n), *_column(n, found.front)] for n in found.tradeoffs]
+        numbers = ["", *(str(number + 1) for number in range(len(found.front)))]
+        names = ["layout", *(point.name for point in found.front)]
+        rows = list(zip(numbers, *columns, names, strict=True))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", *("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)]
     if beaten := [p for p in found.points if p.status == "verified" and not p.on_front]:
@@ -108,6 +108,12 @@ def explored(found: "dfc.Exploration", file: str) -> str:
         command = ["dfc", "compile", file, "--layout", str(found.front[0].layout)]
         lines.append(f"build a point: {shlex.join(command)}")
     return "\n".join(lines)
+
+
+def _column(name: str, points: Sequence["dfc.Point"]) -> list[str]:
+    """In one unit, so that the rows can be compared at a glance."""
+    least = min(point.figures[name] for point in points)
+    return [shown(name, point.figures[name], like=least) for point in points]
 
 
 def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
