@@ -1,0 +1,72 @@
+"""Rewrites a graph in the ways that may suit the machine, before any command is chosen."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
+from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.bitslice import bitslice
+from dfc.compiler.expand import expand
+from dfc.compiler.fuse import Budget, fuse_tables
+from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.packing import pack_input_xors, varying
+from dfc.compiler.rewrite import live_values
+from dfc.compiler.tabulate import tabulate
+
+_BLOCK_WEIGHT = 1000  # a command of the block matters as much as this many of the session
+_TABLE_SHARE = 0.75  # of the block memory, at most, for fused tables
+
+
+def polynomial(graph: Graph) -> int | None:
+    """The field that gets the polynomial register. Products in any other are done by logic."""
+    weights: Counter[int] = Counter()
+    for op, live, varies in zip(graph.ops, live_values(graph), varying(graph), strict=True):
+        if live and op.known is None and isinstance(op.attr, int) and op.width <= WORD_BITS:
+            if op.kind is Kind.GFMUL:
+                weights[op.attr] += _BLOCK_WEIGHT if varies else 1
+            elif _has_inverter(op):
+                weights[op.attr] += op.width * (_BLOCK_WEIGHT if varies else 1)
+    return max(weights, key=weights.__getitem__, default=None)
+
+
+def _has_inverter(op: Op) -> bool:
+    """Up to a byte, a table is faster than MULINV."""
+    return op.kind is Kind.GFINV and op.width in SIZES and op.width > SBOX_BITS
+
+
+def legalise(graph: Graph, poly: int | None) -> Graph:
+    """Expand the arithmetic that has no FU."""
+
+    def native(op: Op) -> bool:
+        if op.kind is Kind.ADDMOD:
+            return op.width <= WORD_BITS
+        return _has_inverter(op) and op.attr == poly
+
+    # `expand` takes every operation of these kinds, so those to keep pass it as another kind.
+    def hidden(op: Op) -> Op:
+        return op._replace(kind=Kind.PICK, attr=op.kind.value) if native(op) else op
+
+    def shown(op: Op) -> Op:
+        if op.kind is not Kind.PICK or op.attr is None:
+            return op
+        return op._replace(kind=Kind(op.attr), attr=poly if Kind(op.attr) is Kind.GFINV else None)
+
+    graph = expand(replace(graph, ops=tuple(map(hidden, graph.ops))), WORD_BITS)
+    return replace(graph, ops=tuple(map(shown, graph.ops)))
+
+
+def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:
+    """Equal graphs, each with a name. A rewrite that changes nothing gives no variant."""
+    budget = Budget(WORD_BITS, int(machine.memory_words * _TABLE_SHARE), machine.sbox_entries)
+    for name, rewrite in (("bitsliced", bitslice), ("as written", None), ("tabulated", tabulate)):
+        base = rewrite(graph) if rewrite else graph
+        if rewrite and base is graph:
+            continue
+        fused = [base]
+        for suffix, index_bits in (("fused in pairs", SBOX_BITS), ("fused", 0)):
+            new = fuse_tables(base, budget, index_bits)
+            if all(new.ops != other.ops for other in fused):
+                fused.append(new)
+                yield f"{name}, {suffix}", pack_input_xors(new, WORD_BITS)
+        yield name, pack_input_xors(base, WORD_BITS)
