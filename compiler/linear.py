@@ -4,6 +4,7 @@ The trail ends at a *sink*: a value that is needed as such, because something th
 takes it, or because it meets the results of later lookups.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -42,6 +43,36 @@ def follow_lookups(graph: Graph) -> Trails:
             if not linear[value] or generation[arg] < below:
                 needed.add(arg)
 
+    trails, pending = _follow(graph, linear, ones, needed)
+    forks = _forks(graph, trails, pending)
+    return _follow(graph, linear, ones, needed | forks)[0] if forks else trails
+
+
+def _forks(graph: Graph, trails: Trails, pending: dict[Value, dict[Value, Images]]) -> set[Value]:
+    """Words that one sink holds whole while they also go elsewhere, as half of a Feistel state
+    does. Following both ways would read every table twice."""
+    ops, live = graph.ops, live_values(graph)
+    uses = Counter(arg for value, op in enumerate(ops) if live[value] for arg in op.args)
+    forks = set()
+    for sink in trails.sinks:
+        value = sink
+        while len(above := [arg for arg in ops[value].args if arg in pending]) == 1:
+            value = above[0]
+            if uses[value] > 1:
+                if (
+                    len(pending[value]) > 1
+                    and _MOST_INDEX_BITS < ops[value].width <= ops[sink].width
+                ):
+                    forks.add(value)
+                break
+    return forks
+
+
+def _follow(
+    graph: Graph, linear: Sequence[bool], ones: Sequence[int], needed: set[Value]
+) -> tuple[Trails, dict[Value, dict[Value, Images]]]:
+    """Also gives the values on the way to the sinks."""
+    ops, varies, live = graph.ops, varying(graph), live_values(graph)
     pending: dict[Value, dict[Value, Images]] = {}
     sinks: dict[Value, dict[Value, Images]] = {}
     depth: list[int] = []
@@ -56,7 +87,7 @@ def follow_lookups(graph: Graph) -> Trails:
             parts = _through(ops, op, [pending.get(arg, {}) for arg in op.args])
             ends = value in needed or len(parts) > _MOST_LOOKUPS
             (sinks if ends else pending)[value] = parts
-    return Trails(sinks, depth)
+    return Trails(sinks, depth), pending
 
 
 def _is_linear(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> bool:

@@ -3,7 +3,7 @@
 prepare, candidates           rewrites of the graph, straight or rolled
 straight, rolled, select      operations to commands, by way of `words` and `gather`
 tasks, order, tags, schedule  commands to an order of issue, with tags
-bound                         the time that no order can beat
+link, bound                   the image, and the time that no order can beat
 """
 
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ from dataclasses import replace
 from dfc.backends.lpsp.codegen.bound import lower_bound
 from dfc.backends.lpsp.codegen.candidates import Attempt, generations
 from dfc.backends.lpsp.codegen.dag import NoRoomError
+from dfc.backends.lpsp.codegen.link import link
 from dfc.backends.lpsp.codegen.prepare import legalise, polynomial
-from dfc.backends.lpsp.codegen.program import Program, program_text, runs
+from dfc.backends.lpsp.codegen.program import Program, program_text, runs, too_long
 from dfc.backends.lpsp.codegen.schedule import Scheduler
-from dfc.backends.lpsp.codegen.straight import too_long
 from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
@@ -25,9 +25,6 @@ from dfc.compiler.graph import Graph
 from dfc.compiler.options import Effort
 from dfc.compiler.printing import graph_text
 
-STAGES = ("legal", "selected")
-
-_WORK = {"quick": 3_000, "normal": 60_000, "high": 400_000}  # commands given tags, in trials
 _RIVALS = {"quick": 1, "normal": 2, "high": 4}
 _RIVAL_REACH = 1.3  # a program that promises this much less than the best is not scheduled
 
@@ -47,22 +44,19 @@ def generate(
     legal = legalise(graph, poly)
     dump("legal", lambda: graph_text(legal))
 
-    scheduler = Scheduler(machine, seed, shuffle)
+    scheduler = Scheduler(machine, effort, seed, shuffle)
     failures = [too_long(machine)]
     finished: list[tuple[Image, Program]] = []
     for attempts in generations(legal, poly, machine):
         programs = sorted(_selected(attempts, failures), key=lambda p: _promise(p, machine))
         for rank, program in enumerate(programs):
-            if finished and (
-                rank >= _RIVALS[effort]
-                or _promise(program, machine) > _RIVAL_REACH * _promise(programs[0], machine)
-            ):
+            behind = _promise(program, machine) > _RIVAL_REACH * _promise(programs[0], machine)
+            if finished and (behind or rank >= _RIVALS[effort]):
                 break
-            progress("scheduling", 0.3 + 0.6 * rank / len(programs))
+            progress("scheduling", 0.4 + 0.5 * rank / len(programs))
             try:
-                finished.append(
-                    (scheduler.schedule(program, graph.signature, _WORK[effort]), program)
-                )
+                code = scheduler.schedule(program)
+                finished.append((link(program, code, graph.signature, machine), program))
             except NoRoomError as failure:
                 failures.append(failure)
         if finished:
@@ -70,9 +64,7 @@ def generate(
     else:
         raise _refusal(graph, failures[-1])
 
-    image, program = min(
-        finished, key=lambda pair: measure(pair[0])[1].time_ps if finished[1:] else 0
-    )
+    image, program = min(finished, key=lambda pair: measure(pair[0])[1].time_ps)
     dump("selected", lambda: program_text(program))
     return replace(image, lower_bound_ns=max(lower_bound(image)) / 1000)
 

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from dfc.backends.lpsp.codegen.prepare import variants
-from dfc.backends.lpsp.codegen.program import Program, field_setup, runs
+from dfc.backends.lpsp.codegen.program import Program, field_setup, runs, too_long
 from dfc.backends.lpsp.codegen.rolled import Rolled, routine_tables
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.straight import (
@@ -16,7 +16,6 @@ from dfc.backends.lpsp.codegen.straight import (
     places,
     select_straight,
     table_uses,
-    too_long,
 )
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine

@@ -10,11 +10,13 @@ from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.fuse import Budget, fuse_tables
 from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import pack_input_xors, varying
 from dfc.compiler.rewrite import live_values
 from dfc.compiler.tabulate import tabulate
 
 _BLOCK_WEIGHT = 1000  # a command of the block matters as much as this many of the session
+_CLEAR_WIN = 3  # if bitslicing leaves so many times fewer operations, the source is not tried
 _TABLE_SHARE = 0.75  # of the block memory, at most, for fused tables
 
 
@@ -59,14 +61,27 @@ def legalise(graph: Graph, poly: int | None) -> Graph:
 def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:
     """Equal graphs, each with a name. A rewrite that changes nothing gives no variant."""
     budget = Budget(WORD_BITS, int(machine.memory_words * _TABLE_SHARE), machine.sbox_entries)
-    for name, rewrite in (("bitsliced", bitslice), ("as written", None), ("tabulated", tabulate)):
-        base = rewrite(graph) if rewrite else graph
-        if rewrite and base is graph:
-            continue
+    for name, base in _bases(graph):
         fused = [base]
-        for suffix, index_bits in (("fused in pairs", SBOX_BITS), ("fused", 0)):
+        for suffix, index_bits in (("fused", 0), ("fused in pairs", SBOX_BITS)):
             new = fuse_tables(base, budget, index_bits)
             if all(new.ops != other.ops for other in fused):
                 fused.append(new)
                 yield f"{name}, {suffix}", pack_input_xors(new, WORD_BITS)
         yield name, pack_input_xors(base, WORD_BITS)
+
+
+def _bases(graph: Graph) -> Iterator[tuple[str, Graph]]:
+    sliced = bitslice(graph)
+    if sliced is not graph:
+        yield "bitsliced", sliced
+    if sum(live_values(sliced)) * _CLEAR_WIN < sum(live_values(graph)):
+        graph = sliced
+    else:
+        yield "as written", graph
+    for name, new in (
+        ("tabulated", tabulate(graph)),
+        ("interleaved", interleave(graph, WORD_BITS)),
+    ):
+        if new is not graph:
+            yield name, new

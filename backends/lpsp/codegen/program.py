@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, cone, nodes_text
+from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, NoRoomError, cone, nodes_text
 from dfc.backends.lpsp.codegen.logic import field_register
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.tasks import Task, command_count, make_tasks
@@ -66,6 +66,19 @@ def runs(flow: Flow) -> Counter[Segment]:
         else:
             counts.update({segment: n * item.times for segment, n in runs(item.body).items()})
     return counts
+
+
+def appearances(flow: Flow) -> Counter[Segment]:
+    """In how many places each segment stands."""
+    counts: Counter[Segment] = Counter()
+    for item in flow:
+        counts.update((item,) if isinstance(item, Segment) else appearances(item.body))
+    return counts
+
+
+def too_long(machine: Machine) -> NoRoomError:
+    message = f"its commands need more than the store's {machine.store_words:,} words"
+    return NoRoomError(message, "issue.store_words")
 
 
 def field_setup(segments: Iterable[Segment], poly: int | None, machine: Machine) -> Flow:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dfc.backends.lpsp.codegen import arithmetic, logic
 from dfc.backends.lpsp.codegen.arithmetic import Addend
 from dfc.backends.lpsp.codegen.dag import Dag, mask, size_for
+from dfc.backends.lpsp.codegen.formulas import TRUE, VARIABLES, boolean, substitute
 from dfc.backends.lpsp.codegen.gather import gather, settled
 from dfc.backends.lpsp.codegen.memories import Accesses, Array, look_up, new_array
 from dfc.backends.lpsp.codegen.storage import Storage
@@ -18,6 +19,7 @@ from dfc.compiler.semantics import evaluate
 
 _FEWEST_ARRAY_WORDS = 8  # fewer are chosen among by MUX
 _SUMS = (Kind.ADD, Kind.SUB)
+_BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT)
 
 
 class Operation(NamedTuple):
@@ -25,6 +27,15 @@ class Operation(NamedTuple):
     width: int
     args: tuple[int, ...]
     attr: Attr
+
+
+class _Bitwise(NamedTuple):
+    """An expression whose parts nothing else uses."""
+
+    leaves: tuple[int, ...]
+    truth: int
+    uses: int  # of all leaves
+    linear: bool
 
 
 class Selector:
@@ -42,6 +53,7 @@ class Selector:
         self._uses = Counter(arg for operation in operations for arg in operation.args)
         self._user = {arg: operation.kind for operation in operations for arg in operation.args}
         self._addends: dict[int, list[Addend]] = {}  # of the sums that a larger one takes in
+        self._bitwise: dict[int, _Bitwise] = {}
         self._arrays: dict[tuple[int, ...], Array] = {}
 
     def compute(self, value: int) -> None:
@@ -63,9 +75,37 @@ class Selector:
             else:
                 self.words[value] = arithmetic.total(self._dag, addends, width)
         else:
-            word = self._word(value)
+            word = self._reworded(value) or self._word(value)
             shared = self._only_user(value) not in (Kind.XOR, Kind.NOT, Kind.CONCAT, Kind.LOOKUP)
             self.words[value] = settled(self._dag, word) if shared and word.is_sum else word
+
+    def _reworded(self, value: int) -> Word | None:
+        """A bitwise expression that uses some of its few words twice may have a cheaper form."""
+        kind, _, args, _ = self._operations[value]
+        if kind not in _BITWISE:
+            return None
+        own = [_Bitwise((arg,), VARIABLES[0], 1, True) for arg in args]
+        parts = [
+            self._bitwise.get(arg, leaf) if self._uses[arg] == 1 else leaf
+            for arg, leaf in zip(args, own, strict=True)
+        ]
+        if len({leaf for part in parts for leaf in part.leaves}) > len(VARIABLES):
+            parts = own
+        leaves = tuple(dict.fromkeys(leaf for part in parts for leaf in part.leaves))
+        truths = [
+            substitute(part.truth, [VARIABLES[leaves.index(leaf)] for leaf in part.leaves])
+            for part in parts
+        ]
+        whole = self._bitwise[value] = _Bitwise(
+            leaves,
+            evaluate(Kind(kind), TRUE.bit_length(), truths, (), None),
+            sum(part.uses for part in parts),
+            kind in (Kind.XOR, Kind.NOT) and all(part.linear for part in parts),
+        )
+        words = [self.words[leaf] for leaf in leaves]
+        if whole.linear or whole.uses == len(leaves) or len({word.stage for word in words}) > 1:
+            return None
+        return boolean(self._dag, whole.truth, words)
 
     def _only_user(self, value: int) -> Kind | Access | None:
         return self._user[value] if self._uses[value] == 1 else None

@@ -8,9 +8,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, NoRoomError, Stage, cone, mask
+from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone, mask
 from dfc.backends.lpsp.codegen.gather import gather
-from dfc.backends.lpsp.codegen.program import Flow, Place, Program, Segment, field_setup, runs
+from dfc.backends.lpsp.codegen.program import (
+    Flow,
+    Place,
+    Program,
+    Segment,
+    field_setup,
+    runs,
+    too_long,
+)
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
@@ -32,11 +40,6 @@ class Prelude(NamedTuple):
     flow: Flow
     inputs: Sequence[Place]
     words: Mapping[int, Sequence[Cell]]
-
-
-def too_long(machine: Machine) -> NoRoomError:
-    message = f"its commands need more than the store's {machine.store_words:,} words"
-    return NoRoomError(message, "issue.store_words")
 
 
 def needed(graph: Graph) -> list[Value]:
