@@ -45,10 +45,10 @@ def figure_cells(figures):
     ]
 
 
-def compile_measured(source, *options, timeout=600):
-    """Compile for the GA144 in a process of its own."""
+def compile_measured(source, *options, timeout=600, target="ga144"):
+    """Compile in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "dfc", "compile", str(source), "--target", "ga144"]
+        command = [sys.executable, "-m", "dfc", "compile", str(source), "--target", target]
         out, err = Path(folder, "stdout"), Path(folder, "stderr")
         start = time.perf_counter()
         with out.open("w") as stdout, err.open("w") as stderr:

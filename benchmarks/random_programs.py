@@ -17,6 +17,8 @@ from pathlib import Path
 import dfc
 from tests.random_programs import program
 
+GENERATORS = {"ga144": "dfc.backends.ga144.mapper", "lpsp": "dfc.backends.lpsp.codegen"}
+
 
 def kind_of(error):
     """An error without its particulars. A crash is known by the place of its last frame."""
@@ -33,11 +35,11 @@ def kind_of(error):
     )
 
 
-def attempt(path, effort, timeout):
+def attempt(path, target, effort, timeout):
     """Runs in a process of its own, so that a crash or a hang in C++ costs only this program."""
     signal.alarm(timeout)
     try:
-        dfc.compile(path, effort=effort)
+        dfc.compile(path, target, effort=effort)
     except dfc.DfcError as error:
         path.with_suffix(".txt").write_text(str(error))
     except Exception:
@@ -47,7 +49,8 @@ def attempt(path, effort, timeout):
 def attempts(seeds, folder, arguments):
     """Yields each seed as it ends, with its seconds and its error, if any."""
     # Forking after the slow imports spares each program a second or two.
-    importlib.import_module("dfc.backends.ga144.mapper")
+    if arguments.target in GENERATORS:
+        importlib.import_module(GENERATORS[arguments.target])
     dfc.check("speck.df")
     context = multiprocessing.get_context("fork")
     pending, running = list(reversed(seeds)), {}
@@ -57,7 +60,7 @@ def attempts(seeds, folder, arguments):
             path = folder / f"random{seed}.df"
             path.write_text(program(seed))
             process = context.Process(
-                target=attempt, args=(path, arguments.effort, arguments.timeout)
+                target=attempt, args=(path, arguments.target, arguments.effort, arguments.timeout)
             )
             process.start()
             running[process.sentinel] = (process, seed, path.with_suffix(".txt"), time.monotonic())
@@ -76,6 +79,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, nargs="+", help="these seeds instead")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--target", default="ga144")
     parser.add_argument("--effort", default="quick")
     parser.add_argument("--timeout", type=int, default=180, help="seconds for one program")
     parser.add_argument("--save", type=Path, default=Path("out/random"), help="where failures go")

@@ -57,7 +57,9 @@ class Node:
     immediate: int | None
     stage: Stage
     ones: int  # the bits that can be set
-    plain_ones: int  # the same, as far as the commands show it with no thought for the source
+    plain_ones: (
+        int  # a bound on its value that shows in the commands, with no thought for the source
+    )
     time: int  # roughly when it is ready, to shape trees
     layer: str
     line: int
@@ -85,6 +87,12 @@ class Dag:
             node.stage, node.ones, node.plain_ones = Stage.CONSTANT, number, number
         return self._made[number]
 
+    def renewed(self, node: Node, stage: Stage) -> Node:
+        """A copy that is made as often as `stage` says, though the value changes less often."""
+        copy = self._new(Unit.OR, WORD_BITS, (node,), 0)
+        copy.stage, copy.ones = stage, node.ones
+        return copy
+
     def command(self, unit: Unit, size: int, *operands: Node | int) -> Node:
         """A command without side effects. A small constant becomes its immediate."""
         args = [self.constant(arg) if isinstance(arg, int) else arg for arg in operands]
@@ -103,7 +111,11 @@ class Dag:
         else:
             node = self._new(unit, size, args, None)
         node.ones = _ones(node, [arg.ones for arg in args])
-        node.plain_ones = _ones(node, [arg.plain_ones for arg in args])
+        # A value of the session reaches the block through memory, where nothing shows its range.
+        plain = (
+            ALL if Stage.SESSION == arg.stage != node.stage else arg.plain_ones for arg in args
+        )
+        node.plain_ones = mask(_ones(node, list(plain)).bit_length())
         return node
 
     def read(self, cell: Cell, ones: int, stage: Stage) -> Node:

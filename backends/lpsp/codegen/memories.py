@@ -69,6 +69,8 @@ class Accesses:
 
     def load(self, array: Array, index: Word, stage: Stage) -> Word:
         index = index.bits(0, array.index_bits)
+        if Stage.CONSTANT < index.stage < stage:
+            index = result_of(self.dag.renewed(gather(self.dag, index), stage), index.width)
         limbs = []
         for base, limb in zip(array.bases, constant(0, array.width).limbs(), strict=True):
             node = self.dag.access(Unit.READREG, WORD_BITS, _address(self.dag, base, index))
