@@ -14,6 +14,7 @@ from dfc.compiler.graph import Kind
 from dfc.compiler.interleave import interleave
 from dfc.compiler.interpret import interpret
 from dfc.compiler.packing import pack_input_xors, varying
+from dfc.compiler.pairing import share_pairs
 from dfc.compiler.rewrite import live_values
 from dfc.compiler.tabulate import tabulate
 from dfc.drawing import Drawer
@@ -72,6 +73,12 @@ def test_interleaving_leaves_no_wide_move():
     assert widths == {32}
 
 
+def test_long_xors_share_their_pairs():
+    sums = "x[0] ^ x[1] ^ x[2] ^ k, x[1] ^ x[3] ^ x[0], x[2] ^ x[3] ^ x[1] ^ x[2] ^ x[0]"
+    graph = source(f"cipher f(once k: u8, x: u8[4]) -> u8[3] = [{sums}]")
+    assert sum(op.kind is Kind.XOR for op in block_ops(same(graph, share_pairs(graph)))) == 4
+
+
 def test_input_bytes_meet_the_key_a_word_at_a_time():
     graph = source("cipher f(once k: u8[8], x: u8[8]) -> u8[8] = x ^ k")
     packed = same(graph, pack_input_xors(graph, 32))
@@ -81,7 +88,7 @@ def test_input_bytes_meet_the_key_a_word_at_a_time():
 @pytest.mark.parametrize("seed", range(400 if LONG else 30))
 def test_passes_keep_the_meaning_of_random_programs(seed):
     graph = source(program(seed))
-    same(graph, pack_input_xors(fuse_tables(tabulate(graph), BUDGET, 8), 32))
+    same(graph, pack_input_xors(share_pairs(fuse_tables(tabulate(graph), BUDGET, 8)), 32))
 
 
 def test_every_boolean_function_of_three_words():

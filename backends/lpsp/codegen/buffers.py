@@ -13,8 +13,6 @@ from dfc.backends.lpsp.codegen.dag import NoRoomError
 from dfc.backends.lpsp.isa import WORD_BITS, Command, Destination, Unit
 from dfc.backends.lpsp.machine import Machine
 
-_MOST_TAGS = 64  # more would slow the compiler, and gain nothing
-
 
 @dataclass(eq=False, slots=True)
 class Entry:
@@ -59,12 +57,11 @@ class Job:
 
 class Buffers:
     def __init__(self, machine: Machine, write_tags: int) -> None:
-        tags = dict.fromkeys(Unit, min(machine.entries, _MOST_TAGS)) | {Unit.WRITEREG: write_tags}
+        tags = dict.fromkeys(Unit, machine.entries) | {Unit.WRITEREG: write_tags}
         self.entries = {unit: [Entry(unit, tag) for tag in range(tags[unit])] for unit in Unit}
         self.held: Counter[Unit] = Counter()
         self.known = 0  # at whatever is issued next
         self.now = 0
-        self.end = 0
         self._machine = machine
         self._issue_period = machine.issue_period_ps
         self._periods = {unit: machine.region_of[unit].period_ps for unit in Unit}
@@ -122,7 +119,6 @@ class Buffers:
         firings.update(range(edge, edge + cycles))
         job.time = (edge + cycles) * period
         entry.bit, entry.known, entry.fired = job.bit, job.known, edge * period
-        self.end = max(self.end, job.time)
         self.release(job)
 
     def commands(self) -> Sequence[Command]:

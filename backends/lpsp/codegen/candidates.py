@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 
 from dfc.backends.lpsp.codegen.prepare import variants
 from dfc.backends.lpsp.codegen.program import Program, field_setup, runs, too_long
@@ -21,6 +21,7 @@ from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.graph import Graph, Kind, Op, Port, Value
+from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Style, roll
@@ -32,7 +33,7 @@ Attempt = Callable[[], Program]
 
 _FILL = 0.85  # of the store that an estimate may take, since tags cost commands too
 _OPERATIONS_PER_STORE_WORD = 8  # many operations only move bits, and cost nothing
-_UNROLLINGS = (1 / 8, 1 / 32, 1 / 256, 0)  # a loop's largest body, as a share of the store
+_UNROLLINGS = (1 / 3, 1 / 12, 1 / 100, 0)  # a loop's largest body, as a share of the store
 _SESSION_TRIES = 2
 _COSTS = {Kind.SLICE: 0.3, Kind.CONCAT: 0.3, Kind.ADD: 2, Kind.SUB: 2, Kind.LOOKUP: 3}
 
@@ -45,9 +46,12 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
         forms = list(variants(graph, machine))
         yield [partial(_straight, name, form, poly, machine) for name, form in forms]
         yield from _with_rolled_sessions(graph, poly, machine)
-    for routine in _routines(bitslice(graph), machine, machine.store_words):
+    store = machine.store_words
+    sliced = bitslice(graph)
+    bases = [sliced] if (other := interleave(sliced, WORD_BITS)) is sliced else [sliced, other]
+    for routines in zip_longest(*(_routines(base, machine, store) for base in bases)):
         for share in _UNROLLINGS:
-            yield [partial(_rolled, routine, share * machine.store_words, poly, machine)]
+            yield [partial(_rolled, r, share * store, poly, machine) for r in routines if r]
 
 
 def _fitting(program: Program, machine: Machine) -> Program:

@@ -1,6 +1,6 @@
 """Finds the loops in a sequence of blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _LONGEST_PERIOD = 96  # items, each of which may be a loop already
@@ -41,6 +41,12 @@ def fold(sequence: Sequence[int], nesting: int) -> Items:
         period = 1 if len(folded) < len(items) else period + 1
         items = folded
     return tuple(meanings[item] for item in items)
+
+
+def blocks_in(items: Items) -> Iterator[int]:
+    """Once for each place."""
+    for item in items:
+        yield from (item,) if isinstance(item, int) else blocks_in(item.body)
 
 
 def unroll(items: Items, sizes: Sequence[float], most: float) -> Items:

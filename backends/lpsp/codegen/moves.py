@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen.dag import IMMEDIATES
+from dfc.backends.lpsp.codegen.dag import IMMEDIATES, mask
 from dfc.backends.lpsp.codegen.words import shifted
 from dfc.backends.lpsp.isa import SIZES, WORD_BITS, Unit
 
@@ -39,14 +39,22 @@ def groups(shifts: Mapping[int, int]) -> Iterator[Group]:
         if shift not in left:
             continue
         group: Group = ((shift, left.pop(shift)),)
-        for size in SIZES if shift > 0 else ():
-            if shift < size and shift - size in left:
+        for size in SIZES:
+            if shift - size in left:
                 pair = (*group, (shift - size, left[shift - size]))
-                if not any((bits | shifted(bits, -by)) >> size for by, bits in pair):
+                if _is_rotation(pair, size):
                     group = pair
                     del left[shift - size]
                     break
         yield group
+
+
+def _is_rotation(pair: Group, size: int) -> bool:
+    """Of one aligned part of the source, into the lowest bits."""
+    start = -(pair[0][0] // size) * size
+    origins = sum(shifted(bits, -shift) for shift, bits in pair)
+    within = start >= 0 and origins & mask(size) << start == origins
+    return within and not any(bits >> size for _, bits in pair)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -84,6 +92,9 @@ def _sequences(group: Group, low: int, high: int) -> Iterator[tuple[Step, ...]]:
         for first, moved in (*firsts, (Step(Unit.SHL, WORD_BITS, top), top)):
             for step in _steps(shift - moved):
                 yield (first, step)
+    else:
+        size = shift - group[1][0]
+        yield Step(Unit.SHR, WORD_BITS, -(shift // size) * size), Step(Unit.ROL, size, shift % size)
 
 
 def _steps(shift: int) -> Iterator[Step]:

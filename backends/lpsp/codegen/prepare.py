@@ -12,7 +12,9 @@ from dfc.compiler.fuse import Budget, fuse_tables
 from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import pack_input_xors, varying
+from dfc.compiler.pairing import share_pairs
 from dfc.compiler.rewrite import live_values
+from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.tabulate import tabulate
 
 _BLOCK_WEIGHT = 1000  # a command of the block matters as much as this many of the session
@@ -38,7 +40,8 @@ def _has_inverter(op: Op) -> bool:
 
 
 def legalise(graph: Graph, poly: int | None) -> Graph:
-    """Expand the arithmetic that has no FU."""
+    """Expand the arithmetic that has no FU, and join single bits of state into words."""
+    graph = pack_state_bits(graph, WORD_BITS)
 
     def native(op: Op) -> bool:
         if op.kind is Kind.ADDMOD:
@@ -67,8 +70,8 @@ def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:
             new = fuse_tables(base, budget, index_bits)
             if all(new.ops != other.ops for other in fused):
                 fused.append(new)
-                yield f"{name}, {suffix}", pack_input_xors(new, WORD_BITS)
-        yield name, pack_input_xors(base, WORD_BITS)
+                yield f"{name}, {suffix}", pack_input_xors(share_pairs(new), WORD_BITS)
+        yield name, pack_input_xors(share_pairs(base), WORD_BITS)
 
 
 def _bases(graph: Graph) -> Iterator[tuple[str, Graph]]:

@@ -5,12 +5,12 @@ Between segments they are in memory, and the machine drains, so longer segments 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from itertools import groupby
 from typing import Any
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone
-from dfc.backends.lpsp.codegen.loops import Items, fold, unroll
+from dfc.backends.lpsp.codegen.loops import Items, blocks_in, fold, unroll
 from dfc.backends.lpsp.codegen.memories import Array, new_array
 from dfc.backends.lpsp.codegen.program import Flow, Place, Repeat, Segment
 from dfc.backends.lpsp.codegen.select import Operation, Selector
@@ -73,7 +73,10 @@ class Rolled:
             items = fold(sequence, self._machine.nesting - 1)
             items = unroll(items, sizes, longest if sequence is self._routine.block else 0)
             start = self._start(sequence is self._routine.session)
-            flows.append((start, *self._flow(items, joins=longest > 0)))
+            places = Counter(blocks_in(items))
+            # Joining copies a block, so one that is large and in many places stays a subroutine.
+            alone = {n for n in places if not longest or (places[n] - 1) * sizes[n] > 2 * longest}
+            flows.append((start, *self._flow(items, alone)))
         return flows[0], flows[1]
 
     def _place_data(self) -> None:
@@ -154,15 +157,15 @@ class Rolled:
                 )
         return Segment(cone(writes), {}, self._machine)
 
-    def _flow(self, items: Items, joins: bool) -> Iterator[Segment | Repeat]:
+    def _flow(self, items: Items, alone: Set[int]) -> Iterator[Segment | Repeat]:
         for straight, group in groupby(items, key=lambda item: isinstance(item, int)):
             run: list[Any] = list(group)
             if not straight:
-                yield from (Repeat(loop.times, tuple(self._flow(loop.body, joins))) for loop in run)
-            elif joins:
-                yield self._segment(tuple(run))
+                yield from (Repeat(loop.times, tuple(self._flow(loop.body, alone))) for loop in run)
             else:
-                yield from (self._segment((number,)) for number in run)
+                for apart, numbers in groupby(run, key=alone.__contains__):
+                    blocks = tuple(numbers)
+                    yield from map(self._segment, zip(blocks) if apart else [blocks])
 
     def _segment(self, numbers: tuple[int, ...]) -> Segment:
         if numbers not in self._segments:

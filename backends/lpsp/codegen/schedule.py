@@ -1,4 +1,4 @@
-"""Tries orders for each segment, and keeps the fastest."""
+"""Tries orders for each segment, and keeps the one that the simulator runs fastest."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,14 +12,24 @@ from dfc.backends.lpsp.codegen.program import Program, Segment, appearances, run
 from dfc.backends.lpsp.codegen.solver import solved_order
 from dfc.backends.lpsp.codegen.tags import Room, Tagged, allocate_tags
 from dfc.backends.lpsp.codegen.tasks import Task, with_copies
+from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.isa import Command
 from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.simulate import measure
+from dfc.compiler.graph import Port, Signature
 from dfc.compiler.options import Effort
 
 
 class _Recipe(NamedTuple):
     ordering: Ordering
     margin: float  # the share of each buffer that is left unplanned
+
+
+class _Trial(NamedTuple):
+    recipe: _Recipe
+    order: Sequence[Task]
+    commands: Sequence[Command]
+    time_ps: int
 
 
 class _Budget(NamedTuple):
@@ -40,6 +50,7 @@ _BUDGETS = {
     "normal": _Budget(50_000, 30, 0.1),
     "high": _Budget(400_000, 200, 2),
 }
+_NO_PORTS = Signature("segment", (), Port("result", 1, ()))
 _MANY_SPILLS = 16
 _MOST_SOLVED_TASKS = 100
 
@@ -71,10 +82,10 @@ class Scheduler:
         return code
 
     def _best(self, segment: Segment, trials: int, room: Room, drain: bool) -> Sequence[Command]:
-        results: list[tuple[Tagged, _Recipe, Sequence[Task]]] = []
+        results: list[_Trial] = []
 
-        def best() -> tuple[Tagged, _Recipe, Sequence[Task]]:
-            return min(results, key=lambda result: (result[0].time_ps, len(result[0].commands)))
+        def best() -> _Trial:
+            return min(results, key=lambda trial: (trial.time_ps, len(trial.commands)))
 
         def proposals() -> Iterator[tuple[Sequence[Task], _Recipe]]:
             for recipe in islice(_RECIPES, trials):
@@ -83,12 +94,12 @@ class Scheduler:
                 yield self._order(segment, _THRIFTY), _THRIFTY
             noise = Random(f"{self._seed} {self._shuffle}")
             for _ in range(trials - len(_RECIPES)):
-                recipe = best()[1]
+                recipe = best().recipe
                 yield list_schedule(segment.tasks, recipe.ordering, self._machine, noise), recipe
             # The solver would find the same order for every shuffle.
             solves = trials and self._budget.solver_work and self._shuffle is None
             if solves and 1 < len(segment.tasks) <= _MOST_SOLVED_TASKS:
-                _, recipe, order = best()
+                recipe, order, _, _ = best()
                 yield (
                     solved_order(order, self._machine, self._seed, self._budget.solver_work),
                     recipe,
@@ -96,11 +107,21 @@ class Scheduler:
 
         for order, recipe in proposals():
             try:
-                results.append((self._tag(order, recipe, room, drain), recipe, order))
+                commands = self._tag(order, recipe, room, drain).commands
             except NoRoomError:
                 if recipe is _THRIFTY and not results:
                     raise
-        return best()[0].commands
+            else:
+                time = self._time(commands) if trials > 1 else 0
+                results.append(_Trial(recipe, order, commands, time))
+        return best().commands
+
+    def _time(self, commands: Sequence[Command]) -> int:
+        """As simulated on memories full of zeros, which keep every address in range."""
+        zeros = dict.fromkeys(range(self._machine.memory_words), 0)
+        sbox = dict.fromkeys(range(self._machine.sbox_entries), 0)
+        image = Image(self._machine, _NO_PORTS, (), tuple(commands), memory=zeros, sbox=sbox)
+        return measure(image)[1].time_ps
 
     def _order(self, segment: Segment, recipe: _Recipe) -> Sequence[Task]:
         noise = None if self._shuffle is None else Random(self._shuffle)

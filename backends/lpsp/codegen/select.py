@@ -141,7 +141,7 @@ class Selector:
             case Kind.SHL | Kind.SHR | Kind.SLICE:
                 return logic.shift(dag, a, b, left=kind is Kind.SHL).bits(0, width)
             case Kind.ROL | Kind.ROR:
-                return logic.rotation(dag, a, b, left=kind is Kind.ROL)
+                return logic.rotation(dag, a, self._whole(args[1]), left=kind is Kind.ROL)
             case Kind.EQ:
                 differ = arithmetic.any_bit(dag, a ^ b)
                 return arithmetic.choose(dag, differ, constant(0, 1), constant(1, 1))

@@ -53,7 +53,8 @@ class Storage:
             for table in sorted(table_uses, key=lambda table: -table_uses[table])
         }
         # A write that is only there to order others has a word of its own for each tag.
-        self.scratch = [self.array(1) for _ in range(min(machine.entries, _MOST_WRITE_TAGS))]
+        tags = min(machine.entries, _MOST_WRITE_TAGS, max(self.room // _MOST_WRITE_TAGS, 1))
+        self.scratch = [self.array(1) for _ in range(tags)]
 
     @property
     def room(self) -> int:

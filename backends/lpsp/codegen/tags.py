@@ -40,7 +40,6 @@ class Room(NamedTuple):
 
 class Tagged(NamedTuple):
     commands: Sequence[Command]
-    time_ps: int  # estimated
     spills: int
     spill_words: int
 
@@ -108,7 +107,7 @@ class _Allocator:
             if entry.bit not in self._fences:
                 self._prove(entry.bit, entry)
         words = sum(map(bool, self._spare.values()))
-        return Tagged(self._buffers.commands(), self._buffers.end, self._spills, words)
+        return Tagged(self._buffers.commands(), self._spills, words)
 
     def _prepare(self, task: Task) -> None:
         job = self._jobs[task] = self._job(task)

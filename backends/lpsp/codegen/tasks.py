@@ -51,7 +51,7 @@ class Task:
 
 def make_tasks(nodes: Sequence[Node], kept: Mapping[Node, Cell], machine: Machine) -> list[Task]:
     """In the order of the nodes, and with any fan-out. Arguments from outside are in `kept`."""
-    rewritten = {node.cell for node in nodes if node.unit is Unit.WRITEREG}
+    early = _early_reads(nodes)
     made: dict[Node, Task] = {}
     tasks: list[Task] = []
     witnesses: dict[Task, Task] = {}
@@ -75,9 +75,7 @@ def make_tasks(nodes: Sequence[Node], kept: Mapping[Node, Cell], machine: Machin
         return task
 
     for node in nodes:
-        if node.constant is not None or (
-            node.cell and not node.args and node.cell not in rewritten
-        ):
+        if node.constant is not None or (node.cell and not node.args and node not in early):
             continue
         inputs = [source(arg) for arg in node.args]
         task = Task(node.unit, node.size, node.immediate, inputs, node.layer, node.line, node.cell)
@@ -97,6 +95,23 @@ def make_tasks(nodes: Sequence[Node], kept: Mapping[Node, Cell], machine: Machin
     tasks = _senders_first(tasks)
     _measure(tasks, machine)
     return tasks
+
+
+def _early_reads(nodes: Sequence[Node]) -> set[Node]:
+    """The reads of cells that may be overwritten before all their users have fired. Any other
+    read of a cell can be a leaf."""
+    writes = {read: node for node in nodes if node.cell for read in node.after}
+    users: dict[Node, int] = defaultdict(int)
+    above: dict[Node, int] = defaultdict(int)  # the users among a node and its ancestors
+    bit = 1
+    for node in nodes if writes else ():
+        for arg in node.args:
+            above[node] |= above[arg]
+            if arg in writes:
+                users[arg] |= bit
+                above[node] |= bit
+                bit <<= 1
+    return {read for read, write in writes.items() if users[read] & ~above[write]}
 
 
 def _chain_moves(source: Task) -> None:
