@@ -150,6 +150,13 @@ def test_loops_stay_loops_in_a_small_store(name):
     assert block_of(image).commands > sum(map(stored_words, image.routines))
 
 
+def test_a_rolled_block_still_leaves_the_key_schedule_to_the_session():
+    image = verified(example("twofish.df"), replace(DEFAULT, store_words=3000))
+    assert any(isinstance(item, Loop) for item in image.block)
+    # Two halves of four bytes pass three tables in each of 16 rounds.
+    assert block_of(image).firings[Unit.READSBOX] == 2 * 4 * 3 * 16
+
+
 def test_code_does_not_grow_with_the_trip_count():
     loop = "for i in 0..{} {{ a = (a <<< 3) + y }}"
     text = "cipher f(x: u32, y: u32) -> u32 {{\nvar a = x\n" + loop + "\nreturn a\n}}"

@@ -1,17 +1,27 @@
 """The ways to select commands for a graph, from those that promise most speed to the smallest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, zip_longest
+from typing import NamedTuple
 
+from dfc.backends.lpsp.codegen.halves import halves
 from dfc.backends.lpsp.codegen.prepare import variants
-from dfc.backends.lpsp.codegen.program import Program, field_setup, runs, too_long
+from dfc.backends.lpsp.codegen.program import (
+    Flow,
+    Place,
+    Program,
+    Received,
+    field_setup,
+    runs,
+    too_long,
+)
 from dfc.backends.lpsp.codegen.rolled import Rolled, routine_tables
-from dfc.backends.lpsp.codegen.storage import Storage
+from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.straight import (
-    Prelude,
     needed,
     places,
     select_straight,
@@ -20,7 +30,7 @@ from dfc.backends.lpsp.codegen.straight import (
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.bitslice import bitslice
-from dfc.compiler.graph import Graph, Kind, Op, Port, Value
+from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import significant_bits
@@ -35,99 +45,106 @@ _FILL = 0.85  # of the store that an estimate may take, since tags cost commands
 _OPERATIONS_PER_STORE_WORD = 8  # many operations only move bits, and cost nothing
 _UNROLLINGS = (1 / 3, 1 / 12, 1 / 100, 0)  # a loop's largest body, as a share of the store
 _SESSION_TRIES = 2
+_SESSION_SHARE = 1 / 8  # of the store, for a rolled session
 _COSTS = {Kind.SLICE: 0.3, Kind.CONCAT: 0.3, Kind.ADD: 2, Kind.SUB: 2, Kind.LOOKUP: 3}
+
+
+class _Session(NamedTuple):
+    """The session's half of a graph, rolled. See `Halves`."""
+
+    routine: Routine
+    words: Sequence[tuple[int, int]]
+
+
+class _Prelude(NamedTuple):
+    """Code that has done the session's work before the rest begins."""
+
+    flow: Flow
+    inputs: Sequence[Place]
+    words: Received
 
 
 def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[list[Attempt]]:
     """Each is worth trying only if none of those before fits."""
-    varies = varying(graph)
-    in_block = sum(varies[value] for value in needed(graph))
-    if in_block <= _OPERATIONS_PER_STORE_WORD * machine.store_words:
-        forms = list(variants(graph, machine))
-        yield [partial(_straight, name, form, poly, machine) for name, form in forms]
-        yield from _with_rolled_sessions(graph, poly, machine)
-    store = machine.store_words
-    sliced = bitslice(graph)
-    bases = [sliced] if (other := interleave(sliced, WORD_BITS)) is sliced else [sliced, other]
-    for routines in zip_longest(*(_routines(base, machine, store) for base in bases)):
+    store, varies = machine.store_words, varying(graph)
+    short = sum(varies[value] for value in needed(graph)) <= _OPERATIONS_PER_STORE_WORD * store
+    if short:
+        yield [partial(_straight, *form, None, poly, machine) for form in variants(graph, machine)]
+
+    graph = bitslice(graph)
+    wholes: list[tuple[Graph, _Session | None]] = [(graph, None)]
+    if cut := halves(graph):
+        forms = list(variants(cut.block, machine)) if short else []
+        routines = _routines(cut.session, machine, store * _SESSION_SHARE, 0)
+        for routine in islice(routines, _SESSION_TRIES):
+            wholes[1:] = [(cut.block, session := _Session(routine, cut.words))]
+            yield [partial(_straight, *form, session, poly, machine) for form in forms]
+
+    wholes += [(new, s) for g, s in wholes if (new := interleave(g, WORD_BITS)) is not g]
+    for tighter in zip_longest(*(_routines(whole, machine, store, 1) for whole, _ in wholes)):
         for share in _UNROLLINGS:
-            yield [partial(_rolled, r, share * store, poly, machine) for r in routines if r]
+            yield [
+                partial(_rolled, routine, share * store, session, poly, machine)
+                for routine, (_, session) in zip(tighter, wholes, strict=True)
+                if routine
+            ]
 
 
-def _fitting(program: Program, machine: Machine) -> Program:
+def _straight(
+    name: str, graph: Graph, session: _Session | None, poly: int | None, machine: Machine
+) -> Program:
+    storage, prelude = _start(table_uses(graph, needed(graph)), session, poly, machine)
+    name += ", session rolled" if session else ""
+    program = select_straight(name, graph, poly, machine, storage, prelude.words)
+    return _finish(program, prelude, poly, machine)
+
+
+def _rolled(
+    routine: Routine, longest: float, session: _Session | None, poly: int | None, machine: Machine
+) -> Program:
+    storage, prelude = _start(routine_tables(routine), session, poly, machine)
+    rolled = Rolled(routine, poly, machine, storage, prelude.words)
+    port = routine.signature.result
+    result = [p for n, cells in rolled.sent.items() for p in places(port, n, port.width, cells)]
+    name = "rolled apart" if session else "rolled"
+    program = Program(name, storage, *rolled.flows(longest), rolled.inputs, result)
+    return _finish(program, prelude, poly, machine)
+
+
+def _start(
+    tables: Counter[Table], session: _Session | None, poly: int | None, machine: Machine
+) -> tuple[Storage, _Prelude]:
+    if not session:
+        return Storage(machine, tables), _Prelude((), (), {})
+    tables.update(dict.fromkeys(routine_tables(session.routine), 0))
+    storage = Storage(machine, tables)
+    rolled = Rolled(session.routine, poly, machine, storage, {})
+    first, second = rolled.flows(0)
+    words = {session.words[number]: cells for number, cells in rolled.sent.items()}
+    return storage, _Prelude((*first, *second), rolled.inputs, words)
+
+
+def _finish(program: Program, prelude: _Prelude, poly: int | None, machine: Machine) -> Program:
+    session = (*prelude.flow, *program.session)
+    session = (*field_setup(runs((*session, *program.block)), poly, machine), *session)
+    program = replace(program, session=session, inputs=[*prelude.inputs, *program.inputs])
     if sum(segment.commands for segment in program.segments) > machine.store_words:
         raise too_long(machine)
     return program
 
 
-def _straight(name: str, graph: Graph, poly: int | None, machine: Machine) -> Program:
-    storage = Storage(machine, table_uses(graph, needed(graph)))
-    return _fitting(select_straight(name, graph, poly, machine, storage), machine)
-
-
-def _rolled(routine: Routine, longest: float, poly: int | None, machine: Machine) -> Program:
-    storage = Storage(machine, routine_tables(routine))
-    rolled = Rolled(routine, poly, machine, storage)
-    session, block = rolled.flows(longest)
-    session = (*field_setup(runs((*session, *block)), poly, machine), *session)
-    port = routine.signature.result
-    result = [
-        p for word, cells in rolled.sent.items() for p in places(port, word, port.width, cells)
-    ]
-    return _fitting(Program("rolled", storage, session, block, rolled.inputs, result), machine)
-
-
-def _with_rolled_sessions(
-    graph: Graph, poly: int | None, machine: Machine
-) -> Iterator[list[Attempt]]:
-    """Loops in the session leave the store to a straight block."""
-    graph = bitslice(graph)
-    left = _left_by_session(graph)
-    if not left:
-        return
-    ports = tuple(replace(port, once=False) for port in graph.signature.inputs)
-    signature = replace(graph.signature, inputs=ports)
-    session = replace(graph, signature=signature, outputs=left, states=(), requirements=())
-    # To the block, what the session leaves is one more `once` input.
-    extra = len(ports)
-    ops = list(graph.ops)
-    for word, value in enumerate(left):
-        ops[value] = ops[value]._replace(kind=Kind.INPUT, args=(), attr=(extra, word))
-    inputs = (*graph.signature.inputs, Port("", WORD_BITS, (len(left),), once=True))
-    block = replace(graph, signature=replace(graph.signature, inputs=inputs), ops=tuple(ops))
-    forms = list(variants(block, machine))
-    for routine in islice(_routines(session, machine, machine.store_words / 8), _SESSION_TRIES):
-        yield [partial(_after_session, routine, *form, poly, machine) for form in forms]
-
-
-def _left_by_session(graph: Graph) -> tuple[Value, ...]:
-    varies = varying(graph)
-    used = [arg for value in needed(graph) if varies[value] for arg in graph.ops[value].args]
-    used += [*graph.outputs, *(v for state in graph.states for v in (state.initial, state.next))]
-    return tuple(sorted({v for v in used if not varies[v] and graph.ops[v].known is None}))
-
-
-def _after_session(
-    routine: Routine, name: str, graph: Graph, poly: int | None, machine: Machine
-) -> Program:
-    tables = Counter(dict.fromkeys(routine_tables(routine), 0))
-    tables.update(table_uses(graph, needed(graph)))
-    storage = Storage(machine, tables)
-    rolled = Rolled(routine, poly, machine, storage)
-    first, second = rolled.flows(0)
-    prelude = Prelude((*first, *second), rolled.inputs, rolled.sent)
-    program = select_straight(f"{name}, session rolled", graph, poly, machine, storage, prelude)
-    return _fitting(program, machine)
-
-
-def _routines(graph: Graph, machine: Machine, room: float) -> Iterator[Routine]:
-    """Ever more tightly rolled, from the first that may fit."""
+def _routines(graph: Graph, machine: Machine, room: float, first: int) -> Iterator[Routine]:
+    """Ever more tightly rolled, from the first that may fit and has `first` or more bodies."""
     memory = 1 << max(machine.memory_words.bit_length() - 3, 3)
-    choices = list(rollings(graph, partial(_weigh, graph)))[1:]
+    choices = list(rollings(graph, partial(_weigh, graph)))[first:]
     for bodies, size in choices:
         if size <= _FILL * room or bodies is choices[-1][0]:
             for style in (Style(), Style(sink=True)):
-                if routine := roll(graph, bodies, style, memory):
+                # `roll` fails so where it finds no variable to bring a value from.
+                routine = None
+                with suppress(IndexError):
+                    routine = roll(graph, bodies, style, memory)
+                if routine:
                     yield routine
 
 

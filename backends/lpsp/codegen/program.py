@@ -35,6 +35,10 @@ class Repeat(NamedTuple):
 Flow = tuple[Segment | Repeat, ...]
 
 
+Received = Mapping[tuple[int, int], Sequence[Cell]]
+"""The words of inputs that earlier code leaves in memory, by input and word."""
+
+
 class Place(NamedTuple):
     """An image's `Field`, whose address is not yet known."""
 

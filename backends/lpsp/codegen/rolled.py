@@ -12,7 +12,7 @@ from typing import Any
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone
 from dfc.backends.lpsp.codegen.loops import Items, blocks_in, fold, unroll
 from dfc.backends.lpsp.codegen.memories import Array, new_array
-from dfc.backends.lpsp.codegen.program import Flow, Place, Repeat, Segment
+from dfc.backends.lpsp.codegen.program import Flow, Place, Received, Repeat, Segment
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage, Table, index_bits
 from dfc.backends.lpsp.codegen.straight import new_cells, places, read_cells, write_cells
@@ -39,7 +39,12 @@ class Rolled:
     """The routine's variables, arrays and transfers in memory, and code for its sequences."""
 
     def __init__(
-        self, routine: Routine, poly: int | None, machine: Machine, storage: Storage
+        self,
+        routine: Routine,
+        poly: int | None,
+        machine: Machine,
+        storage: Storage,
+        received: Received,
     ) -> None:
         self.inputs: list[Place] = []
         self.sent: dict[int, list[Cell]] = {}  # by word of the result
@@ -48,7 +53,7 @@ class Rolled:
         self._machine = machine
         self._storage = storage
         self._runs = Counter((*routine.session, *routine.block))
-        self._received: dict[tuple[int, int], list[Cell]] = {}
+        self._received = dict(received)
         self._repeats: list[tuple[bool, Cell, Cell]] = []  # `once` or not, from where, to where
         self._widths: dict[int, int] = {}
         self._arrays: dict[int, Array] = {}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from dfc.backends.lpsp.codegen.solver import solved_order
 from dfc.backends.lpsp.codegen.tags import Room, Tagged, allocate_tags
 from dfc.backends.lpsp.codegen.tasks import Task, with_copies
 from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import Command
+from dfc.backends.lpsp.isa import SIZES, Command, Unit
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
 from dfc.compiler.graph import Port, Signature
@@ -51,6 +52,7 @@ _BUDGETS = {
     "high": _Budget(400_000, 200, 2),
 }
 _NO_PORTS = Signature("segment", (), Port("result", 1, ()))
+_SMALL_VALUES = 1 << 2 * min(SIZES)
 _MANY_SPILLS = 16
 _MOST_SOLVED_TASKS = 100
 
@@ -117,11 +119,11 @@ class Scheduler:
         return best().commands
 
     def _time(self, commands: Sequence[Command]) -> int:
-        """As simulated on memories full of zeros, which keep every address in range."""
-        zeros = dict.fromkeys(range(self._machine.memory_words), 0)
-        sbox = dict.fromkeys(range(self._machine.sbox_entries), 0)
-        image = Image(self._machine, _NO_PORTS, (), tuple(commands), memory=zeros, sbox=sbox)
-        return measure(image)[1].time_ps
+        """Alone, a segment computes on noise. No time depends on data, so it is simulated with
+        values too small for any address to be out of range."""
+        machine = replace(self._machine, memory_words=_SMALL_VALUES, sbox_entries=_SMALL_VALUES)
+        block = tuple(map(_shrunk, commands))
+        return measure(Image(machine, _NO_PORTS, (), block))[1].time_ps
 
     def _order(self, segment: Segment, recipe: _Recipe) -> Sequence[Task]:
         noise = None if self._shuffle is None else Random(self._shuffle)
@@ -131,6 +133,12 @@ class Scheduler:
         machine = self._machine
         margin = max(round(recipe.margin * machine.entries), 1)
         return allocate_tags(with_copies(order, machine), machine, room, margin, drain)
+
+
+def _shrunk(command: Command) -> Command:
+    unit, immediate = command.unit, command.immediate
+    size = command.size if unit is Unit.MULINV else min(SIZES)
+    return Command(unit, command.tag, size, command.destinations, immediate and 0)
 
 
 def _seat(program: Program, kept_low: int) -> Room:

@@ -5,18 +5,15 @@ and inverts its values into the very words that the block's commands take.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone, mask
 from dfc.backends.lpsp.codegen.gather import gather
 from dfc.backends.lpsp.codegen.program import (
-    Flow,
     Place,
     Program,
+    Received,
     Segment,
-    field_setup,
-    runs,
     too_long,
 )
 from dfc.backends.lpsp.codegen.select import Operation, Selector
@@ -29,17 +26,6 @@ from dfc.compiler.packing import varying
 
 _NODES_PER_STORE_WORD = 4  # many nodes die unused, so selection gives up only well past the store
 _KEPT_SHARE = 0.8  # of the free memory, at most, for what the session leaves to the block
-
-
-class Prelude(NamedTuple):
-    """Code that has already done the session's work, and the cells of the words that it left.
-
-    The graph has those words as its last input, whose words may differ in width.
-    """
-
-    flow: Flow
-    inputs: Sequence[Place]
-    words: Mapping[int, Sequence[Cell]]
 
 
 def needed(graph: Graph) -> list[Value]:
@@ -72,7 +58,7 @@ def select_straight(
     poly: int | None,
     machine: Machine,
     storage: Storage,
-    prelude: Prelude | None = None,
+    received: Received,
 ) -> Program:
     dag, values = Dag(machine), needed(graph)
     selector = Selector(dag, storage, poly, _operations(graph, values))
@@ -83,10 +69,8 @@ def select_straight(
         dag.layer, dag.line = op.scope.layer, op.span.line
         if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
             port, word = op.attr
-            if prelude and port == len(graph.signature.inputs) - 1:
-                selector.words[value] = read_cells(
-                    dag, prelude.words[word], op.width, Stage.SESSION
-                )
+            if cells := received.get((port, word)):
+                selector.words[value] = read_cells(dag, cells, op.width, Stage.SESSION)
             else:
                 selector.words[value] = host.receive(port, word)
         elif op.kind is Kind.STATE and isinstance(op.attr, int):
@@ -102,10 +86,7 @@ def select_straight(
         first += write_cells(dag, cells, selector.words[state.initial])
         each += write_cells(dag, cells, selector.words[state.next])
     session, block = _cut(dag, first, each, storage, machine)
-    flow = (*(prelude.flow if prelude else ()), session)
-    flow = (*field_setup([*runs(flow), block], poly, machine), *flow)
-    inputs = [*(prelude.inputs if prelude else ()), *host.inputs]
-    return Program(name, storage, flow, (block,), inputs, host.result)
+    return Program(name, storage, (session,), (block,), host.inputs, host.result)
 
 
 def _operations(graph: Graph, values: Sequence[Value]) -> list[Operation]:
