@@ -134,8 +134,9 @@ def main():
         [*columns, f"right of {ARBITRATIONS:,}", "compile s"],
         [[name, *cells(trial)] for name, trial in built.items()],
     )
-    if speeds := [trial.commands_a_second / 1e6 for trial in built.values()]:
-        print(f"Simulator: {min(speeds):.1f} to {max(speeds):.1f} million commands a second")
+    for name in filter(built.__contains__, PUBLISHED):
+        speed = built[name].commands_a_second / 1e6
+        print(f"Simulator on {PUBLISHED[name][0]}: {speed:.1f} million commands a second")
     failures = [f"{name}: {miss}" for name, t in trials.items() for miss in misses(name, t)]
     sys.exit("\n".join(failures) or None)
 
