@@ -11,7 +11,7 @@ from dfc.compiler.roll.bulk import loop_over_words
 from dfc.compiler.roll.choose import divisible_loops
 from dfc.compiler.roll.guards import Families, resolve_choices, widen_guards
 from dfc.compiler.roll.memories import store_arrays, store_waiting_values
-from dfc.compiler.roll.motion import peel, sink, stream_transfers
+from dfc.compiler.roll.motion import hoist, peel, sink, stream_transfers
 from dfc.compiler.roll.registers import form_shift_registers
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.streams import realise_streams
@@ -44,6 +44,7 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Ro
     if style.turns > 1 and not grouped:
         return None
     trace = make_trace(graph, {body: style.turns if body in grouped else 1 for body in bodies})
+    hoist(trace)
     if style.sink and not sink(trace):
         return None
     if style.oddities in ("trim", "peel") and not peel(trace, whole=style.oddities == "peel"):

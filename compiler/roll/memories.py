@@ -4,6 +4,7 @@ and arrays that are read at a data index."""
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 
 from networkx.utils import UnionFind
 
@@ -13,6 +14,7 @@ from dfc.compiler.roll.trace import Event, Step, Trace
 
 _LONGEST_DELAY = 4  # a value that waits longer would pass through too many variables
 _MOST_CAUGHT = 3  # results of one site that later code may pick up one by one
+_FEWEST_CYCLED = 3  # two values just change places
 _SMALLEST_ARRAY = 16  # a smaller one is read through a tree of selections
 _FOREVER = 1 << 62
 
@@ -139,6 +141,13 @@ def _too_distant(
         last_turn = twins[bisect_left(twins, time, key=lambda twin: twin.time) - 1].time
         return not any(last_turn <= other < time for other in wanted[value])
 
+    def cycles(need: dict[int, Event]) -> bool:
+        """Whether it goes round and round a few values, all made before it starts."""
+        values = set(need.values())
+        changes = sum(a is not b for a, b in pairwise(need.values()))
+        made = all(0 <= value.time < min(need) for value in values)
+        return made and _FEWEST_CYCLED <= len(values) <= changes - 2
+
     caught: dict[Hashable, set[Event]] = defaultdict(set)
     for _, need in needs:
         if len(need) <= _LONGEST_DELAY:
@@ -150,6 +159,7 @@ def _too_distant(
         (operand, need)
         for operand, need in needs
         if delay(need) > _LONGEST_DELAY
+        or cycles(need)
         or (len(need) <= _LONGEST_DELAY and not scattered.isdisjoint(need.values()))
     ]
 
@@ -165,9 +175,11 @@ def _store_family(
     for _, need in family:
         for time, value in need.items():
             last_need[value] = max(last_need.get(value, 0), time)
-    # Values made together queue in the order in which they leave, so that addresses just count.
+    # Values made together line up as they leave, first out or last, so that addresses just count.
     queued = len({value.time for value in last_need}) > 1
-    values = sorted(last_need, key=lambda v: (v.time, queued and last_need[v], position[v]))
+    oldest, newest = (pick(last_need, key=lambda value: value.time) for pick in (min, max))
+    way = queued * (1 if last_need[oldest] <= last_need[newest] else -1)
+    values = sorted(last_need, key=lambda v: (v.time, way * last_need[v], position[v]))
     # What the session leaves for one block, it leaves for all.
     ends = [_FOREVER if v.time < block_start <= last_need[v] else last_need[v] for v in values]
     size = 1

@@ -10,6 +10,7 @@ from dfc.compiler.roll.trace import Event, Step, Trace
 
 _MOST_TURNS_SUNK = 8  # into one step; each is another copy of the code
 _FEWEST_STREAMED = 3
+_FEWEST_HOISTED = 3
 _MOST_PEELED = 4  # loops of one body; each peeled turn is another copy too
 
 
@@ -22,6 +23,44 @@ def _by_step(trace: Trace) -> dict[Step | None, list[Event]]:
     for event in trace.events:
         events[event.step].append(event)
     return events
+
+
+def hoist(trace: Trace) -> None:
+    """Do once, before its loop, what every turn that does it computes from the same values."""
+    sites, start = trace.by_site(), trace.block_start
+    before: list[Step] = []  # for each step, the latest that runs once
+    for step in trace.steps:
+        before.append(before[-1] if step.kind else step)
+    twins: dict[Event, Event] = {}
+    hoisted: dict[Hashable, Event] = {}
+
+    def operands(event: Event) -> tuple[Event, ...]:
+        return tuple(twins.get(arg, arg) for arg in event.args)
+
+    # The turn that comes first may do only part of such work, so one sweep may not find it all.
+    found = -1
+    while found < len(twins):
+        found = len(twins)
+        for site, events in list(sites.items()):
+            first, args = events[0], operands(events[0])
+            if len(events) < _FEWEST_HOISTED or not isinstance(first.kind, Kind):
+                continue
+            ready = max(arg.time for arg in args)
+            home = before[start - 1 if ready < start <= first.time else first.time]
+            if ready > home.number or any(operands(event) != args for event in events):
+                continue
+            kept = hoisted.setdefault((first.kind, first.width, args, first.attr), first)
+            if kept.time > home.number or kept is first:
+                trace.move(kept, home, None)
+            twins.update(dict.fromkeys(sites.pop(site), kept))
+    for event in trace.events:
+        event.args = list(operands(event))
+    rest = [event for event in trace.events if event not in twins]
+    # Events must follow their arguments, which are all in earlier steps or hoisted before them.
+    place = {event: index for index, event in enumerate(rest)}
+    for event in hoisted.values():
+        place[event] = max(place.get(arg, -1) for arg in event.args)
+    trace.events = sorted(place, key=place.__getitem__)
 
 
 def sink(trace: Trace) -> bool:
