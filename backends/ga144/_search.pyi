@@ -10,6 +10,7 @@ class Problem:
         atoms: Sequence[tuple[int, int, int, Sequence[int], Sequence[int], Sequence[int], int]],
         session: Sequence[int],
         block: Sequence[int],
+        goal: int,
         /,
     ) -> None: ...
     def snippet_costs(self) -> list[tuple[float, float]]: ...
@@ -18,10 +19,13 @@ class Placement:
     def __init__(
         self,
         host: int,
+        drain: int,
         usable: Sequence[int],
         max_nodes: int,
         cell_of_group: Sequence[int],
         banks: Sequence[tuple[int, int, int, int]],
+        aloof_tables: Sequence[int],
+        places: Sequence[int],
         /,
     ) -> None: ...
 
@@ -32,7 +36,14 @@ class Score:
     overflow: int
 
 class Sketch:
-    def __init__(self, problem: Problem, start: Placement, seed: int, /) -> None: ...
+    def __init__(
+        self,
+        problem: Problem,
+        start: Placement,
+        stretches: Sequence[tuple[float, float]],
+        seed: int,
+        /,
+    ) -> None: ...
     def run(
         self,
         work: int,
@@ -42,6 +53,7 @@ class Sketch:
         time_price: float,
         capacity: float,
         node_price: float,
+        moves_tables: bool,
         /,
     ) -> None: ...
     def placement(self) -> Placement: ...
@@ -56,8 +68,13 @@ class Annealer:
         word_price: float,
         blur: float,
         node_price: float,
+        drafts: bool,
         /,
     ) -> None: ...
+    def limit_nodes(self, most: int, /) -> None: ...
+    def hosts(self) -> tuple[int, int]: ...
+    def goal(self) -> float: ...
+    def record(self) -> tuple[list[list[int]], list[int], list[int]]: ...
     def recall_best(self) -> None: ...
     def score(self) -> Score: ...
     def fits(self) -> bool: ...
@@ -68,3 +85,14 @@ class Annealer:
     def code(
         self, cell: int, /
     ) -> tuple[int, int, list[tuple[list[int], int]], dict[int, int], int, int, int]: ...
+
+def construct(problem: Problem, wish: Placement, seed: int, /) -> Annealer | None: ...
+def restore(
+    problem: Problem,
+    placement: Placement,
+    events: Sequence[Sequence[int]],
+    stacked: Sequence[int],
+    node_hints: Sequence[int],
+    seed: int,
+    /,
+) -> Annealer: ...

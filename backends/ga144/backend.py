@@ -86,4 +86,4 @@ class GA144(Backend[Image, Settings]):
         return choices_within(settings_of(options))
 
     def layout(self, image: Image) -> Json:
-        return getattr(image, "layout", None)
+        return image.layout

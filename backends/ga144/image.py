@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dfc.compiler.graph import Signature
+from dfc.compiler.options import Json
 
 
 class Work(NamedTuple):
@@ -71,3 +72,5 @@ class Image:
     nodes: Mapping[int, Node]  # by coordinate, yxx
     instances: tuple[tuple[Host, ...], ...]
     signature: Signature | None = None
+    # The decisions of the search, in an image fresh from it. They are not part of the file.
+    layout: Json = field(default=None, compare=False)

@@ -6,10 +6,11 @@ import dfc
 from dfc.backends.ga144 import simulate
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.mapper import prepare
-from dfc.backends.ga144.mapper.candidates import generations
+from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.estimate import replications
 from dfc.backends.ga144.mapper.place import place
+from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.region import find_region
 from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
 from dfc.backends.ga144.settings import Settings
@@ -27,17 +28,23 @@ def assert_each_candidate_runs(graph, most_nodes):
         pytest.skip("the inputs drawn break a precondition")
     expected = tuple(tuple(interpret(graph, session)) for session in sessions)
     region, fitted = find_region(Settings()), 0
-    candidates = [c for group in generations(prepare(graph), 144, 1e9) for c in group]
-    for candidate in candidates:
+    # With little room, the same rollings are lowered in other ways.
+    candidates = [
+        c for room in (144, 6) for c in Catalogue(prepare(graph), Goal.LATENCY, room, 1e9).all()
+    ]
+    for candidate in {c.recipe: c for c in candidates}.values():
         if candidate.nodes > max(most_nodes, min(other.nodes for other in candidates)):
             continue
         problem = candidate.problem
-        start = place(problem, region, next(replications(problem)), 144, 0)
-        trial = Trial(problem, start, len(problem.program.atoms) / 1500 + 0.02, 1, 0)
+        start = place(
+            problem, region, next(replications(problem)), 144, candidate.recipe.compact, 0
+        )
+        trial = Trial(problem, start, 1, 0)
+        trial.search(len(problem.program.atoms) / 4000 + 0.01)
         run_side_by_side([trial], lambda done: None)
         if trial.plan.fits():
             fitted += 1
-            image = emit(problem, trial.plan, region.host)
+            image = emit(problem, trial.plan)
             assert not check(image, Settings()).faults
             assert simulate.run(image, sessions).results == expected
     assert fitted

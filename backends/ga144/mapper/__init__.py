@@ -6,12 +6,15 @@ Rolling and lowering offer several candidates. The most promising race on a shor
 winners get a long one.
 """
 
+from dataclasses import replace
+
 from dfc.backends.ga144.image import Image
+from dfc.backends.ga144.mapper import layout
 from dfc.backends.ga144.mapper.atoms import program_text
 from dfc.backends.ga144.mapper.emit import emit, plan_text
+from dfc.backends.ga144.mapper.instances import find_instances
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
-from dfc.backends.ga144.mapper.race import Race
-from dfc.backends.ga144.mapper.region import find_region
+from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.bitslice import bitslice
@@ -21,13 +24,15 @@ from dfc.compiler.graph import Graph
 from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.routine import routine_text
 
+_GOALS = {"throughput": Goal.PERIOD, "energy": Goal.ENERGY}
+
 
 def prepare(graph: Graph) -> Graph:
     """Rewrite the graph in the operations that rolling and lowering handle well."""
     return expand(bitslice(pack_state_bits(graph, LIMB_BITS)), LIMB_BITS)
 
 
-def map_graph(graph: Graph, options: Settings, progress: Progress, dump: Dump) -> Image:
+def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
     if not graph.outputs and not any(
         port.count for port in graph.signature.inputs if not port.once
     ):
@@ -36,12 +41,17 @@ def map_graph(graph: Graph, options: Settings, progress: Progress, dump: Dump) -
             span=graph.span,
             hint="give an input or the result at least one element",
         )
-    region = find_region(options)
     progress("rolling and lowering", 0)
-    winner = Race(prepare(graph), region, options, progress).run()
-    candidate, plan = winner.variant.candidate, winner.trial.plan
-    problem = candidate.problem
-    dump("routine", lambda: routine_text(candidate.routine))
-    dump("atoms", lambda: program_text(problem.program))
-    dump("plan", lambda: plan_text(problem, plan))
-    return emit(problem, plan, region.host)
+    graph, goal = prepare(graph), _GOALS.get(settings.optimize, Goal.LATENCY)
+    instances = layout.from_json(graph, goal, settings)
+    instances = instances or find_instances(graph, goal, settings, progress)
+    dump("routine", lambda: routine_text(instances[0].candidate.routine))
+    dump("atoms", lambda: program_text(instances[0].candidate.problem.program))
+    dump("plan", lambda: "\n".join(plan_text(i.candidate.problem, i.plan) for i in instances))
+    images = [emit(instance.candidate.problem, instance.plan) for instance in instances]
+    return replace(
+        images[0],
+        nodes=dict(sorted(item for image in images for item in image.nodes.items())),
+        instances=tuple(image.instances[0] for image in images),
+        layout=layout.to_json(instances),
+    )

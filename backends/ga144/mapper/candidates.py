@@ -1,22 +1,27 @@
 """The ways to roll and lower a graph that are worth trying on the chip."""
 
+import sys
 from collections.abc import Hashable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import get_args
 
 from dfc.backends.ga144.chip import RAM_WORDS
 from dfc.backends.ga144.mapper.estimate import least_nodes
 from dfc.backends.ga144.mapper.lower import lower
+from dfc.backends.ga144.mapper.lower.foresight import find_grain
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
-from dfc.backends.ga144.mapper.problem import Problem, make_problem
+from dfc.backends.ga144.mapper.problem import Goal, Problem, make_problem
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.graph import Graph, Kind, Op, Scope
 from dfc.compiler.regroup import regroup
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.routine import Routine
+from dfc.compiler.roll.trace import AMOUNTS
 
 # Past either of these, only the plain styles are tried.
 _LONG_TRACE = 40_000  # operations
@@ -26,6 +31,7 @@ _SMALL_MEMORY = 16
 _TURNS = (2, 3, 4, 8)
 _GROUPED_SHARE = 0.3  # of the largest rolling wanted, for a loop with several turns in a step
 _TIGHT = 0.6  # of the room, past which smaller code is better than faster
+_HOPELESS = 2.2  # times the room, past which no lowering will help
 
 _WORDS_PER_LIMB = {
     Kind.SLICE: 0.5,
@@ -40,9 +46,28 @@ _WORDS_PER_LIMB = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """How to make a candidate from a graph."""
+
+    bodies: tuple[int, ...]  # that stay rolled, counted in the order in which they first run
+    style: Style
+    # A last resort: even changes of word size are loops, and memories are too small to need banks.
+    # That is slow, but takes the crowd away from the host.
+    regrouped: bool = False
+    paired: bool = False  # two bytes to a word
+    pieced: bool = False  # words stay in the pieces that tables give
+    compact: bool = False  # smaller code rather than faster
+
+    @property
+    def family(self) -> Hashable:
+        """Candidates of one family differ only in details."""
+        return self.bodies, self.style.sink, self.paired, self.pieced
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
-    family: Hashable  # candidates of one family differ only in details
+    recipe: Recipe
     routine: Routine
     problem: Problem
     nodes: float  # estimated, with one copy of each table
@@ -69,47 +94,115 @@ def weigh(graph: Graph, op: Op) -> float:
     return limbs * _WORDS_PER_LIMB.get(op.kind, 2)
 
 
-def generations(graph: Graph, room: int, largest: float) -> Iterator[list[Candidate]]:
-    """The styles of one rolling after another, each with more bodies rolled than the last.
+class Catalogue:
+    """The candidates for `room` nodes, made as they are asked for.
 
-    Rollings of more than `largest` words, or too many for `room` nodes, come after the rest.
+    A generation has the styles of one rolling, and each has more bodies rolled than the last.
+    Rollings of more than `largest` words, or too many for the room, come after the rest.
     """
-    everything = list(rollings(graph, lambda op: weigh(graph, op)))
-    limit = max(min(largest, 1.3 * room * RAM_WORDS), everything[-1][1])
-    small = [rolling for rolling in everything if rolling[1] <= limit]
-    large = [r for r in reversed(everything) if limit < r[1] <= 2 * room * RAM_WORDS]
-    for bodies, size in small + large:
-        if size > _NEVER_LOWERED:
-            continue
-        yield [
-            _candidate(graph, (bodies, style.sink), routine, room)
-            for style in _styles(graph, bodies, size, largest)
-            if (routine := roll(graph, bodies, style, RAM_WORDS))
-        ]
+
+    def __init__(self, graph: Graph, goal: Goal, room: int, largest: float) -> None:
+        self.graph, self._goal, self._room, self._largest = graph, goal, room, largest
+        self._coming = self._generations()
+        self._made: list[list[Candidate]] = []
+
+    def first(self, generations: int) -> list[Candidate]:
+        self._made += islice(self._coming, max(0, generations - len(self._made)))
+        return [candidate for group in self._made[:generations] for candidate in group]
+
+    def all(self) -> list[Candidate]:
+        return self.first(sys.maxsize)
+
+    def _generations(self) -> Iterator[list[Candidate]]:
+        graph, words = self.graph, self._room * RAM_WORDS
+        everything = list(rollings(graph, lambda op: weigh(graph, op)))
+        limit = max(min(self._largest, 1.3 * words), everything[-1][1])
+        small = [rolling for rolling in everything if rolling[1] <= limit]
+        large = [r for r in reversed(everything) if limit < r[1] <= 2 * words]
+        for bodies, size in small + large:
+            if size <= _NEVER_LOWERED:
+                yield list(self._styles(bodies, size))
+        yield list(self._last_resorts())
+
+    def _styles(self, bodies: Set[Span], size: float) -> Iterator[Candidate]:
+        plain = len(self.graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
+        numbers = _numbers_of(self.graph, bodies)
+        for sink in (False, True) if bodies else (False,):
+            share = _GROUPED_SHARE
+            for oddities in get_args(Oddities) if bodies and not plain else ("guard",):
+                for candidate in self._lowerings(Recipe(numbers, Style(sink, oddities))):
+                    # With enough turns in a step, amounts that repeat become constants.
+                    share = 1 if _shifts_by_data(candidate.routine) else share
+                    yield candidate
+            for turns in () if plain else _TURNS:
+                if size * turns <= self._largest * share:
+                    yield from self._lowerings(Recipe(numbers, Style(sink, "guard", turns)))
+
+    def _last_resorts(self) -> Iterator[Candidate]:
+        graph, loops = regroup(self.graph)
+        choices = rollings(graph, lambda op: weigh(graph, op)) if loops else ()
+        for bodies, _ in islice((r for r in choices if r[1] <= self._room * RAM_WORDS), 2):
+            numbers = _numbers_of(graph, bodies | loops)
+            yield from self._lowerings(Recipe(numbers, Style(), regrouped=True))
+
+    def _lowerings(self, recipe: Recipe) -> Iterator[Candidate]:
+        routine = _rolled(self.graph, recipe)
+        if routine is None:
+            return
+
+        lowered = partial(_lowered, self.graph, self._goal)
+        plain = lowered(recipe, routine)
+        if plain.nodes <= _TIGHT * self._room:
+            yield plain
+            if find_grain(routine):
+                yield lowered(replace(recipe, pieced=True), routine)
+        elif plain.nodes > _HOPELESS * self._room:
+            yield plain
+        else:
+            yield lowered(replace(recipe, compact=True), routine)
+            if paired := pair_bytes(routine):
+                yield lowered(replace(recipe, compact=True, paired=True), paired)
 
 
-def last_resorts(graph: Graph, room: int) -> Iterator[Candidate]:
-    """Candidates that even change their word size in a loop, and keep memories small enough to
-    need no banks. They are slow, but take the crowd away from the host."""
-    graph, loops = regroup(graph)
-    choices = rollings(graph, lambda op: weigh(graph, op)) if loops else ()
-    for bodies, _ in islice((r for r in choices if r[1] <= room * RAM_WORDS), 2):
-        if routine := roll(graph, bodies | loops, Style(), _SMALL_MEMORY):
-            yield _candidate(graph, bodies | loops, routine, room)
+def follow(graph: Graph, goal: Goal, recipe: Recipe) -> Candidate | None:
+    """None if the recipe does not apply to this graph."""
+    routine = _rolled(graph, recipe)
+    routine = pair_bytes(routine) if routine and recipe.paired else routine
+    return _lowered(graph, goal, recipe, routine) if routine else None
 
 
-def _styles(graph: Graph, bodies: Set[Span], size: float, largest: float) -> Iterator[Style]:
-    plain = len(graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
-    for sink in (False, True) if bodies else (False,):
-        for oddities in get_args(Oddities) if bodies and not plain else ("guard",):
-            yield Style(sink, oddities)
-        for turns in () if plain else _TURNS:
-            if size * turns <= largest * _GROUPED_SHARE:
-                yield Style(sink, "guard", turns)
+def _bodies(graph: Graph) -> list[Span]:
+    """In the order in which they first run, which a change of comments or names leaves alone."""
+    seen: set[Scope] = set()
+    bodies: dict[Span, None] = {}
+    for op in graph.ops:
+        scope: Scope | None = op.scope
+        while scope and scope not in seen:
+            seen.add(scope)
+            bodies[scope.body] = None
+            scope = scope.parent
+    return list(bodies)
 
 
-def _candidate(graph: Graph, family: Hashable, routine: Routine, room: int) -> Candidate:
-    problem = make_problem(lower(routine, False, graph.span))
-    if _TIGHT * room < least_nodes(problem) < 2 * room:
-        problem = make_problem(lower(routine, True, graph.span))
-    return Candidate(family, routine, problem, least_nodes(problem))
+def _numbers_of(graph: Graph, bodies: Set[Span]) -> tuple[int, ...]:
+    return tuple(number for number, body in enumerate(_bodies(graph)) if body in bodies)
+
+
+def _rolled(graph: Graph, recipe: Recipe) -> Routine | None:
+    graph = regroup(graph)[0] if recipe.regrouped else graph
+    bodies = {body for number, body in enumerate(_bodies(graph)) if number in recipe.bodies}
+    return roll(graph, bodies, recipe.style, _SMALL_MEMORY if recipe.regrouped else RAM_WORDS)
+
+
+def _lowered(graph: Graph, goal: Goal, recipe: Recipe, routine: Routine) -> Candidate:
+    grain = find_grain(routine) if recipe.pieced else None
+    problem = make_problem(lower(routine, recipe.compact, grain, graph.span), goal)
+    return Candidate(recipe, routine, problem, least_nodes(problem))
+
+
+def _shifts_by_data(routine: Routine) -> bool:
+    return any(
+        instruction.kind in AMOUNTS and block[instruction.args[1]].kind is not Kind.CONST
+        for block in routine.blocks
+        for instruction in block
+    )

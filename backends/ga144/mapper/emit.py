@@ -15,25 +15,24 @@ FLAG_BLOCK = 0
 _SESSION_FLAG, _BLOCK_FLAG = 1, 0
 
 
-def emit(problem: Problem, plan: _search.Annealer, host: int) -> Image:
+def emit(problem: Problem, plan: _search.Annealer) -> Image:
+    atoms = problem.program.atoms
     nodes = {
         NODES[cell]: _node(problem, plan, cell) for cell, words in enumerate(plan.words()) if words
     }
     for cell, number, part, server in plan.banks():
         table = problem.tables[number]
         words = table.words[part * RAM_WORDS : (part + 1) * RAM_WORDS]
-        users = [problem.program.atoms[atom] for _, atom, *_ in plan.agenda(server) if atom >= 0]
-        served = [i for _, i, *_ in plan.agenda(server) if i >= 0]
-        served = [i for i in served if problem.program.atoms[i].table == table]
+        served = [i for _, i, *_ in plan.agenda(server) if i >= 0 and atoms[i].table == table]
         nodes[NODES[cell]] = Node(
             words,
             p=port_towards(NODES[cell], NODES[server]),
             role="memory" if table.memory else "table",
-            layers=tuple(dict.fromkeys(atom.layer for atom in users if atom.table == table)),
+            layers=tuple(dict.fromkeys(atoms[index].layer for index in served)),
             data=frozenset(range(len(words))),
             lines=source_lines(problem, served),
         )
-    hosts = (_host(problem, plan, host),)
+    hosts = tuple(_host(problem, plan, cell) for cell in dict.fromkeys(plan.hosts()))
     return Image(dict(sorted(nodes.items())), (hosts,), problem.program.signature)
 
 
@@ -66,8 +65,8 @@ def _node(problem: Problem, plan: _search.Annealer, cell: int) -> Node:
     )
 
 
-def _host(problem: Problem, plan: _search.Annealer, host: int) -> Host:
-    program, cell = problem.program, NODES.index(host)
+def _host(problem: Problem, plan: _search.Annealer, cell: int) -> Host:
+    program = problem.program
     fields = {
         (atom.role, value): atom.subject
         for atom in program.atoms
@@ -91,7 +90,7 @@ def _host(problem: Problem, plan: _search.Annealer, host: int) -> Host:
             runs[block] += 1
 
     session = tuple(transfers(program.session, _SESSION_FLAG))
-    return Host(host, session, tuple(transfers(program.block, _BLOCK_FLAG)))
+    return Host(NODES[cell], session, tuple(transfers(program.block, _BLOCK_FLAG)))
 
 
 def plan_text(problem: Problem, plan: _search.Annealer) -> str:

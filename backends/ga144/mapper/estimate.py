@@ -1,12 +1,12 @@
 """What a lowered program will cost, guessed before it is placed. Good for ranking only."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from heapq import heapreplace
 from statistics import fmean
 
 from dfc.backends.ga144.mapper.atoms import Atom, Role, Table
-from dfc.backends.ga144.mapper.problem import Problem
+from dfc.backends.ga144.mapper.problem import Goal, Problem
 
 _OVERHEAD = 1.2  # words of relays, ports and control for each atom
 _USEFUL_WORDS = 54  # of a node's 64, on average
@@ -71,6 +71,20 @@ def replications(problem: Problem) -> Iterator[Copies]:
             yield (last := copies)
 
 
+def work(problem: Problem, blocks: Iterable[int]) -> float:
+    """Nanoseconds for which some node is awake, if these blocks run."""
+    runs = Counter(blocks)
+    atoms = zip(problem.program.atoms, problem.times, strict=True)
+    return sum((time + _TRANSFER_TIME) * runs[atom.block] for atom, time in atoms)
+
+
+def goal(problem: Problem, copies: Copies) -> float:
+    """With one host, blocks hardly overlap, so the period is about the latency."""
+    if problem.goal is Goal.ENERGY:
+        return work(problem, problem.program.block) + latency(problem, copies) / 4
+    return latency(problem, copies)
+
+
 def latency(problem: Problem, copies: Copies) -> float:
     """The longest path through the blocks as they run, queueing for servers and for the host
     included, plus a share of all the work. A loop is followed for its first few turns."""
@@ -81,7 +95,9 @@ def latency(problem: Problem, copies: Copies) -> float:
     followed: Counter[int] = Counter()
     gains: dict[int, list[float]] = defaultdict(list)
     frontier = host = 0.0
-    for block in program.session + program.block:
+    sequence = (program.session if problem.goal is Goal.LATENCY else ()) + program.block
+    runs = Counter(sequence)
+    for block in sequence:
         if followed[block] == _TURNS_FOLLOWED:
             continue
         followed[block] += 1
@@ -102,10 +118,8 @@ def latency(problem: Problem, copies: Copies) -> float:
             frontier = max(frontier, end)
         gains[block].append(frontier - before)
     # Turns that were not followed take as long as the later of those that were.
-    rest = sum(fmean(g[len(g) // 2 :]) * (program.runs[b] - len(g)) for b, g in gains.items())
-    atoms = zip(program.atoms, problem.times, strict=True)
-    work = sum((time + _TRANSFER_TIME) * program.runs[atom.block] for atom, time in atoms)
-    return frontier + rest + work / _PARALLELISM
+    rest = sum(fmean(g[len(g) // 2 :]) * (runs[b] - len(g)) for b, g in gains.items())
+    return frontier + rest + work(problem, sequence) / _PARALLELISM
 
 
 def _in_lookup_order(

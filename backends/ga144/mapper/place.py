@@ -3,7 +3,8 @@ few clusters of atoms. The solver meets the hard constraints, which annealing th
 banks beside their servers, a route from the host to everything, and nothing on avoided nodes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 import networkx as nx
@@ -11,7 +12,7 @@ from ortools.sat.python import cp_model
 
 from dfc.backends.ga144 import _search
 from dfc.backends.ga144.chip import COLUMNS, NODES, neighbours
-from dfc.backends.ga144.mapper.atoms import Role
+from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.backends.ga144.mapper.region import Region
@@ -26,11 +27,23 @@ _HOST = -1  # as a cluster
 Seat = tuple[int, ...]
 """A server, then its banks."""
 
+Bank = tuple[int, int, int, int]
+"""A node, the table and the part of it that it holds, and its server."""
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    placement: _search.Placement
+    stretches: Sequence[tuple[float, float]] = ()  # of a pipeline, where each group belongs
+
 
 def place(
-    problem: Problem, region: Region, copies: Copies, most_nodes: int, seed: int
-) -> _search.Placement | None:
-    """Seat `copies` of each table that needs banks. None if they do not fit the region."""
+    problem: Problem, region: Region, copies: Copies, most_nodes: int, aloof: bool, seed: int
+) -> Start | None:
+    """Seat `copies` of each table that needs banks. None if they do not fit the region.
+
+    If `aloof`, the servers of constant tables do nothing else, and no route passes through them.
+    """
     units = [table for table, count in copies.items() for _ in range(count)]
     clusters = _clusters(problem)
     # A smaller model solves faster, and the far end of the chip is of no use to a small program.
@@ -43,21 +56,19 @@ def place(
     for count in dict.fromkeys((min(wanted, len(usable)), len(usable), len(region.distances))):
         usable = list(region.distances)[: max(count, len(usable))]
         nearby = {node: region.distances[node] for node in usable[:count]}
-        model = _Seating(nearby, [table.banks for table in units], max(clusters.values()) + 1)
-        model.shorten_wires(_between_clusters(problem, clusters), region.host)
+        model = _Seating(
+            nearby, [table.banks for table in units], max(clusters.values()) + 1, aloof
+        )
+        model.shorten_wires(_between_clusters(problem, clusters), region.host, cramped)
         if solution := model.solve(seed):
             break
     else:
         return None
     sites, seats = solution
 
-    cell = NODES.index
     servers = defaultdict(list)
-    banks = []
-    for table, (server, *parts) in zip(units, seats, strict=True):
+    for table, (server, *_) in zip(units, seats, strict=True):
         servers[table].append(server)
-        number = problem.tables.index(table)
-        banks += [(cell(node), number, part, cell(server)) for part, node in enumerate(parts)]
     homes: dict[int, int] = {}
     turns: Counter[object] = Counter()
     for atom, group in zip(problem.program.atoms, problem.groups, strict=True):
@@ -66,13 +77,67 @@ def place(
             homes[group] = servers[atom.table][turns[atom.table] % copies[atom.table]]
         else:
             homes[group] = [*sites, region.host][clusters[group]]
+    banks = banks_of(problem, zip(units, seats, strict=True))
+    hosts, apart = (region.host, region.host), aloof_tables(problem) if aloof else []
+    return Start(placement(hosts, usable, most_nodes, homes, banks, apart))
+
+
+def aloof_tables(problem: Problem) -> list[int]:
+    """Those whose servers could be aloof. A result that is itself looked up must not stay put."""
+    atoms = problem.program.atoms
+    makers = {value: atom.table for atom in atoms for value in atom.outputs}
+    chained = {a.table for a in atoms if a.table and a.table in map(makers.get, a.inputs)}
+    return [
+        n for n, t in enumerate(problem.tables) if t.banks and not t.memory and t not in chained
+    ]
+
+
+def banks_of(problem: Problem, seats: Iterable[tuple[Table, Seat]]) -> list[Bank]:
+    return [
+        (node, problem.tables.index(table), part, server)
+        for table, (server, *parts) in seats
+        for part, node in enumerate(parts)
+    ]
+
+
+def placement(
+    hosts: tuple[int, int],
+    usable: Iterable[int],
+    most_nodes: int,
+    homes: Mapping[int, int],
+    banks: Iterable[Bank],
+    aloof: Sequence[int] = (),
+    places: Mapping[int, int] = {},
+) -> _search.Placement:
+    """From nodes to the search's cells. `homes` is by group, and `places` are along a pipeline."""
+    cell = NODES.index
     return _search.Placement(
-        cell(region.host),
+        cell(hosts[0]),
+        cell(hosts[1]),
         [cell(node) for node in usable],
         most_nodes,
         [cell(homes[group]) for group in range(len(homes))],
-        banks,
+        [(cell(node), table, part, cell(server)) for node, table, part, server in banks],
+        aloof,
+        [places.get(node, 0) for node in NODES],
     )
+
+
+def seats_among(nodes: Collection[int], banks: int) -> Iterator[Seat]:
+    for server in nodes:
+        for chosen in combinations([n for n in neighbours(server) if n in nodes], banks):
+            yield (server, *chosen)
+
+
+def repeatable_solver(work: float, seed: int) -> cp_model.CpSolver:
+    """Budget work, not seconds, on one worker: a clock or a race would let the same source compile
+    to different code on a busier machine."""
+    solver = cp_model.CpSolver()
+    solver.parameters.num_workers = 1
+    solver.parameters.max_deterministic_time = work
+    solver.parameters.random_seed = seed % (1 << 31)
+    solver.parameters.catch_sigint_signal = False
+    return solver
 
 
 def _traffic(problem: Problem) -> Iterator[tuple[int, int, int]]:
@@ -114,19 +179,24 @@ def _between_clusters(problem: Problem, clusters: Mapping[int, int]) -> Counter[
 class _Seating:
     """A node is *open* if it holds no bank, and has an open neighbour that is nearer the host."""
 
-    def __init__(self, far: Mapping[int, int], sizes: Sequence[int], clusters: int) -> None:
+    def __init__(
+        self, far: Mapping[int, int], sizes: Sequence[int], clusters: int, aloof: bool
+    ) -> None:
         self._far, self._sizes = far, sizes
+        self._closed = slice(0 if aloof else 1, None)  # the nodes of a seat that are not open
         self._model = model = cp_model.CpModel()
         self._open = {node: model.new_bool_var("") for node in far}
         for node in far:
             if far[node]:
                 model.add_bool_or([~self._open[node], *(self._open[n] for n in self._nearer(node))])
 
-        self._seats = {s: model.new_bool_var("") for n in sorted({*sizes}) for s in self._all(n)}
+        self._seats = {
+            s: model.new_bool_var("") for n in sorted({*sizes}) for s in seats_among(far, n)
+        }
         claims = defaultdict(list)
         for seat, chosen in self._seats.items():
-            model.add_implication(chosen, self._open[seat[0]])
-            for node in seat[1:]:
+            model.add_bool_or([~chosen, *(self._open[node] for node in self._ways_in(seat))])
+            for node in seat[self._closed]:
                 model.add_implication(chosen, ~self._open[node])
             for node in seat:
                 claims[node].append(chosen)
@@ -149,10 +219,10 @@ class _Seating:
     def _nearer(self, node: int) -> list[int]:
         return [n for n in neighbours(node) if self._far.get(n, len(NODES)) < self._far[node]]
 
-    def _all(self, banks: int) -> Iterator[Seat]:
-        for server in self._far:
-            for chosen in combinations([n for n in neighbours(server) if n in self._far], banks):
-                yield (server, *chosen)
+    def _ways_in(self, seat: Seat) -> list[int]:
+        return (
+            [seat[0]] if self._closed.start else [n for n in neighbours(seat[0]) if n in self._far]
+        )
 
     def _reached(self, banks: Collection[int]) -> list[int]:
         reached: dict[int, None] = {}
@@ -170,10 +240,11 @@ class _Seating:
         reached = self._reached(())
         for size in sorted(self._sizes, reverse=True):
             used = {node for seat in chosen for node in seat}
-            for seat in reversed([s for s in self._all(size) if used.isdisjoint(s)]):
+            for seat in reversed([s for s in seats_among(self._far, size) if used.isdisjoint(s)]):
                 trial = [*chosen, seat]
-                left = self._reached({node for s in trial for node in s[1:]})
-                if len(left) >= len(reached) - size - 1 and {s[0] for s in trial} <= {*left}:
+                left = self._reached({node for s in trial for node in s[self._closed]})
+                served = all({*self._ways_in(s)} & {*left} for s in trial)
+                if served and len(left) >= len(reached) - len(seat[self._closed]) - 1:
                     chosen, reached = trial, left
                     break
         for seat, variable in self._seats.items():
@@ -184,9 +255,15 @@ class _Seating:
             for node, variable in site.items():
                 self._model.add_hint(variable, node == reached[number % len(reached)])
 
-    def shorten_wires(self, traffic: Mapping[tuple[int, int], int], host: int) -> None:
+    def shorten_wires(
+        self, traffic: Mapping[tuple[int, int], int], host: int, cramped: bool
+    ) -> None:
+        """Servers go near the host; but where room is short, out of the way of routes."""
         linear = cp_model.LinearExpr
-        costs = [self._far[seat[0]] * chosen for seat, chosen in self._seats.items()]
+        costs = [
+            (-sum(self._far[node] for node in seat) if cramped else self._far[seat[0]]) * chosen
+            for seat, chosen in self._seats.items()
+        ]
         for axis in (0, 1):
             places = [
                 linear.weighted_sum(list(site.values()), [divmod(n, 100)[axis] for n in site])
@@ -200,13 +277,7 @@ class _Seating:
         self._model.minimize(linear.sum(costs))
 
     def solve(self, seed: int) -> tuple[list[int], list[Seat]] | None:
-        solver = cp_model.CpSolver()
-        # Budget work, not seconds, on one worker: a clock or a race would let the same source
-        # compile to different code on a busier machine.
-        solver.parameters.num_workers = 1
-        solver.parameters.max_deterministic_time = _SOLVER_WORK
-        solver.parameters.random_seed = seed % (1 << 31)
-        solver.parameters.catch_sigint_signal = False
+        solver = repeatable_solver(_SOLVER_WORK, seed)
         # On a model this loose, these take longer than the search itself.
         solver.parameters.cp_model_presolve = False
         solver.parameters.symmetry_level = 0

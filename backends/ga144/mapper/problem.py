@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import TypeVar
 
 from dfc.backends.ga144 import _search
@@ -15,9 +16,18 @@ _VARIABLE_WORDS = 1.2
 _SHUFFLE_TIME = 8.0
 
 
+class Goal(IntEnum):
+    """What the search makes small. `native/search/problem.hpp` has the same list."""
+
+    LATENCY = 0
+    PERIOD = 1
+    ENERGY = 2
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     program: Program
+    goal: Goal
     native: _search.Problem
     tables: tuple[Table, ...]
     values: tuple[int, ...]  # the program's number for each of the search's
@@ -30,7 +40,7 @@ def _numbered(numbers: dict[Key, int], key: Key) -> int:
     return numbers.setdefault(key, len(numbers))
 
 
-def make_problem(program: Program) -> Problem:
+def make_problem(program: Program, goal: Goal) -> Problem:
     snippets: dict[Snippet, int] = {}
     variables: dict[Hashable, int] = {}
     values: dict[int, int] = {}
@@ -67,6 +77,7 @@ def make_problem(program: Program) -> Problem:
         rows,
         program.session,
         program.block,
+        goal,
     )
     costs = dict(zip(snippets, native.snippet_costs(), strict=True))
 
@@ -77,6 +88,5 @@ def make_problem(program: Program) -> Problem:
         return words + _SHUFFLE_WORDS, time + _SHUFFLE_TIME
 
     words, times = zip(*map(cost, program.atoms), strict=True)
-    return Problem(
-        program, native, tuple(tables), tuple(values), tuple(row[-1] for row in rows), words, times
-    )
+    homes = tuple(row[-1] for row in rows)
+    return Problem(program, goal, native, tuple(tables), tuple(values), homes, words, times)

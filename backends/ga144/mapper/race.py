@@ -1,235 +1,198 @@
-"""Decides which candidates get how much of the search."""
+"""Decides which variants get how much of the search."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
-from math import exp
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from dfc.backends.ga144.mapper import estimate
-from dfc.backends.ga144.mapper.candidates import Candidate, generations, last_resorts
+from dfc.backends.ga144.mapper import variants
+from dfc.backends.ga144.mapper.candidates import Catalogue
+from dfc.backends.ga144.mapper.layout import Instance
+from dfc.backends.ga144.mapper.pipeline import place_pipeline
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.refusal import too_large
 from dfc.backends.ga144.mapper.region import Region
-from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
+from dfc.backends.ga144.mapper.search import CRAMPED, Trial, run_side_by_side
+from dfc.backends.ga144.mapper.variants import SPRAWL_COST, Variant
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.backend import Progress
-from dfc.compiler.graph import Graph
 from dfc.compiler.options import Effort
 
 
 @dataclass(frozen=True, slots=True)
-class _Ambition:
+class Ambition:
     largest: float  # words; a larger rolling is a last resort
     generations: int  # of candidates, to start with
     entrants: int
     heat: float  # seconds of work for each entrant, per thousand atoms
-    final: float  # and for each of two finalists, who have had half that in a rematch
+    final: float  # and for each of two finalists, after a rematch
     least: float  # thousands of atoms that a smaller program is given the time for
     longest: float  # seconds of work in a final, however large the program
     rescues: int  # rounds of further starts, when no plan fits
 
 
-_AMBITIONS: dict[Effort, _Ambition] = {
-    "quick": _Ambition(2500, 2, 1, 2, 0, 0, 6, 3),
-    "normal": _Ambition(7000, 3, 6, 5, 21, 0.25, 19.5, 3),
-    "high": _Ambition(9000, 4, 12, 15, 200, 0.25, 200, 6),
+AMBITIONS: dict[Effort, Ambition] = {
+    "quick": Ambition(2500, 2, 1, 3, 0, 0, 6, 3),
+    "normal": Ambition(7000, 3, 6, 7, 45, 0.25, 24, 3),
+    "high": Ambition(9000, 4, 10, 20, 200, 0.3, 120, 5),
 }
 
-# Unless --max-nodes says how many there are to spend, a program keeps to a third of the chip
-# where it can, and takes more only if that makes it a quarter faster.
 _MODEST_NODES = 48
-_SPRAWL_COST = 0.22
-
-_SLACK = 1.35  # nodes that a fast layout needs, for each in the estimate
-_HOPELESS = 1.4  # times the room, by the estimate
-_OUTCLASSED = 1.6  # times the best promise
-_DISTANCE_COST = 0.006  # of the latency, for each node that makes the routes longer
-_HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
+_OUTCLASSED = 1.5  # times the best promise
 _CLOSE = 0.08
+_CRAMPED_PATIENCE = 2  # times the work, where size comes first
+_FIRST_PLAN = 0.4  # seconds of sketching for it, per thousand atoms
+_ROOM_TO_CONSTRUCT = 2  # times the estimate
 
 
 @dataclass(frozen=True, slots=True)
-class _Variant:
-    candidate: Candidate
-    copies: estimate.Copies
-    most_nodes: int
-    promise: float  # lower is better
+class _Entry:
+    variant: Variant
+    trial: Trial
 
     @property
-    def size(self) -> float:
-        """In thousands of atoms."""
-        return (len(self.candidate.problem.program.atoms) + 20) / 1000
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    variant: _Variant
-    trial: Trial
+    def fits(self) -> bool:
+        return self.trial.plan.fits()
 
 
 class Race:
-    def __init__(self, graph: Graph, region: Region, options: Settings, progress: Progress) -> None:
-        self._graph = graph
+    def __init__(
+        self, catalogue: Catalogue, region: Region, settings: Settings, progress: Progress
+    ) -> None:
+        self._catalogue = catalogue
         self._region = region
-        self._options = options
+        self._settings = settings
         self._progress = progress
-        self._ambition = _AMBITIONS[options.effort]
-        reachable = len(region.distances) + 1
-        self._room = min(reachable, options.max_nodes or reachable)
-        self._modest = self._room if options.max_nodes else min(self._room, _MODEST_NODES)
-        self._generations = generations(graph, self._room, self._ambition.largest)
-        self._candidates: list[Candidate] = []
+        self._ambition = AMBITIONS[settings.effort]
+        self._room = region.room(settings)
+        modest = settings.optimize == "latency" and not settings.max_nodes
+        self._modest = min(self._room, _MODEST_NODES) if modest else self._room
         self._trials = 0
         self._seated = False
 
-    def run(self) -> Entry:
+    def run(self, polishes: bool = True) -> Instance:
         """A plan that fits comes first. Nothing after it can make the result worse."""
-        self._consider(self._ambition.generations)
+        first = self._first_plan()
         entries = self._heats()
-        if not any(entry.trial.plan.fits() for entry in entries):
-            entries += self._rescue()
-        if self._ambition.final:
+        if not any(entry.fits for entry in entries):
+            entries += self._rescue(entries, hopeful=not first)
+        if not first and not any(entry.fits for entry in entries):
+            smallest = min(self._catalogue.all(), key=lambda c: c.nodes, default=None)
+            graph = self._catalogue.graph
+            raise too_large(graph, smallest, self._room, self._settings, self._seated)
+        entries += first
+        if self._ambition.final and polishes:
             entries += self._rematch(entries)
             self._final(entries)
-        return min((entry for entry in entries if entry.trial.plan.fits()), key=self._cost)
+        winner = min((entry for entry in entries if entry.fits), key=self._cost)
+        return Instance(winner.variant.candidate, winner.trial.plan)
 
-    def _cost(self, entry: Entry) -> float:
+    def _cost(self, entry: _Entry) -> float:
         sprawls = entry.trial.plan.score().nodes > self._modest < entry.variant.most_nodes
-        return entry.trial.cost + _SPRAWL_COST * sprawls
+        return entry.trial.cost + SPRAWL_COST * sprawls
 
-    def _consider(self, count: int | None) -> None:
-        self._candidates += [c for group in islice(self._generations, count) for c in group]
-
-    def _hopeful(self) -> list[Candidate]:
-        return [
-            c
-            for c in self._candidates
-            if c.nodes <= _HOPELESS * self._room + 1
-            and estimate.fewest_nodes(c.problem) <= self._room
-        ]
-
-    def _variants(self, candidate: Candidate) -> Iterator[_Variant]:
-        for copies in estimate.replications(candidate.problem):
-            extra = estimate.extra_nodes(copies)
-            nodes = _SLACK * candidate.nodes + extra
-            if extra and nodes > 0.9 * self._room:
-                return
-            # Past this, routes are long and the search spends its time on making room.
-            crowding = max(1.0, 2 * nodes / self._room - 1) if self._modest < self._room else 1
-            promise = estimate.latency(candidate.problem, copies) * (1 + _DISTANCE_COST * nodes)
-            promise *= 1 + len(candidate.problem.program.atoms) / _HARD_TO_SEARCH
-            if nodes <= self._modest < self._room:
-                yield _Variant(candidate, copies, self._modest, promise)
-                # Without tables to copy, more nodes may still mean more work side by side.
-                if nodes < self._modest / 2 or extra:
-                    continue
-            penalty = exp(_SPRAWL_COST) if self._modest < self._room else 1
-            yield _Variant(candidate, copies, self._room, promise * crowding * penalty)
-
-    def _enter(self, variant: _Variant, seconds: float, thrift: float = 0) -> list[Entry]:
+    def _start(self, variant: Variant) -> list[_Entry]:
         """An entry, unless the variant's tables cannot be seated."""
-        problem = variant.candidate.problem
-        thrift = thrift or min(max(1, 10 * variant.candidate.nodes / self._room - 1), 4)
+        problem, copies, most = variant.candidate.problem, variant.copies, variant.most_nodes
         self._trials += 1
-        seed = self._options.seed * 1000 + self._trials
-        start = place(problem, self._region, variant.copies, variant.most_nodes, seed)
+        seed = self._settings.seed * 1000 + self._trials
+        if variant.pipelined:
+            start = place_pipeline(problem, self._region, self._settings.io, copies, most)
+        else:
+            start = place(problem, self._region, copies, most, variant.aloof, seed)
         self._seated |= start is not None
-        return [Entry(variant, Trial(problem, start, seconds, thrift, seed))] if start else []
+        return [_Entry(variant, Trial(problem, start, variant.thrift, seed))] if start else []
 
-    def _run(self, entries: list[Entry], name: str, first: float, last: float) -> list[Entry]:
+    def _enter(self, variant: Variant, seconds: float) -> list[_Entry]:
+        entries = self._start(variant)
+        for entry in entries:
+            entry.trial.search(seconds)
+        return entries
+
+    def _run(self, entries: list[_Entry], name: str, first: float, last: float) -> list[_Entry]:
         run_side_by_side(
             [entry.trial for entry in entries],
             lambda done: self._progress(name, first + (last - first) * done),
         )
         return entries
 
-    def _heats(self) -> list[Entry]:
-        # Estimates are rough, so a family's later variants yield to another's first.
-        variants = [variant for c in self._hopeful() for variant in self._variants(c)]
-        seen: Counter[object] = Counter()
-        ranked = []
-        for variant in sorted(variants, key=lambda variant: variant.promise):
-            kin = ((variant.candidate.family, variant.most_nodes), variant.candidate)
-            siblings = sum(seen[group] for group in kin)
-            ranked.append((variant.promise * (1 + _CLOSE * siblings), variant))
-            seen.update(kin)
-        ranked.sort(key=lambda pair: pair[0])
-        entries: list[Entry] = []
-        spent = 0.0
-        for _, variant in ranked[: self._ambition.entrants]:
-            seconds = self._seconds(variant, self._ambition.heat)
-            affordable = len(entries) < 2 or spent + seconds < 2 * self._ambition.longest
-            if affordable and (len(entries) < 3 or variant.promise <= _OUTCLASSED * ranked[0][0]):
-                spent += seconds
-                entries += self._enter(variant, seconds)
-        return self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
-
-    def _rescue(self) -> list[Entry]:
-        """Trade speed for room: the smallest candidates, with more thrift and more patience."""
-        self._consider(None)
-        self._candidates += last_resorts(self._graph, self._room)
-        # Each block costs its nodes control and pointers, which the estimate leaves out.
-        ranked = sorted(self._hopeful(), key=lambda c: c.nodes + len(c.problem.program.runs) / 2)
-        closest: list[Entry] = []
-        for attempt in range(1, self._ambition.rescues + 1 if ranked else 0):
-            # The nearest miss so far goes on, beside a new start.
-            entries = closest[:1]
-            for entry in entries:
-                entry.trial.squeeze(_patience(entry.variant, attempt))
-            for second, candidate in enumerate((ranked * 2)[: 2 - len(entries)]):
-                variant = _Variant(candidate, self._thrifty_copies(candidate), self._room, 0)
-                # A small program that did not fit was too cramped, not too large.
-                thrift = 1 / attempt if candidate.nodes < self._room / 5 else 3.5 + second
-                entries += self._enter(variant, _patience(variant, attempt), thrift)
-            self._run(entries, "making room", 0.3, 0.3)
-            closest = sorted(entries, key=lambda entry: entry.trial.plan.excess())
-            if not closest:
-                break
-            plan = closest[0].trial.plan
-            if plan.fits():
-                return entries
-            if plan.excess() > (0.05 * plan.score().words + 30) / attempt:
-                break
-        smallest = min(self._candidates, key=lambda c: c.nodes, default=None)
-        raise too_large(self._graph, smallest, self._room, self._options, self._seated)
-
-    def _thrifty_copies(self, candidate: Candidate) -> estimate.Copies:
-        """More than one copy of a table can pay in words too, by sparing long routes."""
-        affordable = [
-            copies
-            for copies in estimate.replications(candidate.problem)
-            if estimate.extra_nodes(copies) <= max(0, self._room - 1.5 * candidate.nodes)
-            and estimate.extra_nodes(copies) <= self._room / 8
-        ]
-        return affordable[-1]
-
-    def _seconds(self, variant: _Variant, rate: float) -> float:
+    def _seconds(self, variant: Variant, rate: float) -> float:
+        rate *= _CRAMPED_PATIENCE if variant.thrift >= CRAMPED else 1
         return min(rate * max(variant.size, self._ambition.least), self._ambition.longest)
 
-    def _rematch(self, entries: list[Entry]) -> list[Entry]:
+    def _first_plan(self) -> list[_Entry]:
+        """One that fits by construction. That wastes room, so it needs some to spare."""
+        candidates = self._catalogue.first(self._ambition.generations)
+        for variant in variants.smallest(candidates, self._room)[:1]:
+            if _ROOM_TO_CONSTRUCT * variant.candidate.nodes <= self._room:
+                entries = self._start(replace(variant, aloof=False, thrift=1))
+                return [e for e in entries if e.trial.construct(_FIRST_PLAN * variant.size)]
+        return []
+
+    def _heats(self) -> list[_Entry]:
+        candidates = self._catalogue.first(self._ambition.generations)
+        ranked = variants.ranked(candidates, self._room, self._modest, self._settings)
+        entries: list[_Entry] = []
+        spent = 0.0
+        for variant in ranked[: 2 * self._ambition.entrants]:
+            seconds = self._seconds(variant, self._ambition.heat)
+            affordable = len(entries) < 2 or spent + seconds < 1.5 * self._ambition.longest
+            rival = len(entries) < 2 or variant.promise <= _OUTCLASSED * ranked[0].promise
+            if affordable and rival and len(entries) < self._ambition.entrants:
+                spent += seconds
+                entries += self._enter(variant, seconds)
+        self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
+        return entries if any(e.fits for e in entries) else [self._sprawl(e) for e in entries]
+
+    def _sprawl(self, entry: _Entry) -> _Entry:
+        """Give up modesty, which may be all that keeps a plan from fitting."""
+        entry.trial.plan.limit_nodes(self._room)
+        return _Entry(replace(entry.variant, most_nodes=self._room), entry.trial)
+
+    def _rescue(self, misses: Sequence[_Entry], hopeful: bool) -> list[_Entry]:
+        """Trade speed for room: the nearest miss goes on, beside the smallest candidates. Without
+        another plan in hand, all the candidates are looked at and the rescue is more patient."""
+        catalogue = self._catalogue
+        candidates = catalogue.all() if hopeful else catalogue.first(self._ambition.generations)
+        starts = variants.smallest(candidates, self._room)
+        found: list[_Entry] = []
+        for attempt in range(1, 1 + (self._ambition.rescues if hopeful else 1)):
+            entries = sorted([*misses, *found], key=lambda entry: entry.trial.plan.excess())[:1]
+            entries = [entry for entry in entries if _is_near(entry, attempt)]
+            if attempt > 1 and not entries:
+                break
+            for entry in entries:
+                entry.trial.squeeze(self._patience(entry.variant, attempt))
+            for variant in (2 * starts[:2])[attempt % 2 - 1 :][: 2 - len(entries)]:
+                # A small program that did not fit was too cramped, not too large.
+                roomy = variant.candidate.nodes < self._room / 5
+                variant = replace(variant, thrift=1 / attempt) if roomy else variant
+                found += (new := self._enter(variant, self._patience(variant, attempt)))
+                entries += new
+            if any(entry.fits for entry in self._run(entries, "making room", 0.3, 0.3)):
+                break
+        return found
+
+    def _patience(self, variant: Variant, attempt: int) -> float:
+        """Seconds of work for an attempt to make a plan fit."""
+        rate = max(12, 4 * self._ambition.heat)
+        return min(attempt * (rate * variant.size + 0.5), max(22, self._ambition.longest / 2))
+
+    def _rematch(self, entries: list[_Entry]) -> list[_Entry]:
         """Much depends on the luck of the sketch, so the leader gets two more; or one, beside a
         runner-up that is close."""
         first, *others = sorted(entries, key=self._cost)
         close = others and self._cost(others[0]) < self._cost(first) + _CLOSE
-        again = [
-            entry
-            for rival in (first, others[0] if close else first)
-            for entry in self._enter(
-                rival.variant,
-                self._seconds(rival.variant, self._ambition.final) / 2,
-                rival.trial.thrift,
-            )
-        ]
-        return self._run(again, "trying layouts", 0.3, 0.55)
+        rivals = (first.variant, others[0].variant if close else first.variant)
+        seconds = [self._seconds(rival, self._ambition.final) / 3 for rival in rivals]
+        again = [e for pair in zip(rivals, seconds, strict=True) for e in self._enter(*pair)]
+        return self._run(again, "trying layouts", 0.3, 0.5)
 
-    def _final(self, entries: list[Entry]) -> None:
+    def _final(self, entries: list[_Entry]) -> None:
         finalists = sorted(entries, key=self._cost)[:2]
         for entry in finalists:
             entry.trial.extend(self._seconds(entry.variant, self._ambition.final))
-        self._run(finalists, "improving the layout", 0.55, 1)
+        self._run(finalists, "improving the layout", 0.5, 1)
 
 
-def _patience(variant: _Variant, attempt: int) -> float:
-    """Seconds of work for an attempt to make a plan fit."""
-    return min(attempt * (10 * variant.size + 0.5), 22)
+def _is_near(entry: _Entry, attempt: int) -> bool:
+    plan = entry.trial.plan
+    return plan.excess() <= (0.1 * plan.score().words + 40) / attempt

@@ -1,6 +1,6 @@
 """The part of the chip that `--io` and `--avoid` leave to a program."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import networkx as nx
@@ -17,6 +17,29 @@ class Region:
     host: int
     distances: Mapping[int, int]
 
+    def room(self, settings: Settings) -> int:
+        """The most nodes that an instance can have, with its host."""
+        return min(len(self.distances) + 1, settings.max_nodes or len(NODES))
+
+
+def mesh_of(nodes: Collection[int]) -> "nx.Graph[int]":
+    mesh: nx.Graph[int] = nx.Graph()
+    mesh.add_nodes_from(nodes)
+    mesh.add_edges_from((n, other) for n in nodes for other in neighbours(n) if other in nodes)
+    return mesh
+
+
+def region_around(host: int, nodes: Collection[int]) -> Region:
+    """The host passes nothing on, so everything must hang together without it."""
+    inland = mesh_of([node for node in nodes if node != host])
+    gates = [gate for gate in neighbours(host) if gate in inland]
+    regions = (Region(host, dict(nx.single_source_shortest_path_length(inland, g))) for g in gates)
+    return max(regions, key=_roominess, default=Region(host, {}))
+
+
+def _roominess(region: Region) -> tuple[int, int]:
+    return len(region.distances), -sum(region.distances.values())
+
 
 def find_region(options: Settings) -> Region:
     """The allowed host that has most room around it."""
@@ -27,16 +50,10 @@ def find_region(options: Settings) -> Region:
             f"the host must be {' or '.join(f'{n:03}' for n in allowed)}, which --avoid rules out",
             hint="name another I/O node with --io, or take this one out of --avoid",
         )
-    mesh: nx.Graph[int] = nx.Graph((node, other) for node in NODES for other in neighbours(node))
-    mesh.remove_nodes_from(options.avoid)
-    regions = [Region(hosts[0], {})]
-    for host in hosts:
-        # The host passes nothing on, so everything must hang together without it.
-        inland = mesh.copy()
-        inland.remove_node(host)
-        for gate in mesh[host]:
-            regions.append(Region(host, dict(nx.single_source_shortest_path_length(inland, gate))))
-    best = max(regions, key=lambda r: (len(r.distances), -sum(r.distances.values())))
+    free = [node for node in NODES if node not in options.avoid]
+    # The first of several feeds a pipeline.
+    hosts = hosts[:1] if options.optimize == "throughput" else hosts
+    best = max((region_around(host, free) for host in hosts), key=_roominess)
     if not best.distances:
         raise CompileError(
             f"--avoid leaves the host {best.host:03} without a neighbour",

@@ -1,4 +1,5 @@
-"""Runs the native search: a sketch on estimates, then annealing on real code.
+"""Runs the native search: a sketch on rough estimates, annealing on drafts of each node's code,
+then annealing on the real code.
 
 Temperatures and prices are in nanoseconds of the program's hottest block.
 """
@@ -7,23 +8,32 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from math import log
+from statistics import fmean
 from threading import Event
 
 from dfc.backends.ga144 import _search
+from dfc.backends.ga144.mapper.place import Start
 from dfc.backends.ga144.mapper.problem import Problem
 
-# A node is worth using if it saves this share of the latency.
-_NODE_PRICE = 0.002
+# A node is worth using if it saves this share of the goal.
+_NODE_PRICE = 0.001
 # The sketch pays more, since a compact layout has short routes in ways that it cannot see.
 _SKETCH_NODE_PRICE = 0.008
 
-_STAGES = 40  # of the sketch, and again of the annealing
-_SKETCH_SHARE = 0.5
+_STAGES = 40  # of each kind of annealing
 _SKETCH_WORK_PER_SECOND = 12_000_000
-_WORK_PER_SECOND = 140_000_000
+_WORK_PER_SECOND = 450_000_000
 _FILL = 56  # words that the sketch may plan for a node, which leaves some for what it cannot see
-_FITS_BY = 0.5  # of the annealing
+_FITS_BY = 0.5  # of the annealing on real code
 _DEAREST_WORD = 600.0
+_DRAFT_OVERFLOW = 0.05  # of the words, as drafting starts
+# Heat frees a plan from its sketch, but a large one has no time to settle again.
+_HEAT = (3.0, 9.0)
+_HEAT_PER_EFFORT = 150.0  # for each second and atom
+_WORD = 40.0  # its price, where size comes first
+
+CRAMPED = 3.0
+"""The thrift from which a search looks for a fit first, and for speed only after."""
 
 _between = _search.geometric
 
@@ -35,78 +45,130 @@ class Trial:
     how much words matter beside time: 1 where room is plentiful, and about 4 where it is short.
     """
 
-    def __init__(
-        self, problem: Problem, start: _search.Placement, seconds: float, thrift: float, seed: int
-    ) -> None:
+    def __init__(self, problem: Problem, start: Start, thrift: float, seed: int) -> None:
         self.thrift = thrift
         self.plan: _search.Annealer
-        self.stages = self._from_the_start(problem, start, seconds, seed % (1 << 64))
+        self.stages: Iterator[None] = iter(())
+        self.stage_count = 1
+        self._problem, self._start, self._seed = problem, start, seed % (1 << 64)
+        self._price = 2.0  # of a word past the 64th
+
+    def construct(self, seconds: float) -> bool:
+        """Build a plan that fits, near a short and loose sketch, if there is room to."""
+        for _ in self._sketch(seconds, 0.7 * _FILL):
+            pass
+        plan = _search.construct(self._problem.native, self._sketched.placement(), self._seed)
+        if plan:
+            self.plan = plan
+        return plan is not None
+
+    def search(self, seconds: float) -> None:
+        self.stages, self.stage_count = self._from_the_start(seconds), 3 * _STAGES
 
     def extend(self, seconds: float) -> None:
         """Warm the plan up and cool it again, more slowly. The best so far is never lost."""
-        self.stages = self._cool(seconds, 2 * _STAGES)
+        self.stages, self.stage_count = self._improve(seconds, 2 * _STAGES, 0.6), 4 * _STAGES
 
     def squeeze(self, seconds: float) -> None:
         """Anneal on size, with little regard for time, until the plan fits."""
-        self.stages = self._shrink(seconds, 2 * _STAGES)
+        self.stages, self.stage_count = self._shrink(seconds, 2 * _STAGES), 2 * _STAGES
 
-    def _from_the_start(
-        self, problem: Problem, start: _search.Placement, seconds: float, seed: int
-    ) -> Iterator[None]:
-        thrift = self.thrift
+    def _sketch(self, seconds: float, fill: float) -> Iterator[None]:
+        thrift, start = self.thrift, self._start
+        self._sketched = sketch = _search.Sketch(
+            self._problem.native, start.placement, start.stretches, self._seed
+        )
         prices = (1.1 * thrift, min(1, 1 / thrift))  # of a word, and of a nanosecond
-        sketch = _search.Sketch(problem.native, start, seed)
-        work = int(seconds * _SKETCH_SHARE * _SKETCH_WORK_PER_SECOND / _STAGES)
+        node_price = 0 if start.stretches else _SKETCH_NODE_PRICE
+        work = int(seconds * _SKETCH_WORK_PER_SECOND / _STAGES)
         for done in _shares(_STAGES):
-            temperature, overflow_price = (
-                _between(20 + 20 * thrift, 0.7 * thrift, done),
-                _between(3, 12, done) * max(1, 0.8 * thrift),
-            )
-            sketch.run(work, temperature, overflow_price, *prices, _FILL, _SKETCH_NODE_PRICE)
+            temperature = _between(20 + 20 * thrift, 0.7 * thrift, done)
+            overflow_price = _between(3, 12, done) * max(1, 0.8 * thrift)
+            # Tables that wander while all is hot end up in the way, which takes room to get round.
+            moves_tables = thrift < CRAMPED or done > 0.45
+            sketch.run(work, temperature, overflow_price, *prices, fill, node_price, moves_tables)
             yield
-        self.plan = _search.Annealer(problem.native, sketch.placement(), seed)
-        yield from self._cool(seconds * (1 - _SKETCH_SHARE), _STAGES)
 
-    def _cool(self, seconds: float, stages: int) -> Iterator[None]:
-        work = int(seconds * _WORK_PER_SECOND / stages)
-        first_excess, price = max(self.plan.excess(), 20), 2.0
+    def _from_the_start(self, seconds: float) -> Iterator[None]:
+        share = 0.25 if self.thrift < CRAMPED else 0.15
+        yield from self._sketch(seconds * share, _FILL)
+        self.plan = _search.Annealer(self._problem.native, self._sketched.placement(), self._seed)
+        if self.thrift >= CRAMPED:
+            yield from self._draft_for_size(seconds / 4)
+            share += 1 / 4
+        yield from self._improve(seconds * (1 - share), _STAGES, 1)
+
+    def _improve(self, seconds: float, stages: int, warmth: float) -> Iterator[None]:
+        plan = self.plan
+        if self.thrift < CRAMPED:
+            yield from self._draft(0.6 * seconds, stages, warmth)
+            yield from self._polish(0.4 * seconds, stages, 1)
+            # A near miss is worth more time than a new start would take.
+            if plan.excess() < 30 + 0.01 * plan.score().words:
+                yield from self._shrink(seconds / 2, stages // 2)
+            return
+        left = stages
+        for _ in self._shrink(seconds, stages):
+            left -= 1
+            yield
+        if plan.fits():
+            self._price = _WORD
+            yield from self._polish(seconds * max(left / stages, 0.2), stages, 4)
+
+    def _draft(self, seconds: float, stages: int, warmth: float) -> Iterator[None]:
+        heat = _HEAT_PER_EFFORT * seconds / len(self._problem.program.atoms)
+        heat = warmth * min(max(_HEAT[0], heat), _HEAT[1])
         for done in _shares(stages):
-            # Overflow is cheap while it shrinks on schedule, which lets atoms pass each other.
-            allowance = max(0, 1 - done / _FITS_BY)
-            behind = self.plan.excess() > first_excess * allowance * allowance * allowance
-            price = min(1.5 * price, _DEAREST_WORD) if behind else max(2 + 8 * done, 0.85 * price)
-            self._anneal(work, _between(1, 0.1, done), price, _between(80, 15, done))
+            share = 0.005 + _DRAFT_OVERFLOW * (1 - done) ** 2
+            self._adjust_price(self.plan.score().words * share, 2)
+            self._anneal(seconds / stages, _between(heat, 0.5, done), _between(80, 20, done), True)
+            yield
+
+    def _polish(self, seconds: float, stages: int, heat: float) -> Iterator[None]:
+        first_excess = max(self.plan.excess(), 20 if self.thrift < CRAMPED else 6)
+        for done in _shares(stages):
+            self._adjust_price(first_excess * max(0, 1 - done / _FITS_BY) ** 3, 2 + 8 * done)
+            temperature = _between(heat, heat / 10, done)
+            self._anneal(seconds / stages, temperature, _between(20, 10, done), False)
             yield
         self.plan.recall_best()
-        # A near miss is worth more time than a new start would take.
-        if self.plan.excess() < 30 + 0.01 * self.plan.score().words:
-            yield from self._shrink(seconds / 2, stages // 2)
+
+    def _adjust_price(self, allowance: float, least: float) -> None:
+        """Overflow is cheap while it shrinks on schedule, which lets atoms pass each other."""
+        behind = self.plan.excess() > allowance
+        self._price = max(least, min(self._price * (1.4 if behind else 0.8), _DEAREST_WORD))
+
+    def _anneal(self, seconds: float, temperature: float, blur: float, drafts: bool) -> None:
+        # Where room is short, every word counts, and it takes heat to get past a full node.
+        price = self._price
+        temperature = max(temperature, price / 60) if self.plan.excess() else temperature
+        word_price = self.thrift**2 * (0.05 + price / 250)
+        work = int(seconds * _WORK_PER_SECOND)
+        self.plan.run(work, temperature, price, word_price, blur, _NODE_PRICE, drafts)
+
+    def _draft_for_size(self, seconds: float) -> Iterator[None]:
+        for done in _shares(_STAGES):
+            self._resize(seconds / _STAGES, _between(2, 0.4, done), _between(0.6, 1.2, done), True)
+            yield
 
     def _shrink(self, seconds: float, stages: int) -> Iterator[None]:
-        work = int(seconds * _WORK_PER_SECOND / stages)
         for done in _shares(stages):
             if self.plan.fits():
                 return
-            word = _DEAREST_WORD / 4
-            self.plan.run(
-                work, word * _between(0.7, 0.15, done), _DEAREST_WORD, word, 15, _NODE_PRICE
-            )
+            self._resize(seconds / stages, _between(0.6, 0.2, done), _between(1.3, 8, done), False)
             self.plan.recall_best()
             yield
 
-    def _anneal(self, work: int, temperature: float, overflow_price: float, blur: float) -> None:
-        # Where room is short, every word counts, and it takes heat to get past a full node.
-        temperature = max(temperature, overflow_price / 60) if self.plan.excess() else temperature
-        word_price = 0.2 * self.thrift + overflow_price / 50
-        self.plan.run(work, temperature, overflow_price, word_price, blur, _NODE_PRICE)
+    def _resize(self, seconds: float, heat: float, overflow: float, drafts: bool) -> None:
+        """The heat and the price of overflow are in words."""
+        work = int(seconds * _WORK_PER_SECOND)
+        self.plan.run(work, heat * _WORD, overflow * _WORD, _WORD, 15, 0, drafts)
 
     @property
     def cost(self) -> float:
         """Lower is better. A few words over are no reason to give up a fast plan."""
-        score = self.plan.score()
-        return (
-            log(score.latency) + _NODE_PRICE * score.nodes + 30 * self.plan.excess() / score.words
-        )
+        plan, score = self.plan, self.plan.score()
+        return log(plan.goal()) + _NODE_PRICE * score.nodes + 30 * plan.excess() / score.words
 
 
 def _shares(stages: int) -> Iterator[float]:
@@ -128,7 +190,9 @@ def run_side_by_side(trials: Sequence[Trial], report: Callable[[float], None]) -
         try:
             jobs = [pool.submit(advance, index) for index in range(len(trials))]
             while wait(jobs, timeout=0.1).not_done:
-                report(sum(min(1, count / (2 * _STAGES)) for count in stages) / len(trials))
+                report(
+                    fmean(min(1, n / t.stage_count) for n, t in zip(stages, trials, strict=True))
+                )
             for job in jobs:
                 job.result()
         finally:

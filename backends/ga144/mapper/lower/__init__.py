@@ -5,6 +5,7 @@ from dataclasses import replace
 from dfc.backends.ga144.mapper.atoms import Atom, Field, Program, Role
 from dfc.backends.ga144.mapper.lower import snippets
 from dfc.backends.ga144.mapper.lower.blocks import BlockLowering
+from dfc.backends.ga144.mapper.lower.foresight import Grain, arrivals
 from dfc.backends.ga144.mapper.lower.limbs import Limbs
 from dfc.backends.ga144.mapper.lower.tables import Memories
 from dfc.backends.ga144.mapper.lower.tidy import drop_dead_atoms, fuse
@@ -13,15 +14,15 @@ from dfc.compiler.errors import Span
 from dfc.compiler.roll.routine import Routine
 
 
-def lower(routine: Routine, compact: bool, span: Span) -> Program:
+def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> Program:
     """`compact` prefers smaller code to faster."""
     limbs = Limbs(compact, span)
     limbs.layer = routine.signature.name
     limbs.start_block()  # block 1 is kept for `_start_signal`
     words = Words(limbs)
     memories = Memories(words, routine.memories)
-    for block in routine.blocks:
-        BlockLowering(words, memories, routine.signature, block).run()
+    for number, ready in enumerate(arrivals(routine)):
+        BlockLowering(words, memories, routine, number, grain, ready).run()
     atoms = fuse(drop_dead_atoms(limbs.atoms))
     block_part = [number + 2 for number in routine.block]
     fed = {atom.block for atom in atoms if atom.role is Role.INPUT}

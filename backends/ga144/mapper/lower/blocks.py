@@ -1,12 +1,13 @@
 """Lowers the instructions of a block, one kind after another."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dfc.backends.ga144.isa import WORD_BITS
 from dfc.backends.ga144.mapper.atoms import Field, Role
 from dfc.backends.ga144.mapper.lower import arithmetic, snippets
+from dfc.backends.ga144.mapper.lower.foresight import Grain
 from dfc.backends.ga144.mapper.lower.limbs import ones
 from dfc.backends.ga144.mapper.lower.tables import Memories, look_up
 from dfc.backends.ga144.mapper.lower.words import (
@@ -21,8 +22,8 @@ from dfc.backends.ga144.mapper.lower.words import (
     resize,
 )
 from dfc.compiler import galois
-from dfc.compiler.graph import Kind, Signature
-from dfc.compiler.roll.routine import Access, Instruction
+from dfc.compiler.graph import Kind
+from dfc.compiler.roll.routine import Access, Instruction, Routine
 
 # Operations that are summed up together when nothing else needs the partial results.
 _ADDITIVE = (Kind.ADD, Kind.SUB)
@@ -31,13 +32,22 @@ _SHORTEST_SENT = 8  # bits; fewer are put together on the chip rather than by th
 
 class BlockLowering:
     def __init__(
-        self, words: Words, memories: Memories, signature: Signature, block: Sequence[Instruction]
+        self,
+        words: Words,
+        memories: Memories,
+        routine: Routine,
+        number: int,
+        grain: Grain | None,
+        arrivals: Mapping[object, float],
     ) -> None:
         self._words = words
         self._limbs = words.limbs
         self._memories = memories
-        self._signature = signature
-        self._block = block
+        self._signature = routine.signature
+        self._block = block = routine.blocks[number]
+        self._grain = grain or Grain(0, frozenset(), ())
+        self._pieced = grain.instructions[number] if grain else frozenset()
+        self._arrivals = arrivals
         self._values: dict[int, Word] = {}
         self._results: dict[HostBit, Bit] = {}
         uses = Counter(arg for instruction in block for arg in instruction.args)
@@ -60,6 +70,7 @@ class BlockLowering:
             if index not in self._absorbed:
                 if instruction.layer:
                     self._limbs.layer, self._limbs.span = instruction.layer, instruction.span
+                self._words.grain = self._grain.bits if index in self._pieced else None
                 self._values[index] = self._lower(index, instruction)
         self._send_results()
 
@@ -98,7 +109,7 @@ class BlockLowering:
             case Access.READ:
                 return self._read(attr, width)
             case Access.WRITE:
-                for part, cut in enumerate(cuts(width)):
+                for part, cut in enumerate(self._cuts(attr, width)):
                     value = words.limb(resize(args[0], width)[cut], clean=True)
                     self._limbs.emit(Role.WRITE, (attr, part), (value,))
                 return ()
@@ -113,11 +124,14 @@ class BlockLowering:
                 return ()
         raise AssertionError(f"{kind} should have been expanded")
 
+    def _cuts(self, variable: int, width: int) -> Iterator[slice]:
+        return cuts(width, self._grain.bits if variable in self._grain.variables else None)
+
     def _read(self, variable: int, width: int) -> Word:
         out: Word = ()
-        for part, cut in enumerate(cuts(width)):
+        for part, cut in enumerate(self._cuts(variable, width)):
             size = cut.stop - cut.start
-            (value,) = self._limbs.emit(Role.READ, (variable, part), (), ones(size))
+            value = self._limbs.read((variable, part), size, self._arrivals.get(variable, 0))
             out += self._words.of(value, size)
         return out
 

@@ -3,7 +3,7 @@
 Bits above a word's width are left as junk until something would see them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dfc.backends.ga144.isa import WORD_BITS, WORD_MASK
 from dfc.backends.ga144.mapper.atoms import Atom, Field, Limb, Role, Snippet
@@ -11,6 +11,8 @@ from dfc.backends.ga144.mapper.lower import snippets
 from dfc.compiler.errors import Span
 
 SIGN = WORD_BITS - 1
+_FAR_FOR_ONE_BIT = 12  # places
+_FAR_FOR_TWO_BITS = 14
 
 
 def ones(width: int) -> int:
@@ -28,7 +30,7 @@ def shifted_mask(mask: int, left: int) -> int:
 class Facts:
     maybe: int  # the bits that can be set
     limit: int  # the largest value
-    depth: int  # roughly how long after its block's start it is ready
+    depth: float  # roughly how many nanoseconds after its block's start it is ready
     known: int | None = None
 
 
@@ -39,7 +41,7 @@ class Limbs:
         self.atoms: list[Atom] = []
         self.facts: list[Facts] = []
         self.layer, self.span, self.block = "", span, 0
-        self._compact = compact
+        self.compact = compact
         self._made: dict[object, tuple[int, ...]] = {}
         self._shifts: dict[int, dict[int, int]] = {}
 
@@ -65,13 +67,18 @@ class Limbs:
         # Each user gets its own literal, which is cheaper than passing one around.
         inputs = tuple(self._literal(value) for value in inputs)
         depth = max((self.facts[value].depth for value in inputs), default=0)
-        depth += len(subject.code) + 1 if isinstance(subject, Snippet) else 0
+        depth += snippets.duration(subject.code) if isinstance(subject, Snippet) else 0
         outputs = tuple(
             self._new(Facts(~n, ~n, depth) if n < 0 else Facts(ones(n.bit_length()), n, depth))
             for n in limits
         )
         self.atoms.append(Atom(role, subject, inputs, outputs, self.layer, self.span, self.block))
         return outputs
+
+    def read(self, limb: Limb, width: int, arrival: float) -> int:
+        (value,) = self.emit(Role.READ, limb, (), ones(width))
+        self.facts[value] = replace(self.facts[value], depth=arrival)
+        return value
 
     def _literal(self, value: int) -> int:
         known = self.facts[value].known
@@ -148,10 +155,21 @@ class Limbs:
         done = self._shifts.setdefault(value, {0: value})
         if left not in done:
             start = max((n for n in done if 0 <= n * left < left * left), key=abs)
-            snippet = snippets.shift(left - start, self._compact)
+            snippet = snippets.shift(left - start, self.compact)
             done[left] = self.compute(snippet, (done[start],), ~maybe)[0]
         return done[left]
 
     def by_bit(self, value: int, bit: int, if_set: int, if_clear: int) -> int:
         snippet = snippets.by_bit(bit, if_set & WORD_MASK, if_clear & WORD_MASK)
         return self.compute(snippet, (value,), WORD_MASK, ~((if_set | if_clear) & WORD_MASK))[1]
+
+    def by_branches(self, value: int, bits: int, left: int) -> int | None:
+        """`bits` of a value, moved far by branching on them, if that beats shifting."""
+        top = bits.bit_length() - 1
+        if bits == 1 << top and abs(left) >= _FAR_FOR_ONE_BIT:
+            return self.by_bit(value, top, 1 << top + left, 0)
+        if 2 * bits == 3 << top and left <= -_FAR_FOR_TWO_BITS and not self.compact:
+            unit = 1 << top - 1 + left
+            most = min(3, self.facts[value].limit >> top - 1) * unit
+            return self.compute(snippets.by_two_bits(top, unit), (value,), WORD_MASK, most)[1]
+        return None

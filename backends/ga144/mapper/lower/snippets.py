@@ -12,6 +12,7 @@ Piece = str | int | tuple[int, int] | Code
 
 _LONGEST_INLINE_MULTIPLY = 5
 _SHORTEST_SHIFT_LOOP = 12
+_LONGEST_WAY_TO_SIGN = 3  # shifts; a mask is faster than more
 
 
 def code(*pieces: Piece) -> Code:
@@ -26,6 +27,20 @@ def code(*pieces: Piece) -> Code:
         else:
             out += piece
     return tuple(out)
+
+
+@cache
+def duration(instructions: Code) -> float:
+    """Rough nanoseconds, with a little for getting at the operands."""
+    time, timed = 5.0, True
+    for op, argument in instructions:
+        if op == Pseudo.UNTIMED:
+            timed = not argument
+        elif op == Op.UNEXT:
+            time += 7 * argument
+        elif timed:
+            time += 2.4 if Op.MULTIPLY_STEP <= op < Pseudo.ALIGN else 6
+    return time
 
 
 def _for_bank(text: str) -> int:
@@ -90,9 +105,21 @@ def shift(left: int, compact: bool) -> Snippet:
 
 @cache
 def by_bit(bit: int, if_set: int, if_clear: int) -> Snippet:
-    """( x -- junk constant ), for a high bit, which is nearer the sign than bit 0."""
-    to_sign = "2* " * (WORD_BITS - 1 - bit)
-    return Snippet(code(to_sign, _branch(Op.MINUS_IF, [code(if_set)], [code(if_clear)])), 1, 2)
+    """( x -- junk constant )"""
+    arms = [code(if_set)], [code(if_clear)]
+    if (places := WORD_BITS - 1 - bit) > _LONGEST_WAY_TO_SIGN:
+        return Snippet(code(1 << bit, "and", _branch(Op.IF, *arms)), 1, 2)
+    return Snippet(code("2* " * places, _branch(Op.MINUS_IF, *arms)), 1, 2)
+
+
+@cache
+def by_two_bits(top: int, unit: int) -> Snippet:
+    """( x -- junk n·unit ), where n is the bit `top` and the one under it. All four ways take the
+    same time."""
+    test = code("2*", (Op.MINUS_IF, 2))
+    first = code("2* " * (WORD_BITS - 1 - top), (Op.MINUS_IF, 5), test, 3 * unit, (Op.JUMP, 7))
+    others = code(2 * unit, (Op.JUMP, 5), test, unit, (Op.JUMP, 2), 0, (Op.JUMP, 0))
+    return Snippet(code(first, (Pseudo.UNTIMED, 1), others, (Pseudo.UNTIMED, 0)), 1, 2)
 
 
 @cache
@@ -134,16 +161,20 @@ def read_half(table: Table, width: int) -> Snippet:
     the bank, and bit 6, which addresses ignore, picks the half."""
 
     def arm(step: str) -> list[Code]:
-        steps = ["drop", "@", *[step] * max(width, 8)]
+        steps = ["drop", "@", *[step] * width]
         steps += ["."] * ((1 - len(steps)) % 3)
         return [
             code(*steps[i : i + 3], "." * (i + 3 < len(steps))) for i in range(0, len(steps), 3)
         ]
 
-    halves = _branch(Op.IF, arm("2/"), arm("."))
-    body = code(
-        _ask_bank(2 * RAM_WORDS), "dup !", RAM_WORDS, "and", halves, (1 << width) - 1, "and"
-    )
+    halves = code(_branch(Op.IF, arm("2/"), arm(".")), (1 << width) - 1, "and")
+    if width <= 8:
+        # Only the low half needs a mask, and has the time for it. These arms happen to take
+        # equally long, if both leave the entry one place up.
+        high = code("drop @ 2/ .", "2/ 2/ 2/ . " * 2, (Op.JUMP, 4))
+        low = code("drop @ 2*", 0xFF << 1, "and . . . .", (Op.JUMP, 0))
+        halves = code((Op.IF, 4), high, (Pseudo.UNTIMED, 1), low, (Pseudo.UNTIMED, 0), "2/")
+    body = code(_ask_bank(2 * RAM_WORDS), "dup !", RAM_WORDS, "and", halves)
     return Snippet(body, 1, extra_cells=2, table=table)
 
 

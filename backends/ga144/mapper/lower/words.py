@@ -14,7 +14,8 @@ from dfc.backends.ga144.mapper.atoms import Field, Role
 from dfc.backends.ga144.mapper.lower.limbs import Limbs, ones, shifted_mask
 
 LIMB_BITS = 16  # which leaves room for the carries of four addends
-_NEAR_SIGN = 11  # from this bit up, a branch on the sign beats shifting down to bit 0
+_HIGH_BIT = 5  # from here up, a branch on a bit beats shifting it down to bit 0
+_HIGH_BIT_IF_COMPACT = 11
 
 
 class HostBit(NamedTuple):
@@ -64,17 +65,18 @@ def rotate_left(word: Word, amount: int) -> Word:
     return word[cut:] + word[:cut]
 
 
-def cuts(width: int) -> Iterator[slice]:
+def cuts(width: int, grain: int | None = None) -> Iterator[slice]:
     """The limbs of a word. The top one has no carry to make room for, so it may be full."""
     start = 0
-    while width - start > WORD_BITS:
-        yield slice(start, start := start + LIMB_BITS)
+    while width - start > (grain or WORD_BITS):
+        yield slice(start, start := start + (grain or LIMB_BITS))
     yield slice(start, width)
 
 
 class Words:
     def __init__(self, limbs: Limbs) -> None:
         self.limbs = limbs
+        self.grain: int | None = None  # the size of limbs in bitwise operations, if not full
         self.inputs: set[int] = set()
         self._received: dict[HostBit, LimbBit] = {}
 
@@ -85,10 +87,6 @@ class Words:
             return constant_word(facts.known >> offset, width)
         bits = range(offset, offset + width)
         return tuple(LimbBit(value, bit) if facts.maybe >> bit & 1 else 0 for bit in bits)
-
-    def depth(self, word: Word) -> int:
-        values = {bit.value for bit in word if isinstance(bit, LimbBit)}
-        return max((self.limbs.facts[value].depth for value in values), default=0)
 
     def receive(self, word: Word) -> tuple[int | LimbBit, ...]:
         """Have the host send the word's bits, as many in one transfer as lie side by side."""
@@ -128,14 +126,16 @@ class Words:
         # Junk that lands above the word is cleared once, at the end.
         by_distance: dict[int, list[int]] = defaultdict(list)
         for (value, left), bits in moves.items():
-            if strays(value, left, bits) & ones(width):
+            # Among many moves, a bit rides along with the others for nothing.
+            alone = sum(other * left > 0 for _, other in moves) == 1
+            if alone and (moved := limbs.by_branches(value, bits, left)) is not None:
+                value, left = moved, 0
+            elif strays(value, left, bits) & ones(width):
                 value = limbs.mask(value, bits | ones(max(0, -left)))
                 if strays(value, left, bits) & ones(width):  # copies of the sign
                     value = limbs.mask(limbs.shift(value, left), bits >> -left)
                     left = 0
             by_distance[left].append(value)
-        if len(moves) == 1 and width == 1 and not constant and (far := self._far_bit(terms)):
-            return limbs.by_bit(far.value, far.bit, 1, 0)
         parts = by_distance.pop(0, [])
         for sign in (1, -1):
             distances = sorted((d for d in by_distance if d * sign > 0), key=abs, reverse=True)
@@ -144,12 +144,19 @@ class Words:
             for far_off, nearer in pairwise([*distances, 0]):
                 total = limbs.shift(self._xor([total, *by_distance[far_off]]), far_off - nearer)
             parts.append(total)
+        if clean:
+            parts = self._cleaned_early(parts, width)
         total = self._xor([limbs.constant(constant), *parts])
         return limbs.mask(total, ones(width)) if clean else total
 
-    def _far_bit(self, terms: Sequence[Word]) -> LimbBit | None:
-        bits = [bit for term in terms for bit in self.receive(term) if isinstance(bit, LimbBit)]
-        return bits[0] if len(bits) == 1 and bits[0].bit >= _NEAR_SIGN + 2 else None
+    def _cleaned_early(self, parts: list[int], width: int) -> list[int]:
+        """Clear the junk of parts while the last is still on its way, if that one has none."""
+        facts = self.limbs.facts
+        junky = [part for part in parts if facts[part].maybe >> width]
+        if not junky or max(parts, key=lambda part: facts[part].depth) in junky:
+            return parts
+        cleaned = self.limbs.mask(self._xor(junky), ones(width))
+        return [cleaned, *(part for part in parts if part not in junky)]
 
     def _xor(self, values: Sequence[int]) -> int:
         """What is ready last is added last."""
@@ -160,7 +167,7 @@ class Words:
 
     def xor(self, terms: Sequence[Word]) -> Word:
         out: list[Bit] = []
-        for cut in cuts(len(terms[0])):
+        for cut in cuts(len(terms[0]), self.grain):
             parts = [term[cut] for term in terms]
             columns = [[bit for bit in column if bit != 0] for column in zip(*parts, strict=True)]
             if all(len(column) < 2 for column in columns):
@@ -172,14 +179,14 @@ class Words:
         return tuple(out)
 
     def invert(self, word: Word) -> Word:
-        parts = (word[cut] for cut in cuts(len(word)))
+        parts = (word[cut] for cut in cuts(len(word), self.grain))
         return tuple(b for p in parts for b in self.of(self.limbs.invert(self.limb(p)), len(p)))
 
     def logic(self, a: Word, b: Word, absorbing: int) -> Word:
         """AND, in which 0 absorbs, or OR, in which 1 does."""
         operation = self.limbs.either if absorbing else self.limbs.both
         out: list[Bit] = []
-        for cut in cuts(len(a)):
+        for cut in cuts(len(a), self.grain):
             pairs = list(zip(a[cut], b[cut], strict=True))
             if all(isinstance(x, int) or isinstance(y, int) for x, y in pairs):
                 out += [
@@ -198,12 +205,12 @@ class Words:
         # All ones where the bit is clear.
         if len(if_set) == 1:
             clear = limbs.invert(self.limb((bit,)))
-        elif bit.bit >= _NEAR_SIGN:
+        elif bit.bit >= (_HIGH_BIT_IF_COMPACT if limbs.compact else _HIGH_BIT):
             clear = limbs.by_bit(bit.value, bit.bit, 0, -1)
         else:
             clear = limbs.add(self.limb((bit,), clean=True), limbs.constant(-1))
         out: list[Bit] = []
-        for cut in cuts(len(if_set)):
+        for cut in cuts(len(if_set), self.grain):
             a, b = if_set[cut], if_clear[cut]
             if a == b:
                 out += a

@@ -17,6 +17,7 @@ struct Stage {
     double word_price;
     double blur;
     double node_price;  // as a share of the latency
+    bool drafts;        // on estimates, rather than real code
 };
 
 class Annealer {
@@ -24,14 +25,20 @@ class Annealer {
     // Starts from the best of several first orders. Throws if no route reaches some atom.
     Annealer(const Problem& problem, const Placement& placement, uint64_t seed);
 
+    Annealer(const Problem& problem, Plan start, uint64_t seed);
+
     void run(const Stage& stage);
+    void limit_nodes(int most);
     // Returns to the best plan seen that fits, if there was one.
     void recall_best();
 
     Score score() const { return desk_->score; }
+    // Its logarithm, without the price of nodes, is what the search makes small.
+    double goal() const;
     // How far a plan is from fitting, in words; a node too many counts as ten.
     int excess(const Score& score) const;
     bool fits(const Score& score) const { return excess(score) == 0; }
+    const Problem& problem() const { return problem_; }
     const Plan& plan() const { return desk_->plan; }
     const PerCell<int>& words() const { return desk_->judge.words(); }
     NodeImage image(Cell cell) { return desk_->judge.image(cell); }
@@ -49,17 +56,18 @@ class Annealer {
         Score score;
     };
 
+    double cost_of_time(double latency) const;
     double penalty(const Score& score, const Stage& stage) const;
     void remember(const Stage& stage);
     void refresh();
+    void anneal(const Stage& stage);
 
     const Problem& problem_;
     Random random_;
     std::unique_ptr<Desk> desk_;
     std::optional<Plan> best_;
     double best_cost_ = 0;
-    double hot_runs_ = 1;
-    double nanosecond_ = 0;  // the share of the latency that one in the hottest block makes
+    double nanosecond_ = 0;  // the share of the goal that one in the hottest block makes
 };
 
 }  // namespace search

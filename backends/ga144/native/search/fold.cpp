@@ -19,7 +19,7 @@ constexpr float kLeastSaving = 0.6f;
 float words_of(const Problem& problem, const Token& token) {
     switch (token.form) {
         case Form::Snippet:
-            return problem.snippets[token.argument].words;
+            return problem.snippets[token.argument].words - (token.op == Op::Literal) * (1 + kSlot);
         case Form::Point:
             return 1 + 2 * kSlot;
         case Form::Branch:

@@ -7,9 +7,13 @@ namespace search {
 namespace {
 
 // Work is counted in units of about what timing one hop takes.
-constexpr int kStepWork = 30;
-constexpr int kFoldWork = 3;
+constexpr int kStepWork = 100;
+constexpr int kDraftStepWork = 14;
+constexpr int kFoldWork = 10;
+// Overflow costs more as it grows, or it would gather in one node, from which no move frees it.
+constexpr float kDoublingOverflow = 10;
 constexpr double kNearlyLate = 12;  // nanoseconds
+constexpr double kNearlySlowest = 0.25;
 
 Step step_of(const Atom& atom, uint8_t hints) {
     const Action action = atom.role == Role::Compute ? Action::Compute
@@ -37,13 +41,32 @@ Step step_of(const Event& hop, Cell cell) {
 }  // namespace
 
 Judge::Judge(const Problem& problem, Plan& plan)
-    : problem_(problem), plan_(plan), compiler_(problem), timer_(problem) {}
+    : problem_(problem),
+      plan_(plan),
+      compiler_(problem),
+      drafter_(problem),
+      timer_(problem, plan) {}
 
 int64_t Judge::work() const {
-    return steps_compiled_ * kStepWork + compiler_.tokens_searched() * kFoldWork + timer_.work();
+    return work_ + compiler_.tokens_searched() * kFoldWork + timer_.work();
+}
+
+void Judge::set_drafting(bool drafting) {
+    drafting_ = drafting;
+    NodeCost draft;
+    for (Cell cell = 0; drafting && cell < kCells; ++cell) {
+        drafter_.estimate(plan_, cell, 1, draft);
+        // A small node says little of what it would come to as it fills.
+        const float scale = (costs_[cell].words + 20.0f) / (draft.words + 20.0f);
+        scales_[cell] = std::clamp(scale, 0.6f, 1.4f);
+    }
 }
 
 void Judge::compile(Cell cell, NodeCost& cost) {
+    if (drafting_) {
+        work_ += (std::ssize(plan_.agendas[cell]) + 4) * kDraftStepWork;
+        return drafter_.estimate(plan_, cell, scales_[cell], cost);
+    }
     job_.steps.clear();
     job_.sites.clear();
     job_.hints = plan_.node_hints[cell];
@@ -65,38 +88,31 @@ void Judge::compile(Cell cell, NodeCost& cost) {
         return std::pair(-problem_.tables[site.table].words, site.table);
     });
     compiler_.compile(job_, plan_.prefers_stack, cost);
-    steps_compiled_ += std::ssize(job_.steps) + 10;
+    work_ += (std::ssize(job_.steps) + 10) * kStepWork;
 }
 
 void Judge::publish(Cell cell) {
     words_[cell] = costs_[cell].words;
-    const std::vector<int>& agenda = plan_.agendas[cell];
-    for (size_t i = 0; i < agenda.size(); ++i) {
-        const float delay = cell == plan_.placement.host ? 0 : costs_[cell].delays[i];
-        delays_[agenda[i]][plan_.events[agenda[i]].to == cell] = delay;
-    }
+    timer_.publish(cell, costs_[cell], spares_[cell]);
 }
 
 Score Judge::recompile(const std::vector<Cell>& cells) {
-    delays_.resize(plan_.events.size());
     for (const Cell cell : cells) {
         std::swap(costs_[cell], spares_[cell]);
         changed_.push_back(cell);
-        if (cell != plan_.placement.host) compile(cell, costs_[cell]);
+        if (!plan_.placement.is_host(cell)) compile(cell, costs_[cell]);
         publish(cell);
     }
-    Score score{.nodes = 1};
+    Score score{.nodes = plan_.placement.hosts()};
     for (Cell cell = 0; cell < kCells; ++cell) {
         const int words = words_[cell];
         score.nodes += words > 0 || plan_.placement.banks[cell].table != kNone;
         score.words += words;
         score.busy += costs_[cell].busy;
         if (words <= kRamWords) continue;
-        const auto atoms = std::ranges::count_if(
-            plan_.agendas[cell], [&](int event) { return event < std::ssize(problem_.atoms); });
+        const auto over = static_cast<float>(words - kRamWords);
         score.overflow += words - kRamWords;
-        score.crowding +=
-            1 + crowding(static_cast<float>(words - kRamWords), static_cast<int>(atoms));
+        score.crowding += over * (1 + over / kDoublingOverflow);
     }
     return score;
 }
@@ -140,13 +156,37 @@ void Judge::rekey_atoms(Cell cell) {
     }
 }
 
+// A hop of a loop is judged by its last turn but one, since the last leads out of the loop.
+void Judge::note_leeway() {
+    constexpr double kAmple = 255;
+    std::vector<double> slacks(diary_.size(), problem_.goal == Goal::Latency ? kAmple : 0);
+    std::vector<uint8_t> seen(plan_.events.size(), 0);
+    for (int index = static_cast<int>(diary_.size()) - 1; index >= 0; --index) {
+        const Meeting& meeting = diary_[index];
+        Event& hop = plan_.events[meeting.hop];
+        if (hop.to == plan_.placement.drain) slacks[index] = 0;
+        const bool typical = seen[meeting.hop] < 2;
+        seen[meeting.hop] += typical;
+        if (typical) hop.slack = static_cast<uint8_t>(slacks[index]);
+        for (const int side : {0, 1}) {
+            const double wait = std::ranges::max(meeting.arrival) - meeting.arrival[side];
+            if (typical) hop.waits[side] = static_cast<uint8_t>(std::min(wait, kAmple));
+            if (meeting.previous[side] == kNone) continue;
+            double& earlier = slacks[meeting.previous[side]];
+            earlier = std::min(earlier, slacks[index] + wait);
+        }
+    }
+}
+
 void Judge::rekey() {
     std::vector<double> moments(plan_.events.size());
     diary_.clear();
-    timer_.latency(plan_, delays_, costs_, 0, &diary_);
+    timer_.latency(0, &diary_);
+    note_leeway();
     for (const Meeting& meeting : diary_) moments[meeting.hop] = meeting.end;
     for (int block = 0; block < problem_.blocks(); ++block) {
         std::vector<int>& hops = plan_.hops[block];
+        if (hops.empty() || moments[hops[0]] == 0) continue;  // the goal does not time it
         std::ranges::sort(hops, {}, [&](int hop) { return std::pair(moments[hop], hop); });
         // A node that runs far ahead must not push the others' keys into the next block.
         double key = base_key(block);
@@ -158,9 +198,19 @@ void Judge::rekey() {
     for (Cell cell = 0; cell < kCells; ++cell) rekey_atoms(cell);
 }
 
+void Judge::trace_slow_nodes(Random& random, std::vector<int>& events) const {
+    const PerCell<double>& spans = timer_.spans();
+    const double least = std::ranges::max(spans) * (1 - kNearlySlowest * random.unit());
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        if (spans[cell] < least) continue;
+        events.insert(events.end(), plan_.agendas[cell].begin(), plan_.agendas[cell].end());
+    }
+}
+
 void Judge::trace_critical_path(Random& random, std::vector<int>& events) const {
+    if (problem_.goal == Goal::Period) return trace_slow_nodes(random, events);
     int index = static_cast<int>(diary_.size()) - 1;
-    while (index > 0 && plan_.events[diary_[index].hop].to != plan_.placement.host) --index;
+    while (index > 0 && plan_.events[diary_[index].hop].to != plan_.placement.drain) --index;
     while (index != kNone) {
         const Meeting& meeting = diary_[index];
         const double doubt = kNearlyLate * (2 * random.unit() - 1);

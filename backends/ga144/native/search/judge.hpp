@@ -1,12 +1,13 @@
 // Scores a plan by its real code, compiling again only the nodes that an edit touched.
 #pragma once
 
+#include "draft.hpp"
 #include "timing.hpp"
 
 namespace search {
 
 struct Score {
-    double latency = 0;
+    double latency = 0;  // or the period, if that is the goal
     double busy = 0;
     int nodes = 0;
     int words = 0;
@@ -21,9 +22,11 @@ class Judge {
     const PerCell<int>& words() const { return words_; }
     int64_t work() const;
 
+    // From now on estimates code, or compiles it again. Every node must then be recompiled.
+    void set_drafting(bool drafting);
     // Everything but the latency, which costs a pass over the whole plan.
     Score recompile(const std::vector<Cell>& cells);
-    double latency(float blur) { return timer_.latency(plan_, delays_, costs_, blur, nullptr); }
+    double latency(float blur) { return timer_.latency(blur, nullptr); }
     void keep() { changed_.clear(); }
     // Call after the plan itself is back as it was.
     void undo();
@@ -39,20 +42,24 @@ class Judge {
   private:
     void compile(Cell cell, NodeCost& cost);
     void publish(Cell cell);
+    void note_leeway();
     void rekey_atoms(Cell cell);
+    void trace_slow_nodes(Random& random, std::vector<int>& events) const;
 
     const Problem& problem_;
     Plan& plan_;
     NodeCompiler compiler_;
+    Drafter drafter_;
     Timer timer_;
+    bool drafting_ = false;
+    PerCell<float> scales_{};
     NodeJob job_;
     PerCell<NodeCost> costs_;
     PerCell<NodeCost> spares_;
     PerCell<int> words_{};
     std::vector<Cell> changed_;
-    std::vector<Delays> delays_;
     std::vector<Meeting> diary_;
-    int64_t steps_compiled_ = 0;
+    int64_t work_ = 0;
 };
 
 }  // namespace search

@@ -1,8 +1,10 @@
-// The search as Python sees it. `mapper/native.py` is its only caller.
+// The search as Python sees it. Only the mapper calls it.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include "anneal.hpp"
+#include "construct.hpp"
+#include "record.hpp"
 #include "sketch.hpp"
 
 namespace py = pybind11;
@@ -17,8 +19,13 @@ using BankRow = std::tuple<Cell, int, int, Cell>;
 
 Problem make_problem(const std::vector<SnippetRow>& snippets,
                      const std::vector<std::pair<int, int>>& tables,
-                     const std::vector<AtomRow>& atoms, Numbers session, Numbers block) {
-    Problem problem{.snippets = {}, .tables = {}, .atoms = {}, .session = session, .block = block};
+                     const std::vector<AtomRow>& atoms, Numbers session, Numbers block, int goal) {
+    Problem problem{.snippets = {},
+                    .tables = {},
+                    .atoms = {},
+                    .session = session,
+                    .block = block,
+                    .goal = static_cast<Goal>(goal)};
     for (const auto& [code, commutes, data_peak, return_peak, table] : snippets) {
         Snippet snippet{{}, commutes, data_peak, return_peak, table};
         for (const auto& [op, argument] : code)
@@ -34,12 +41,15 @@ Problem make_problem(const std::vector<SnippetRow>& snippets,
     return problem;
 }
 
-Placement make_placement(Cell host, const Numbers& usable, int max_nodes, Numbers cell_of_group,
-                         const std::vector<BankRow>& banks) {
-    Placement placement{host, {}, max_nodes, std::move(cell_of_group), {}};
+Placement make_placement(Cell host, Cell drain, const Numbers& usable, int max_nodes,
+                         Numbers cell_of_group, const std::vector<BankRow>& banks,
+                         const Numbers& aloof, const PerCell<int>& places) {
+    Placement placement{host, drain, {}, max_nodes, std::move(cell_of_group), {}};
+    placement.places = places;
     for (const Cell cell : usable) placement.usable.add(cell);
     for (const auto& [cell, table, part, server] : banks) {
-        placement.banks[cell] = {table, part, server};
+        placement.banks.at(cell) = {table, part, server, std::ranges::count(aloof, table) > 0};
+        placement.any_aloof |= placement.banks[cell].aloof;
     }
     return placement;
 }
@@ -47,7 +57,7 @@ Placement make_placement(Cell host, const Numbers& usable, int max_nodes, Number
 std::vector<BankRow> banks_of(const Annealer& annealer) {
     std::vector<BankRow> rows;
     for (Cell cell = 0; cell < kCells; ++cell) {
-        const auto [table, part, server] = annealer.plan().placement.banks[cell];
+        const auto [table, part, server, aloof] = annealer.plan().placement.banks[cell];
         if (table != kNone) rows.emplace_back(cell, table, part, server);
     }
     return rows;
@@ -103,13 +113,14 @@ PYBIND11_MODULE(_search, module) {
         .def_readonly("overflow", &Score::overflow);
 
     py::class_<Sketch>(module, "Sketch")
-        .def(py::init<const Problem&, Placement, uint64_t>(), py::keep_alive<1, 2>())
+        .def(py::init<const Problem&, Placement, Stretches, uint64_t>(), py::keep_alive<1, 2>())
         .def(
             "run",
             [](Sketch& sketch, int64_t work, double temperature, double overflow_price,
-               double word_price, double time_price, double capacity, double node_price) {
+               double word_price, double time_price, double capacity, double node_price,
+               bool moves_tables) {
                 sketch.run({work, temperature, overflow_price, word_price, time_price, capacity,
-                            node_price});
+                            node_price, moves_tables});
             },
             Unlocked())
         .def("placement", &Sketch::placement);
@@ -123,10 +134,23 @@ PYBIND11_MODULE(_search, module) {
         .def(
             "run",
             [](Annealer& annealer, int64_t work, double temperature, double overflow_price,
-               double word_price, double blur, double node_price) {
-                annealer.run({work, temperature, overflow_price, word_price, blur, node_price});
+               double word_price, double blur, double node_price, bool drafts) {
+                annealer.run(
+                    {work, temperature, overflow_price, word_price, blur, node_price, drafts});
             },
             Unlocked())
+        .def("limit_nodes", &Annealer::limit_nodes)
+        .def("hosts",
+             [](const Annealer& annealer) {
+                 return std::pair(annealer.plan().placement.host, annealer.plan().placement.drain);
+             })
+        .def("goal", &Annealer::goal)
+        .def("record",
+             [](const Annealer& annealer) {
+                 const auto [events, stacked, hints] =
+                     record_of(annealer.problem(), annealer.plan());
+                 return std::tuple(events, stacked, hints);
+             })
         .def("recall_best", &Annealer::recall_best)
         .def("score", &Annealer::score)
         .def("fits", [](const Annealer& annealer) { return annealer.fits(annealer.score()); })
@@ -135,4 +159,21 @@ PYBIND11_MODULE(_search, module) {
         .def("banks", &banks_of)
         .def("agenda", &agenda_of)
         .def("code", &code_of);
+
+    module.def(
+        "construct",
+        [](const Problem& problem, const Placement& wish, uint64_t seed) {
+            const py::gil_scoped_release unlocked;
+            const std::optional<Plan> plan = construct(problem, wish, seed);
+            return plan ? std::make_unique<Annealer>(problem, *plan, seed) : nullptr;
+        },
+        py::keep_alive<0, 1>());
+    module.def(
+        "restore",
+        [](const Problem& problem, const Placement& placement, std::vector<Entry> events,
+           Numbers stacked, Numbers hints, uint64_t seed) {
+            const Plan plan = plan_of(problem, placement, {events, stacked, hints});
+            return std::make_unique<Annealer>(problem, plan, seed);
+        },
+        py::keep_alive<0, 1>());
 }

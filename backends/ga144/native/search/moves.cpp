@@ -34,12 +34,9 @@ Mover::Mover(Editor& editor, Random& random, const PerCell<int>& words)
 
 // Half the attention goes to nodes that overflow, for as long as there are any.
 int Mover::pick_event() {
-    if (random_.chance(0.5)) {
-        const int start = random_.below(kCells);
-        for (int i = 0; i < kCells; ++i) {
-            const Cell cell = (start + i * 37) % kCells;
-            if (words_[cell] > kRamWords) return random_.pick(plan_.agendas[cell]);
-        }
+    if (!crowded.empty() && random_.chance(0.5)) {
+        const Cell cell = random_.pick(crowded);
+        if (words_[cell] > kRamWords) return random_.pick(plan_.agendas[cell]);
     }
     if (!critical.empty() && random_.chance(kCriticalShare)) {
         const int event = random_.pick(critical);
@@ -113,12 +110,12 @@ void Mover::relocate(int group, Cell cell) {
     editor_.move_group(group, cell);
 }
 
-bool Mover::seat_bank(Cell server, int table, int part) {
+bool Mover::seat_bank(const Bank& bank) {
     const int start = random_.below(4);
     for (int i = 0; i < 4; ++i) {
-        const Cell cell = kNeighbours[server][(start + i) % 4];
+        const Cell cell = kNeighbours[bank.server][(start + i) % 4];
         if (!plan_.placement.open(cell) || !plan_.agendas[cell].empty()) continue;
-        editor_.set_bank(cell, {table, part, server});
+        editor_.set_bank(cell, bank);
         return true;
     }
     return false;
@@ -140,7 +137,7 @@ bool Mover::settle_banks(Cell server) {
         const int table = table_of(event);
         for (int part = 0; table != kNone && part < problem_.tables[table].banks; ++part) {
             if (plan_.placement.bank_of(server, table, part) != kNone) continue;
-            if (!seat_bank(server, table, part)) return false;
+            if (!seat_bank({table, part, server})) return false;
         }
     }
     return true;
@@ -148,6 +145,14 @@ bool Mover::settle_banks(Cell server) {
 
 // Mends banks and routes after groups have moved.
 bool Mover::settle() {
+    // Aloof servers neither take other work nor give theirs to a node without its banks.
+    for (const auto& [group, old_cell] : moved_) {
+        const Placement& placement = plan_.placement;
+        const Cell cell = placement.cell_of_group[group];
+        if (!placement.is_aloof(cell) && !placement.is_aloof(old_cell)) continue;
+        const int table = problem_.banked_table_of(problem_.atoms[problem_.groups[group][0]]);
+        if (table == kNone || placement.bank_of(cell, table, 0) == kNone) return false;
+    }
     values_.clear();
     for (const auto& [group, old_cell] : moved_) {
         for (const int index : problem_.groups[group]) {
@@ -264,29 +269,29 @@ bool Mover::move_bank(Cell server) {
     const Cell cell = random_.pick(kNeighbours[server]);
     if (cell == kNone || plan_.placement.banks[cell].server != server) return false;
     const Bank bank = plan_.placement.banks[cell];
-    if (!seat_bank(server, bank.table, bank.part)) return false;
+    if (!seat_bank(bank)) return false;
     editor_.set_bank(cell, {});
     return true;
 }
 
 bool Mover::flip(int event) {
     const Cell cell = plan_.events[event].to;
-    if (cell == plan_.placement.host) return false;
+    if (plan_.placement.is_host(cell)) return false;
     const Atom* atom = editor_.is_atom(event) ? &problem_.atoms[event] : nullptr;
     if (atom != nullptr && atom->role != Role::Compute && random_.chance(0.6)) {
         editor_.flip_variable(atom->subject, cell);
     } else if (random_.chance(0.25)) {
         editor_.flip_node_hint(cell, random_.below(8));
     } else {
-        editor_.flip_hint(event, random_.below(kHints));
+        editor_.flip_hint(event, random_.below(atom != nullptr ? kAtomHints : kHopHints));
     }
     return true;
 }
 
-bool Mover::move() {
+bool Mover::move(bool with_hints) {
     moved_.clear();
     const int event = pick_event();
-    const int dice = random_.below(100);
+    const int dice = random_.below(with_hints ? 110 : 88);
     const bool done = dice < 34   ? move_atoms(pick_atom_near(event))
                       : dice < 38 ? swap_atoms(pick_atom_near(event))
                       : dice < 39 ? move_node(plan_.events[event].to)
@@ -294,7 +299,7 @@ bool Mover::move() {
                       : dice < 72 ? reorder(event)
                       : dice < 88 ? reroute(event)
                                   : flip(event);
-    return done && router_.mend_flag();
+    return done && router_.finish();
 }
 
 }  // namespace search

@@ -10,16 +10,22 @@ class Mover {
     Mover(Editor& editor, Random& random, const PerCell<int>& words);
 
     // Makes one change. After false the plan may be broken, and must be undone.
-    bool move();
+    bool move(bool with_hints);
 
     // Events that deserve more of the moves. Some may since have left the plan.
     std::vector<int> critical;
+    std::vector<Cell> crowded;
 
   private:
+    static constexpr double kCarefulShare = 0.8;
+
     int pick_event();
     int pick_atom_near(int event);
     Cell pick_destination(int atom);
-    Haste pick_haste() { return static_cast<Haste>(random_.below(kHastes)); }
+    Haste pick_haste() {
+        return random_.chance(kCarefulShare) ? Haste::Careful
+                                             : static_cast<Haste>(random_.below(kHastes));
+    }
 
     bool move_atoms(int atom);
     bool swap_atoms(int atom);
@@ -33,7 +39,7 @@ class Mover {
     void relocate(int group, Cell cell);
     bool settle();
     bool settle_banks(Cell server);
-    bool seat_bank(Cell server, int table, int part);
+    bool seat_bank(const Bank& bank);
 
     Editor& editor_;
     const Problem& problem_;

@@ -13,7 +13,6 @@ constexpr int kBlockLabel = 1;
 constexpr int kFirstPhraseLabel = 2;
 // Past this no fold will save a node, and looking for one would slow the search.
 constexpr int kHopelessWords = 600;
-constexpr float kTransferTime = 5.3f;
 
 constexpr VariableSet bit(int variable) { return VariableSet{1} << variable; }
 
@@ -51,7 +50,7 @@ int NodeCompiler::period_of(const std::vector<Step>& steps) {
         }
         return true;
     };
-    for (int period = 1; 2 * period <= size; ++period) {
+    for (int period = 1; period <= size; ++period) {
         if (steps[period - 1].block != steps[0].block) break;
         if (size % period != 0) continue;
         int i = period;
@@ -327,12 +326,12 @@ void NodeCompiler::report(const NodeJob& job, int period, NodeCost& cost) const 
             }
         }
     }
-    const auto runs = [&](int block) { return static_cast<float>(problem_.runs[block]); };
+    const std::vector<float>& runs = problem_.weights;
     for (size_t i = 0; i < job.steps.size(); ++i) {
         if (!is_transfer(job.steps[i])) continue;
-        cost.busy += (cost.delays[i] + kTransferTime) * runs(job.steps[i].block);
+        cost.busy += (cost.delays[i] + kTransferTime) * runs[job.steps[i].block];
     }
-    for (const auto [block, time] : cost.tails) cost.busy += time * runs(block);
+    for (const auto [block, time] : cost.tails) cost.busy += time * runs[block];
 }
 
 void NodeCompiler::compile(NodeJob& job, const std::vector<uint8_t>& prefers_stack,

@@ -19,7 +19,7 @@ struct Tail {
 // What the search needs to know of a node's code.
 struct NodeCost {
     int words = 0;
-    float busy = 0;             // nanoseconds of work in a session and a block
+    float busy = 0;             // nanoseconds of work that count towards the goal
     std::vector<float> delays;  // before each step that is a transfer
     std::vector<Tail> tails;
 };

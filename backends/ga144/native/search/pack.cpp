@@ -1,6 +1,7 @@
 #include "pack.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 namespace search {
@@ -29,6 +30,7 @@ class Packer {
         switch (token.form) {
             case Form::Plain:
             case Form::Access:
+                if ((token.hints & kNewWord) && token.op <= Op::Fetch) align();
                 plain(token.op, token.argument, token.step);
                 break;
             case Form::Point:
@@ -36,7 +38,7 @@ class Packer {
                 plain(token.op);
                 break;
             case Form::Snippet:
-                snippet(context_.problem.snippets[token.argument]);
+                snippet(context_.problem.snippets[token.argument], token.op == Op::Literal);
                 break;
             case Form::Branch:
                 branch_to_label(token.op, token.argument);
@@ -57,9 +59,9 @@ class Packer {
         }
     }
 
-    void snippet(const Snippet& snippet) {
+    void snippet(const Snippet& snippet, int skipped) {
         float saved_clock = 0;
-        for (const auto [op, argument] : snippet.code) {
+        for (const auto [op, argument] : std::span(snippet.code).subspan(skipped)) {
             switch (op) {
                 case Op::Align:
                     align();
@@ -216,7 +218,7 @@ void measure(Snippet& snippet) {
     const Context context{nothing, sites, repeats};
     Packed packed;
     Packer packer(context, 0, packed);
-    packer.snippet(snippet);
+    packer.snippet(snippet, 0);
     snippet.words = packer.words();
     snippet.time = packer.clock();
 }

@@ -1,7 +1,9 @@
 #include "plan.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <ranges>
+#include <utility>
 
 namespace search {
 
@@ -51,6 +53,12 @@ void Editor::touch_block(int block) {
     if (add_once(touched_blocks_, block)) backups_.save(plan_.hops[block]);
 }
 
+void Editor::displace(int hop) {
+    is_displaced_.resize(plan_.events.size());
+    if (!std::exchange(is_displaced_[hop], true)) displaced_.push_back(hop);
+    touch_block(plan_.events[hop].block);
+}
+
 Event& Editor::change(int index) {
     Event& event = plan_.events[index];
     old_events_.emplace_back(index, event);
@@ -61,17 +69,19 @@ Event& Editor::change(int index) {
     return event;
 }
 
-void Editor::move_group(int group, Cell cell) {
-    int& home = plan_.placement.cell_of_group[group];
+void Editor::place_atom(int atom, Cell cell) {
+    int& home = plan_.placement.cell_of_group[problem_.atoms[atom].group];
     old_numbers_.emplace_back(&home, home);
     home = cell;
     touch(cell);
-    for (const int atom : problem_.groups[group]) {
-        Event& event = change(atom);
-        std::erase(plan_.agendas[event.to], atom);
-        plan_.agendas[cell].push_back(atom);
-        event.from = event.to = cell;
-    }
+    Event& event = change(atom);
+    if (event.to != kNone) std::erase(plan_.agendas[event.to], atom);
+    plan_.agendas[cell].push_back(atom);
+    event.from = event.to = cell;
+}
+
+void Editor::move_group(int group, Cell cell) {
+    for (const int atom : problem_.groups[group]) place_atom(atom, cell);
 }
 
 int Editor::add_hop(int value, Cell from, Cell to, double key) {
@@ -86,8 +96,7 @@ int Editor::add_hop(int value, Cell from, Cell to, double key) {
     plan_.events[hop] = {key, block, value, from, to, 0};
     if (add_once(touched_routes_, value)) backups_.save(plan_.routes[value]);
     plan_.routes[value].push_back(hop);
-    touch_block(block);
-    plan_.hops[block].push_back(hop);
+    displace(hop);
     for (const Cell cell : {from, to}) {
         touch(cell);
         plan_.agendas[cell].push_back(hop);
@@ -100,8 +109,7 @@ void Editor::remove_hop(int hop) {
     removed_.push_back(hop);
     if (add_once(touched_routes_, event.value)) backups_.save(plan_.routes[event.value]);
     std::erase(plan_.routes[event.value], hop);
-    touch_block(event.block);
-    std::erase(plan_.hops[event.block], hop);
+    displace(hop);
     for (const Cell cell : {event.from, event.to}) {
         touch(cell);
         std::erase(plan_.agendas[cell], hop);
@@ -110,7 +118,7 @@ void Editor::remove_hop(int hop) {
 
 void Editor::set_key(int event, double key) {
     change(event).key = key;
-    if (!is_atom(event)) touch_block(plan_.events[event].block);
+    if (!is_atom(event)) displace(event);
 }
 
 void Editor::push_later(int first) {
@@ -201,7 +209,15 @@ void Editor::sort(std::vector<int>& events) const {
 
 void Editor::sort() {
     for (const Cell cell : touched_cells_) sort(plan_.agendas[cell]);
-    for (const int block : touched_blocks_) sort(plan_.hops[block]);
+    for (const int block : touched_blocks_) {
+        std::erase_if(plan_.hops[block], [&](int hop) { return is_displaced_[hop]; });
+    }
+    const auto rank = [&](int event) { return std::pair(plan_.events[event].key, event); };
+    for (const int hop : displaced_) {
+        if (std::ranges::find(removed_, hop) != removed_.end()) continue;
+        std::vector<int>& hops = plan_.hops[plan_.events[hop].block];
+        hops.insert(std::ranges::lower_bound(hops, rank(hop), {}, rank), hop);
+    }
 }
 
 void Editor::keep() {
@@ -212,7 +228,9 @@ void Editor::keep() {
     old_numbers_.clear();
     old_bytes_.clear();
     old_banks_.clear();
-    for (auto* list : {&added_, &removed_, &touched_cells_, &touched_blocks_, &touched_routes_}) {
+    for (const int hop : displaced_) is_displaced_[hop] = false;
+    for (auto* list :
+         {&added_, &removed_, &displaced_, &touched_cells_, &touched_blocks_, &touched_routes_}) {
         list->clear();
     }
     touched_set_ = {};
@@ -230,7 +248,34 @@ void Editor::undo() {
     keep();
 }
 
-Plan unrouted_plan(const Problem& problem, const Placement& placement,
+bool streams(const Problem& problem, const Plan& plan, Cell cell) {
+    const std::vector<int>& agenda = plan.agendas[cell];
+    auto next =
+        std::ranges::find_if(agenda, [&](int e) { return plan.events[e].block != kFlagBlock; });
+    std::optional<std::tuple<Cell, int, Cell>> pattern;
+    while (next != agenda.end()) {
+        const Event& in = plan.events[*next++];
+        if (in.value == kNone || in.to != cell || next == agenda.end()) return false;
+        int value = in.value;
+        int snippet = kNone;
+        if (plan.events[*next].value == kNone) {
+            const Atom& atom = problem.atoms[*next++];
+            if (atom.role != Role::Compute || atom.inputs.size() != 1 || atom.inputs[0] != value ||
+                atom.outputs.size() != 1 || next == agenda.end()) {
+                return false;
+            }
+            value = atom.outputs[0];
+            snippet = atom.subject;
+        }
+        const Event& out = plan.events[*next++];
+        const std::tuple turn(in.from, snippet, out.to);
+        if (out.value != value || out.from != cell || pattern.value_or(turn) != turn) return false;
+        pattern = turn;
+    }
+    return pattern.has_value();
+}
+
+Plan unplaced_plan(const Problem& problem, const Placement& placement,
                    const std::vector<double>& times) {
     Plan plan;
     plan.placement = placement;
@@ -239,13 +284,22 @@ Plan unrouted_plan(const Problem& problem, const Placement& placement,
     plan.prefers_stack.assign(problem.variables, false);
     for (int index = 0; index < std::ssize(problem.atoms); ++index) {
         const Atom& atom = problem.atoms[index];
-        const Cell cell = placement.cell_of_group[atom.group];
-        plan.events.push_back({base_key(atom.block) + times[index], atom.block, kNone, cell, cell});
-        plan.agendas[cell].push_back(index);
+        plan.events.push_back({base_key(atom.block) + times[index], atom.block});
         // What a loop rewrites on every turn is worth a place on the stack.
         if (atom.role == Role::Write && problem.runs[atom.block] > 1) {
             plan.prefers_stack[atom.subject] = true;
         }
+    }
+    return plan;
+}
+
+Plan unrouted_plan(const Problem& problem, const Placement& placement,
+                   const std::vector<double>& times) {
+    Plan plan = unplaced_plan(problem, placement, times);
+    for (int index = 0; index < std::ssize(problem.atoms); ++index) {
+        const Cell cell = placement.cell_of_group[problem.atoms[index].group];
+        plan.events[index].from = plan.events[index].to = cell;
+        plan.agendas[cell].push_back(index);
     }
     return plan;
 }

@@ -25,6 +25,10 @@ struct Event {
     Cell from = kNone;  // for an atom, both are its node
     Cell to = kNone;
     uint8_t hints = 0;
+    // When a hop was last timed, in nanoseconds: how much later it could have ended without harm,
+    // and how long its sender and its receiver waited for it.
+    uint8_t slack = 0;
+    std::array<uint8_t, 2> waits{};
 };
 
 struct Plan {
@@ -54,6 +58,8 @@ class Editor {
     int arrival(int value, Cell cell) const;
     Cell source(int value) const;
 
+    // Gives an atom of an unfinished plan its first node.
+    void place_atom(int atom, Cell cell);
     void move_group(int group, Cell cell);
     int add_hop(int value, Cell from, Cell to, double key);
     void remove_hop(int hop);
@@ -89,6 +95,7 @@ class Editor {
     void set_key(int event, double key);
     void push_later(int event);
     void pull_earlier(int event);
+    void displace(int hop);
     void sort(std::vector<int>& events) const;
 
     const Problem& problem_;
@@ -106,9 +113,19 @@ class Editor {
     std::vector<int> touched_blocks_;
     std::vector<int> touched_routes_;
     std::vector<int> pending_;
+    // Hops that are to leave their block's list, or to take a new place in it.
+    std::vector<int> displaced_;
+    std::vector<uint8_t> is_displaced_;
 };
 
-// A plan with its atoms placed and keyed, but no routes yet.
+// Whether, but for the flag, a node only ever takes a word from one neighbour, perhaps does one
+// thing to it, and gives it to one neighbour. It then need not know which block is running.
+bool streams(const Problem& problem, const Plan& plan, Cell cell);
+
+// A plan whose atoms have keys, but no nodes yet.
+Plan unplaced_plan(const Problem& problem, const Placement& placement,
+                   const std::vector<double>& times);
+// And with them, but no routes.
 Plan unrouted_plan(const Problem& problem, const Placement& placement,
                    const std::vector<double>& times);
 

@@ -79,9 +79,10 @@ class Assigner {
     }
 
     // A node idles before it receives, so that is the time to prepare for what follows.
-    void point(bool in_a, int address) {
+    void point(bool in_a, int address, bool late = false) {
         int position = static_cast<int>(out_.size());
-        if (last_receive_ >= (in_a ? a_free_from_ : b_free_from_)) position = last_receive_;
+        if (!late && last_receive_ >= (in_a ? a_free_from_ : b_free_from_))
+            position = last_receive_;
         const int8_t depth = position > 0 ? out_[position - 1].return_peak : 0;
         out_.insert(out_.begin() + position,
                     {Form::Point, in_a ? Op::SetA : Op::SetB, depth, kNone, address});
@@ -96,7 +97,10 @@ class Assigner {
         bool in_a = address == now_.a;
         if (!in_a && address != now_.b) {
             in_a = step_a_to(address);
-            if (!in_a) point(in_a = prefers_a(index), address);
+            // A receive has a wait of its own to hide it in.
+            const bool receives = token.op == Op::Fetch && token.step != kNone;
+            const bool late = receives != ((token.hints & kPointLate) != 0);
+            if (!in_a) point(in_a = prefers_a(index), address, late);
         }
         const int position = static_cast<int>(out_.size());
         if (token.op == Op::Fetch && token.step != kNone) last_receive_ = position;

@@ -1,6 +1,8 @@
 #include "route.hpp"
 
 #include <algorithm>
+#include <limits>
+#include <utility>
 
 namespace search {
 
@@ -8,6 +10,8 @@ namespace {
 
 constexpr double kHopTime = 9;
 constexpr int kRoomyWords = 54;
+constexpr int kMostRounds = 50;
+constexpr int kCarefulAttempts = 6;
 
 }  // namespace
 
@@ -19,6 +23,7 @@ void Router::find_sinks(int value) {
     } else {
         for (const int consumer : editor_.problem().consumers[value]) {
             const Event& event = plan_.events[consumer];
+            if (event.to == kNone) continue;
             const auto sink = std::ranges::find(sinks_, event.to, &Sink::cell);
             if (sink == sinks_.end()) {
                 sinks_.push_back({event.to, event.key});
@@ -92,13 +97,12 @@ float Router::toll(Cell cell) {
 
 // A* from the sink back to the nearest node that has the value. Leaves the path in `path_`.
 bool Router::find_path(int value, Cell sink) {
-    const Cell host = plan_.placement.host;
     const Cell source = editor_.source(value);
     tree_.clear();
     // The host sends a word once, and passes nothing on.
-    if (source != host || plan_.routes[value].empty()) tree_.push_back(source);
+    if (!plan_.placement.is_host(source) || plan_.routes[value].empty()) tree_.push_back(source);
     for (const int hop : plan_.routes[value]) {
-        if (plan_.events[hop].to != host) tree_.push_back(plan_.events[hop].to);
+        if (!plan_.placement.is_host(plan_.events[hop].to)) tree_.push_back(plan_.events[hop].to);
     }
     const auto nearest = [&](Cell cell) {
         int least = kCells;
@@ -117,11 +121,11 @@ bool Router::find_path(int value, Cell sink) {
         frontier_.pop_back();
         Cell holder = kNone;
         for (const Cell next : kNeighbours[cell]) {
-            if (next == kNone || seen.has(next)) continue;
+            if (next == kNone || seen.has(next) || !plan_.placement.linked(cell, next)) continue;
             const int left = nearest(next);
             if (left == 0) {
                 if (holder == kNone || ready(value, next) < ready(value, holder)) holder = next;
-            } else if (plan_.placement.open(next) && next != shunned_) {
+            } else if (plan_.placement.passable(next) && next != shunned_) {
                 seen.add(next);
                 towards_sink[next] = static_cast<uint8_t>(cell);
                 spent[next] = spent[cell] + toll(next);
@@ -137,22 +141,55 @@ bool Router::find_path(int value, Cell sink) {
     return false;
 }
 
+Router::Timetable Router::timetable(double first, double window, Haste haste) {
+    const int count = static_cast<int>(path_.size()) - 1;
+    const double step = std::min(kHopTime, window / count);
+    const double slack = window - step * (count - 1);
+    switch (haste) {
+        case Haste::Lazy:
+            return {first, step, slack, 0};
+        case Haste::Parked:
+            return {first, step, slack, random_.below(count + 1)};
+        case Haste::Between:
+            return {first, step, slack * random_.unit(), 0};
+        default:
+            return {first, step, 0, 0};
+    }
+}
+
+// How much a new transfer would hold up the node's next one, beyond what that can afford.
+float Router::harm(Cell cell, double key) const {
+    for (const int index : plan_.agendas[cell]) {
+        const Event& next = plan_.events[index];
+        if (next.key <= key || next.value == kNone) continue;
+        const double wait =
+            std::min<double>(next.waits[next.to == cell], next.key - key - kHopTime);
+        return static_cast<float>(std::max(0.0, kHopTime - wait - next.slack));
+    }
+    return 0;
+}
+
 void Router::lay_path(int value, const Sink& sink, Haste haste) {
     const int count = static_cast<int>(path_.size()) - 1;
     const double first = ready(value, path_.front()) + kTick;
     const double window = std::max(sink.needed - kTick - first, kTick * count);
-    const double step = std::min(kHopTime, window / count);
-    const double slack = window - step * (count - 1);
     if (value == editor_.flag()) haste = Haste::Eager;
-    const double wait = haste == Haste::Eager     ? 0
-                        : haste == Haste::Between ? slack * random_.unit()
-                                                  : slack;
-    const int parked_before = haste == Haste::Parked ? random_.below(count + 1) : 0;
-    int hop = kNone;
-    for (int i = 0; i < count; ++i) {
-        const double key = first + step * i + (i >= parked_before ? wait : 0);
-        hop = editor_.add_hop(value, path_[i], path_[i + 1], key);
+    Timetable best = timetable(first, window, haste);
+    float least = std::numeric_limits<float>::max();
+    const bool has_choice = haste == Haste::Careful && window > kHopTime * count;
+    for (int attempt = 0; has_choice && least > 0 && attempt < kCarefulAttempts; ++attempt) {
+        const Timetable other =
+            timetable(first, window, static_cast<Haste>(random_.below(kHastes)));
+        float total = 0;
+        for (int i = 0; i < count && total < least; ++i) {
+            total += harm(path_[i], other.key(i)) + harm(path_[i + 1], other.key(i));
+        }
+        if (total < least) best = other;
+        least = std::min(least, total);
     }
+    int hop = kNone;
+    for (int i = 0; i < count; ++i)
+        hop = editor_.add_hop(value, path_[i], path_[i + 1], best.key(i));
     if (plan_.events[hop].key >= sink.needed) editor_.reschedule(hop, plan_.events[hop].key);
 }
 
@@ -171,19 +208,65 @@ bool Router::mend(int value, Haste haste) {
     return true;
 }
 
+// An index that would arrive while another is being looked up waits until after its answer.
+bool Router::take_turns(Cell server) {
+    const std::vector<int>& agenda = plan_.agendas[server];
+    const auto is_index = [&](int event) {
+        return !editor_.is_atom(event) && plan_.events[event].to == server;
+    };
+    const auto is_answer = [&](int event) { return !editor_.is_atom(event) && !is_index(event); };
+    bool moved = false;
+    for (size_t i = 0; i + 3 < agenda.size(); i += 3) {
+        const auto turn = agenda.begin() + i + 1;
+        const auto answer = std::find_if(turn, agenda.end(), is_answer);
+        if (answer == agenda.end()) return moved;
+        // Several may be waiting by now, of which the first to be answered goes first.
+        const int result = plan_.events[*answer].value;
+        const int wanted = editor_.problem().atoms[editor_.problem().producer[result]].inputs[0];
+        std::vector<int> early;
+        std::copy_if(turn - 1, answer, std::back_inserter(early), [&](int event) {
+            return is_index(event) && plan_.events[event].value != wanted;
+        });
+        double key = plan_.events[*answer].key;
+        for (const int index : early) editor_.reschedule(index, key += 3 * kTick);
+        if (early.empty()) continue;
+        editor_.sort();
+        moved = true;
+    }
+    return moved;
+}
+
+bool Router::finish() {
+    editor_.sort();
+    // Each wait may upset the turns of a later lookup.
+    const std::vector<Cell>& touched = editor_.touched();
+    bool moved = plan_.placement.any_aloof;
+    for (int round = 0; std::exchange(moved, false) && round < kMostRounds; ++round) {
+        for (size_t i = 0; i < touched.size(); ++i) {
+            moved |= plan_.placement.is_aloof(touched[i]) && take_turns(touched[i]);
+        }
+    }
+    return mend_flag();
+}
+
 bool Router::mend_flag() {
     const Problem& problem = editor_.problem();
     if (problem.session.empty()) return true;
     bool changed = false;
     for (const Cell cell : editor_.touched()) {
-        if (cell == plan_.placement.host) continue;
-        const bool needed = std::ranges::any_of(plan_.agendas[cell], [&](int event) {
+        if (plan_.placement.is_host(cell)) continue;
+        const auto in_session = [&](int event) {
             return problem.in_session[plan_.events[event].block];
-        });
+        };
+        const bool needed =
+            std::ranges::any_of(plan_.agendas[cell], in_session) && !streams(problem, plan_, cell);
         changed |= needed != plan_.needs_flag.has(cell);
         editor_.set_needs_flag(cell, needed);
     }
-    return !changed || mend(editor_.flag(), Haste::Eager);
+    if (!changed) return true;
+    if (!mend(editor_.flag(), Haste::Eager)) return false;
+    editor_.sort();
+    return true;
 }
 
 }  // namespace search

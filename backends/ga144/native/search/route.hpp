@@ -6,7 +6,8 @@
 namespace search {
 
 // When new hops run, between the value being ready and its being needed.
-enum class Haste : uint8_t { Eager, Lazy, Parked, Between };
+// `Careful` tries several times, and takes the one that seems to be in nobody's way.
+enum class Haste : uint8_t { Eager, Lazy, Parked, Between, Careful };
 constexpr int kHastes = 4;
 
 class Router {
@@ -21,8 +22,8 @@ class Router {
     void cut(int hop);
     // Keeps what it can of a route whose producer has just left `old_source`.
     void follow_producer(int value, Cell old_source);
-    // Brings the flag to the nodes that now have session work, and only to those.
-    bool mend_flag();
+    // Ends an edit: puts all in order, and brings the flag to the nodes that now need it.
+    bool finish();
     // Keeps new routes from passing through a cell, until it is called with kNone.
     void shun(Cell cell) { shunned_ = cell; }
 
@@ -32,9 +33,22 @@ class Router {
         double needed;
     };
 
+    // When each hop of `path_` runs: `step` apart, with one longer wait on the way.
+    struct Timetable {
+        double first;
+        double step;
+        double wait;
+        int parked_before;
+        double key(int hop) const { return first + step * hop + (hop >= parked_before ? wait : 0); }
+    };
+
+    bool take_turns(Cell server);
+    bool mend_flag();
     void find_sinks(int value);
     void prune(int value);
     bool find_path(int value, Cell sink);
+    Timetable timetable(double first, double window, Haste haste);
+    float harm(Cell cell, double key) const;
     void lay_path(int value, const Sink& sink, Haste haste);
     double ready(int value, Cell cell) const;
     float toll(Cell cell);

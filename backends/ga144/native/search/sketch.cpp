@@ -18,17 +18,23 @@ constexpr float kRelayWords = 1.9f;
 constexpr float kHostRelayWords = 0.9f;  // runs of these fold into loops
 constexpr float kBlockWords = 2.5f;
 constexpr float kFlagWords = 6;
-constexpr float kSharedSnippetWords = 7;  // a larger snippet is called, not copied
-constexpr float kCallWords = 1.5f;
-constexpr float kDetourWords = 4;
+constexpr float kDetourWords = 2;     // of overflow
+constexpr float kOffTrackTime = 100;  // for each column
 constexpr float kPortTime = 8;
-constexpr float kIdleShare = 0.6f;  // of a phase, that a node can work without delaying anything
+constexpr float kIdleShare = 0.8f;  // of a phase, that a node can work without delaying anything
+
+// What it costs a node to be `over` its words. Taking one atom out of a tight knot often adds more
+// transfers than it saves, so a node that is far over must gain by every atom that it sheds.
+constexpr float crowding(float over, int atoms) {
+    return over + 2 * static_cast<float>(atoms) * std::min(1.0f, over / 32);
+}
 
 }  // namespace
 
-Sketch::Sketch(const Problem& problem, Placement start, uint64_t seed)
+Sketch::Sketch(const Problem& problem, Placement start, Stretches stretches, uint64_t seed)
     : problem_(problem),
       placement_(std::move(start)),
+      stretches_(std::move(stretches)),
       random_(seed),
       urgency_(problem),
       values_of_group_(problem.groups.size()),
@@ -40,7 +46,7 @@ Sketch::Sketch(const Problem& problem, Placement start, uint64_t seed)
         movable_.push_back(group);
         groups_at_[placement_.cell_of_group[group]].push_back(group);
     }
-    flood(placement_, reached_);
+    reached_ = reachable(placement_);
 }
 
 void Sketch::describe_atoms() {
@@ -56,8 +62,8 @@ void Sketch::describe_atoms() {
             const Snippet& snippet = problem_.snippets[atom.subject];
             words = snippet.words + kShuffleWords;
             if (snippet.words >= kSharedSnippetWords) {
-                fixtures.push_back({first_snippet + atom.subject, words - kCallWords});
-                words = kCallWords;
+                fixtures.push_back({first_snippet + atom.subject, words - kSnippetCallWords});
+                words = kSnippetCallWords;
             }
             if (snippet.table != kNone) {
                 const auto table_words = static_cast<float>(problem_.tables[snippet.table].words);
@@ -88,14 +94,18 @@ float Sketch::cost_of(Cell cell) const {
     if (site.guests == 0) return 0;
     const auto overflow_price = static_cast<float>(stage_.overflow_price);
     // Routes here are straight lines. One that crosses a bank will really have to go round it.
-    if (!placement_.open(cell)) return static_cast<float>(site.guests) * kDetourWords * 3;
-    const float over = std::max(0.0f, site.words - static_cast<float>(stage_.capacity));
+    const auto detours = [&](int ends) { return ends * kDetourWords * overflow_price; };
+    if (!placement_.open(cell)) return detours(site.guests);
+    const bool aloof = placement_.is_aloof(cell);
+    const float words = aloof ? 0 : site.words;
+    const float over = std::max(0.0f, words - static_cast<float>(stage_.capacity));
     const float excess = crowding(over, site.atoms);
-    const float cost = node_price_ + static_cast<float>(stage_.word_price) * site.words +
+    const float cost = node_price_ + (aloof ? detours(site.passing) : 0) +
+                       static_cast<float>(stage_.word_price) * words +
                        overflow_price * excess * (1 + excess / 32);
     // Summed phase by phase, so that the compiler can use vectors without changing the result.
     Load overrun{};
-    for (int hot = 0; hot < urgency_.hot_blocks; ++hot) {
+    for (int hot = 0; hot < urgency_.hot_laps; ++hot) {
         const float length = urgency_.hot[hot].phase_length;
         const float price = urgency_.hot[hot].price;
         for (int i = 0; i < kPhases; ++i) {
@@ -121,6 +131,11 @@ void Sketch::count_group(int group, int sign) {
     const Cell cell = placement_.cell_of_group[group];
     Site& home = site(cell);
     const auto scale = static_cast<float>(sign);
+    if (!stretches_.empty()) {
+        const auto [first, last] = stretches_[group];
+        const auto place = static_cast<float>(placement_.places[cell]);
+        travel_ += scale * kOffTrackTime * std::max({0.0f, first - place, place - last});
+    }
     for (const int atom : problem_.groups[group]) {
         home.atoms += sign;
         home.guests += sign;
@@ -142,12 +157,16 @@ void Sketch::count_route(int value, int sign) {
     };
     const Cell source = cell_of(producer);
     const float end_words = relay_words_[value] / 2;
+    Load port_load = urgency_.departures[producer];
+    for (float& load : port_load) load *= scale * kPortTime;
     const auto count_end = [&](Cell cell, bool terminal) {
-        if (cell == placement_.host && terminal) return;
+        if (terminal && placement_.is_host(cell)) return;
         Site& end = site(cell);
         end.guests += sign;
+        end.passing += terminal ? 0 : sign;
         end.words += scale * (terminal ? kPortWords : end_words);
-        if (hot != kNone) end.loads[hot][urgency_.ready_phase[producer]] += scale * kPortTime;
+        if (hot == kNone) return;
+        for (int i = 0; i < kPhases; ++i) end.loads[hot][i] += port_load[i];
     };
     CellSet holders;
     holders.add(source);
@@ -172,42 +191,17 @@ void Sketch::count_route(int value, int sign) {
 
 void Sketch::rebuild() {
     urgency_.update(placement_.cell_of_group);
-    node_price_ = static_cast<float>(stage_.node_price * urgency_.latency / urgency_.hottest_runs);
+    node_price_ = static_cast<float>(stage_.node_price * urgency_.total / urgency_.hottest_runs);
     sites_.fill({});
     fixture_counts_.assign(static_cast<size_t>(kCells) * fixtures_, 0);
     for (const int group : movable_) count_group(group, 1);
     for (int value = 0; value < problem_.values(); ++value) count_route(value, 1);
-    nodes_ = 1;
+    nodes_ = placement_.hosts();
     for (Cell cell = 0; cell < kCells; ++cell) {
         costs_[cell] = cost_of(cell);
         nodes_ += placement_.banks[cell].table != kNone ||
                   (placement_.open(cell) && sites_[cell].guests > 0);
     }
-}
-
-// Finds the cells that routes can reach from the host. False if that leaves out one with atoms.
-bool Sketch::flood(const Placement& placement, CellSet& reached) const {
-    reached = {};
-    std::vector<Cell> queue;
-    for (const Cell gate : kNeighbours[placement.host]) {
-        if (!placement.open(gate)) continue;
-        CellSet part;
-        part.add(gate);
-        queue.assign(1, gate);
-        for (size_t i = 0; i < queue.size(); ++i) {
-            for (const Cell next : kNeighbours[queue[i]]) {
-                if (!placement.open(next) || part.has(next)) continue;
-                part.add(next);
-                queue.push_back(next);
-            }
-        }
-        if (std::ranges::all_of(
-                movable_, [&](int group) { return part.has(placement.cell_of_group[group]); })) {
-            reached = part;
-            return true;
-        }
-    }
-    return false;
 }
 
 // Exchanges each group's cell with the one in `moves`, so a second call takes the move back.
@@ -229,7 +223,8 @@ void Sketch::try_move() {
     } else if (dice < 115) {
         if (!propose_exchange(home)) return;
     } else if (dice < 135) {
-        if (!propose_unit(placement_.banks[random_.below(kCells)].server)) return;
+        if (!stage_.moves_tables || !propose_unit(placement_.banks[random_.below(kCells)].server))
+            return;
     } else if (!propose_groups(group)) {
         return;
     }
@@ -256,7 +251,9 @@ void Sketch::try_move() {
         return placement_.banks[cell].table != kNone || (placement_.open(cell) && site.guests > 0);
     };
     for (Cell cell = 0; unit_moves_ && cell < kCells; ++cell) {
-        if (placement_.open(cell) != proposed_.open(cell)) site(cell);
+        if (placement_.passable(cell) != proposed_.passable(cell) ||
+            placement_.open(cell) != proposed_.open(cell))
+            site(cell);
     }
     count(-1);
     toggle();
@@ -277,7 +274,7 @@ void Sketch::try_move() {
 
     CellSet reached = reached_;
     if (change > random_.tolerance(stage_.temperature) ||
-        (unit_moves_ && !flood(placement_, reached))) {
+        (unit_moves_ && (reached = reachable(placement_)).size() == 0)) {
         toggle();
         for (const auto& [cell, old] : old_sites_) sites_[cell] = old;
         for (auto old = old_counts_.rbegin(); old != old_counts_.rend(); ++old) {
@@ -302,15 +299,8 @@ void Sketch::run(const SketchStage& stage) {
 
 Placement Sketch::placement() const {
     Placement result = placement_;
-    for (Bank& bank : result.banks) {
-        if (bank.table == kNone) continue;
-        if (std::ranges::none_of(groups_at_[bank.server], [&](int group) {
-                return problem_.banked_table_of(problem_.atoms[problem_.groups[group][0]]) ==
-                       bank.table;
-            })) {
-            bank = {};
-        }
-    }
+    drop_idle_banks(problem_, result);
+    choose_doors(problem_, result);
     return result;
 }
 

@@ -18,11 +18,15 @@ struct SketchStage {
     double time_price;
     double capacity;
     double node_price;  // as a share of the latency
+    bool moves_tables;
 };
+
+// For each group, the stretch of a pipeline where it belongs. Empty for any other plan.
+using Stretches = std::vector<std::pair<float, float>>;
 
 class Sketch {
   public:
-    Sketch(const Problem& problem, Placement start, uint64_t seed);
+    Sketch(const Problem& problem, Placement start, Stretches stretches, uint64_t seed);
 
     void run(const SketchStage& stage);
     // The placement, without the banks that nothing reads.
@@ -32,8 +36,9 @@ class Sketch {
     struct Site {
         float words = 0;
         int atoms = 0;
-        int guests = 0;  // atoms, and routes passing through
-        std::array<Load, kHotBlocks> loads{};
+        int guests = 0;   // atoms, and ends of hops
+        int passing = 0;  // those ends that only pass a value on
+        std::array<Load, kHotLaps> loads{};
     };
     // Words that a node spends once, however many of its atoms need them.
     struct Fixture {
@@ -55,12 +60,12 @@ class Sketch {
     bool propose_exchange(Cell a);
     bool propose_unit(Cell server);
     void propose_cell(Cell from, Cell to);
-    bool flood(const Placement& placement, CellSet& reached) const;
     void apply(std::vector<std::pair<int, Cell>>& moves);
     void try_move();
 
     const Problem& problem_;
     Placement placement_;
+    const Stretches stretches_;
     Random random_;
     Urgency urgency_;
     SketchStage stage_{};

@@ -18,7 +18,7 @@ bool is_server(const Placement& placement, Cell cell) {
 
 bool Sketch::serves(Cell cell, int group) const {
     const int table = problem_.banked_table_of(problem_.atoms[problem_.groups[group][0]]);
-    return table == kNone || placement_.bank_of(cell, table, 0) != kNone;
+    return table == kNone ? reached_.has(cell) : placement_.bank_of(cell, table, 0) != kNone;
 }
 
 // Somewhere on or near a node that the group exchanges values with.
@@ -48,7 +48,7 @@ Cell Sketch::pick_destination(int group) {
 bool Sketch::propose_groups(int first) {
     const Cell home = placement_.cell_of_group[first];
     const Cell cell = pick_destination(first);
-    if (cell == kNone || cell == home || !reached_.has(cell)) return false;
+    if (cell == kNone || cell == home || !serves(cell, first)) return false;
     moves_.emplace_back(first, cell);
     const double appetite = random_.chance(0.6) ? 0 : random_.unit();
     const auto offer = [&](int atom) {
@@ -92,6 +92,7 @@ bool Sketch::propose_unit(Cell server) {
     while (target != kNone && random_.chance(0.65)) target = random_.pick(kNeighbours[target]);
     if (target == kNone) return false;
     proposed_.usable = placement_.usable;
+    proposed_.any_aloof = placement_.any_aloof;
     proposed_.banks = placement_.banks;
     std::vector<Cell> left = {server};
     std::vector<Bank> banks;
@@ -108,7 +109,7 @@ bool Sketch::propose_unit(Cell server) {
     for (const Bank& bank : banks) {
         const Cell cell = random_.pick(kNeighbours[target]);
         if (!vacant(cell)) return false;
-        proposed_.banks[cell] = {bank.table, bank.part, target};
+        proposed_.banks[cell] = {bank.table, bank.part, target, bank.aloof};
         taken.push_back(cell);
     }
     propose_cell(server, target);

@@ -158,7 +158,12 @@ void StackCoder::perform(const Task& task, const Frame& frame, const std::vector
         if (snippet.addresses) {
             expand(snippet, site_of(sites, snippet.table), tape);
         } else {
-            tape.emit({.form = Form::Snippet, .argument = step.subject}, snippet.return_peak);
+            const bool hoisted = snippet.leads_with_literal && step.input_count == 1 &&
+                                 tape.hoist_literal(snippet.code[0].argument);
+            tape.emit({.form = Form::Snippet,
+                       .op = hoisted ? Op::Literal : Op::Nop,
+                       .argument = step.subject},
+                      snippet.return_peak);
         }
         return tape.consume(step.input_count, snippet.data_peak);
     }
@@ -167,7 +172,8 @@ void StackCoder::perform(const Task& task, const Frame& frame, const std::vector
     tape.emit({.form = Form::Access,
                .op = step.input_count > 0 ? Op::Store : Op::Fetch,
                .step = static_cast<int16_t>(transfer ? task.index : kNone),
-               .argument = transfer ? step.subject : frame.addresses[step.subject]});
+               .argument = transfer ? step.subject : frame.addresses[step.subject],
+               .hints = step.hints});
     tape.consume(step.input_count, 0);
 }
 

@@ -10,10 +10,6 @@ namespace search {
 
 enum class Action : uint8_t { Receive, Send, Compute, Read, Write };
 
-// Choices that the search may flip on each step, where no simple rule is always right.
-enum Hint : uint8_t { kOtherHome = 1, kStash = 2, kOtherWay = 4 };
-constexpr int kHints = 3;
-
 // Something that a node does. Steps of a block are contiguous and in the order in which they run.
 struct Step {
     Action action;

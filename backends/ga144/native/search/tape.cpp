@@ -11,6 +11,12 @@ void Tape::emit(Token token, int return_cells) {
     out_.push_back(token);
 }
 
+bool Tape::hoist_literal(int number) {
+    if (out_.empty() || out_.back().op != Op::Fetch || out_.back().step == kNone) return false;
+    out_.insert(out_.end() - 1, {Form::Plain, Op::Literal, out_.back().return_peak, kNone, number});
+    return true;
+}
+
 int Tape::find(int cell) const {
     int position = 0;
     while (cells_[position] != cell) ++position;

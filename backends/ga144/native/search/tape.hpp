@@ -27,6 +27,8 @@ class Tape {
     void emit(Token token, int return_cells = 0);
     void push(int local);
     void stash_top() { move_left(); }
+    // If T has only just been received, pushes a literal before that, while the node waits.
+    bool hoist_literal(int number);
 
     // Puts copies of `operands` on top, in order, to be consumed. `other_way` picks the second
     // best of two sequences, which may suit what follows better.

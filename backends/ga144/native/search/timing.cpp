@@ -1,82 +1,135 @@
 #include "timing.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace search {
 
 namespace {
 
-constexpr double kRendezvousTime = 5.3;
+constexpr float kTicks = 256;  // in a nanosecond
+constexpr double kNotStarted = -1;
 // By the third turn a loop has found its rhythm, and the rest are taken to last as long.
 constexpr int kTimedTurns = 3;
 
+constexpr int32_t ticks(float time) { return static_cast<int32_t>(time * kTicks + 0.5f); }
+constexpr double nanoseconds(int64_t ticks) { return static_cast<double>(ticks) / kTicks; }
+
 }  // namespace
 
-Timer::Timer(const Problem& problem) : tails_(problem.blocks()) {
+Timer::Timer(const Problem& problem, const Plan& plan)
+    : goal_(problem.goal), plan_(plan), tails_(problem.blocks()) {
     for (int block = 0; block < problem.blocks(); ++block) phrases_.push_back({.leaf = block});
     for (const auto* part : {&problem.session, &problem.block}) {
+        if (goal_ == Goal::Period && part == &problem.session) continue;
         sequence_.push_back(kFlagBlock);
         for (const int phrase : find_loops(*part, phrases_)) sequence_.push_back(phrase);
     }
 }
 
-void Timer::run_block(int block) {
-    const double curve = blur_ > 0 ? 0.25 / blur_ : 0;
-    for (const int hop : plan_->hops[block]) {
-        const Event& event = plan_->events[hop];
-        const double sender = clocks_[event.from] + (*delays_)[hop][0];
-        const double receiver = clocks_[event.to] + (*delays_)[hop][1];
-        const double closeness = std::max(0.0, blur_ - std::abs(sender - receiver));
-        const double end =
-            std::max(sender, receiver) + (kRendezvousTime + closeness * closeness * curve);
-        clocks_[event.from] = clocks_[event.to] = end;
-        if (diary_ == nullptr) continue;
-        const std::array previous = {last_meeting_[event.from], last_meeting_[event.to]};
-        last_meeting_[event.from] = last_meeting_[event.to] = static_cast<int>(diary_->size());
-        diary_->push_back({hop, end, previous, {sender, receiver}});
+void Timer::publish(Cell cell, const NodeCost& cost, const NodeCost& old) {
+    for (const auto [block, time] : old.tails) tails_[block][cell] = 0;
+    for (const auto [block, time] : cost.tails) tails_[block][cell] += ticks(time);
+    hops_.resize(plan_.events.size());
+    const std::vector<int>& agenda = plan_.agendas[cell];
+    const bool host = plan_.placement.is_host(cell);
+    for (size_t i = 0; i < agenda.size(); ++i) {
+        const int side = plan_.events[agenda[i]].to == cell;
+        hops_[agenda[i]].cells[side] = static_cast<uint8_t>(cell);
+        hops_[agenda[i]].delays[side] = host ? 0 : ticks(cost.delays[i]);
     }
-    for (const auto& [cell, time] : tails_[block]) clocks_[cell] += time;
-    work_ += std::ssize(plan_->hops[block]) + 4;
+}
+
+void Timer::note(int hop, std::array<Ticks, 2> arrivals, Ticks end) {
+    const auto [cells, delays] = hops_[hop];
+    for (const int side : {0, 1}) {
+        if (starts_[cells[side]] != kNotStarted) continue;
+        starts_[cells[side]] = nanoseconds(end - ticks(kTransferTime) - delays[side]);
+    }
+    if (diary_ == nullptr) return;
+    const std::array previous = {last_meeting_[cells[0]], last_meeting_[cells[1]]};
+    last_meeting_[cells[0]] = last_meeting_[cells[1]] = static_cast<int>(diary_->size());
+    diary_->push_back(
+        {hop, nanoseconds(end), previous, {nanoseconds(arrivals[0]), nanoseconds(arrivals[1])}});
+}
+
+template <bool kTakesNotes>
+void Timer::run_block(int block) {
+    // A tie costs a quarter of the blur, which fades as a parabola.
+    constexpr int kFraction = 30;
+    const Ticks blur = blur_;
+    const int64_t curve = blur > 0 ? (int64_t{1} << kFraction) / (4 * blur) : 0;
+    const Hop* const hops = hops_.data();
+    for (const int index : plan_.hops[block]) {
+        const auto& [cells, delays] = hops[index];
+        const Ticks sender = clocks_[cells[0]] + delays[0];
+        const Ticks receiver = clocks_[cells[1]] + delays[1];
+        const Ticks later = std::max(sender, receiver);
+        const Ticks closeness = std::max<Ticks>(0, blur - (later - std::min(sender, receiver)));
+        const Ticks end =
+            later + ticks(kTransferTime) + (closeness * closeness * curve >> kFraction);
+        clocks_[cells[0]] = clocks_[cells[1]] = end;
+        if constexpr (kTakesNotes) note(index, {sender, receiver}, end);
+    }
+    const PerCell<Ticks>& tails = tails_[block];
+    for (Cell cell = 0; cell < kCells; ++cell) clocks_[cell] += tails[cell];
+    work_ += std::ssize(plan_.hops[block]) * (kTakesNotes ? 2 : 1) + 20;
+}
+
+void Timer::skip_turns(int turns, const PerCell<Ticks>& before) {
+    Ticks period = 0;
+    for (Cell cell = 0; cell < kCells; ++cell)
+        period = std::max(period, clocks_[cell] - before[cell]);
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        clocks_[cell] += clocks_[cell] > before[cell] ? period * turns : 0;
+    }
+    work_ += kCells;
 }
 
 void Timer::run(std::span<const int> sequence) {
     for (const int index : sequence) {
         const Phrase& phrase = phrases_[index];
         if (phrase.leaf != kNone) {
-            run_block(phrase.leaf);
+            const bool notes = diary_ != nullptr || goal_ == Goal::Period;
+            notes ? run_block<true>(phrase.leaf) : run_block<false>(phrase.leaf);
             continue;
         }
         run(std::span(phrase.body).subspan(phrase.entry));
         const int turns = std::min(phrase.count, kTimedTurns);
         for (int turn = 2; turn < turns; ++turn) run(phrase.body);
-        const PerCell<double> before = clocks_;
+        const PerCell<Ticks> before = clocks_;
         run(phrase.body);
-        if (phrase.count == turns) continue;
-        double period = 0;
-        for (Cell cell = 0; cell < kCells; ++cell) {
-            period = std::max(period, clocks_[cell] - before[cell]);
-        }
-        for (Cell cell = 0; cell < kCells; ++cell) {
-            clocks_[cell] += clocks_[cell] > before[cell] ? period * (phrase.count - turns) : 0;
-        }
-        work_ += kCells / 4;
+        if (phrase.count > turns) skip_turns(phrase.count - turns, before);
     }
 }
 
-double Timer::latency(const Plan& plan, const std::vector<Delays>& delays,
-                      const PerCell<NodeCost>& nodes, float blur, std::vector<Meeting>* diary) {
-    plan_ = &plan;
-    delays_ = &delays;
-    diary_ = diary;
-    if (diary != nullptr) last_meeting_.fill(kNone);
-    blur_ = blur;
-    for (auto& tails : tails_) tails.clear();
+// With blur, a norm of the spans stands for the longest, so that every slow node feels a pull.
+double Timer::period() {
     for (Cell cell = 0; cell < kCells; ++cell) {
-        for (const auto [block, time] : nodes[cell].tails) tails_[block].emplace_back(cell, time);
+        const bool idle = starts_[cell] == kNotStarted;
+        spans_[cell] = idle ? 0 : nanoseconds(clocks_[cell]) - starts_[cell];
     }
+    const double longest = std::ranges::max(spans_);
+    if (blur_ == 0) return longest;
+    constexpr int kSquarings = 3;
+    double sum = 0;
+    for (double share : spans_) {
+        share /= longest;
+        for (int i = 0; i < kSquarings; ++i) share *= share;
+        sum += share;
+    }
+    for (int i = 0; i < kSquarings; ++i) sum = std::sqrt(sum);
+    return longest * sum;
+}
+
+double Timer::latency(float blur, std::vector<Meeting>* diary) {
+    diary_ = diary;
+    blur_ = ticks(blur);
     clocks_.fill(0);
+    last_meeting_.fill(kNone);
+    starts_.fill(kNotStarted);
     run(sequence_);
-    return clocks_[plan.placement.host];
+    return goal_ == Goal::Period ? period() : nanoseconds(clocks_[plan_.placement.drain]);
 }
 
 }  // namespace search

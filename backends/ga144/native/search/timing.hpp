@@ -1,4 +1,7 @@
 // Estimates cold latency in one pass over the hops, without running any code.
+//
+// The same pass bounds the time between blocks. A node's *span* runs from its first work on a block
+// to its last; blocks that start the longest span apart never find a node busy.
 #pragma once
 
 #include "control.hpp"
@@ -6,9 +9,6 @@
 #include "plan.hpp"
 
 namespace search {
-
-// How long a hop's sender and its receiver work before it, since their last transfer.
-using Delays = std::array<float, 2>;
 
 // One run of a hop. For the sender and the receiver: its meeting before, and when it arrived.
 struct Meeting {
@@ -20,30 +20,51 @@ struct Meeting {
 
 class Timer {
   public:
-    explicit Timer(const Problem& problem);
+    Timer(const Problem& problem, const Plan& plan);
+
+    // Takes in the delays of a node, in place of those of `old`.
+    void publish(Cell cell, const NodeCost& cost, const NodeCost& old);
 
     // Where two nodes meet within `blur` nanoseconds, both count a little. That lets the search
     // feel progress on one of many paths that are all nearly critical. If `diary` is given, it
     // gets every meeting.
-    double latency(const Plan& plan, const std::vector<Delays>& delays,
-                   const PerCell<NodeCost>& nodes, float blur, std::vector<Meeting>* diary);
+    double latency(float blur, std::vector<Meeting>* diary);
+
+    const PerCell<double>& spans() const { return spans_; }
 
     // Hops timed so far, a measure of work.
     int64_t work() const { return work_; }
 
   private:
-    void run(std::span<const int> sequence);
-    void run_block(int block);
+    // Half the search is spent here, and integers make its chain of dependent steps short.
+    using Ticks = int64_t;
 
+    // A hop's sender and receiver, and how long each works before it since its last transfer.
+    struct Hop {
+        std::array<uint8_t, 2> cells{};
+        std::array<int32_t, 2> delays{};
+    };
+
+    void run(std::span<const int> sequence);
+    template <bool kTakesNotes>
+    void run_block(int block);
+    void skip_turns(int turns, const PerCell<Ticks>& before);
+    void note(int hop, std::array<Ticks, 2> arrivals, Ticks end);
+    double period();
+
+    const Goal goal_;
+    const Plan& plan_;
     std::vector<Phrase> phrases_;
     std::vector<int> sequence_;
-    std::vector<std::vector<std::pair<Cell, float>>> tails_;
-    PerCell<double> clocks_{};
-    const Plan* plan_ = nullptr;
-    const std::vector<Delays>* delays_ = nullptr;
+    std::vector<Hop> hops_;              // by event
+    std::vector<PerCell<Ticks>> tails_;  // by block
+
+    PerCell<Ticks> clocks_{};
+    Ticks blur_ = 0;
     std::vector<Meeting>* diary_ = nullptr;
     PerCell<int> last_meeting_{};
-    double blur_ = 0;
+    PerCell<double> starts_{};
+    PerCell<double> spans_{};
     int64_t work_ = 0;
 };
 

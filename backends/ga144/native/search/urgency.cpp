@@ -1,7 +1,9 @@
 #include "urgency.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "order.hpp"
 #include "random.hpp"
@@ -10,122 +12,212 @@ namespace search {
 
 namespace {
 
-// Paths shorter than the longest by this share of it still count for a third.
-constexpr double kSoftness = 0.06;
+// Of a loop, the first turns find its rhythm, one stands for the rest, and the last leads out.
+constexpr int kTurns = 4;
+constexpr int kTypicalTurn = 2;
+constexpr size_t kMostRuns = 60'000;  // past this, loops get one turn
+
+// An input that is earlier than the latest by this many nanoseconds still counts for a third.
+constexpr double kSoftness = 16;
 // Any transfer holds up the nodes that it passes, whether or not its own value is urgent.
-constexpr double kFloor = 1;
+constexpr double kFloor = 0.6;
 constexpr double kMemory = 0.7;
 constexpr double kLeastShare = 0.04;
+constexpr double kMostParallelism = 24;
 constexpr double kOverrunWeight = 4;
 
-struct Span {
-    double longest = 1;
-    double work = 0;
-    double paths = 0;
-    double parallelism() const { return std::max(1.0, work / longest); }
-};
+// Adds `amount`, spread evenly over a stretch of a cycle. Times are in phases.
+void spread(Load& load, double from, double length, double amount) {
+    length = std::min<double>(length, kPhases);
+    const double start = from - std::floor(from / kPhases) * kPhases;
+    for (int i = static_cast<int>(start); i < start + length; ++i) {
+        const double overlap = std::min(start + length, i + 1.0) - std::max<double>(start, i);
+        load[i % kPhases] += static_cast<float>(amount * overlap / length);
+    }
+}
 
 }  // namespace
 
 Urgency::Urgency(const Problem& problem)
     : loads(problem.atoms.size()),
-      ready_phase(problem.atoms.size()),
+      departures(problem.atoms.size()),
       hot_of_block(problem.blocks(), kNone),
-      problem_(problem) {
+      problem_(problem),
+      first_atom_(problem.blocks() + 1, 0),
+      last_write_(problem.variables, kNone),
+      laps_({{1}}),
+      typical_(problem.atoms.size(), kNone) {
     for (const auto& consumers : problem.consumers) weights.emplace_back(consumers.size(), 0.0f);
+    for (const Atom& atom : problem.atoms) ++first_atom_[atom.block + 1];
+    std::partial_sum(first_atom_.begin(), first_atom_.end(), first_atom_.begin());
+    for (int block = 0; block < problem.blocks(); ++block) phrases_.push_back({.leaf = block});
+    for (const auto* part : {&problem.session, &problem.block}) {
+        unroll(find_loops(*part, phrases_), 1);
+    }
+}
+
+void Urgency::unroll(std::span<const int> sequence, double turns) {
+    for (const int index : sequence) {
+        const Phrase& phrase = phrases_[index];
+        if (phrase.leaf != kNone) {
+            add_block(phrase.leaf);
+            continue;
+        }
+        const int count = std::min(phrase.count, runs_.size() < kMostRuns ? kTurns : 1);
+        for (int turn = 0; turn < count; ++turn) {
+            const bool typical = turn == std::min(kTypicalTurn, count - 1);
+            laps_.push_back({turns * (typical ? phrase.count - count + 1 : 1)});
+            const int entry = turn == 0 && count > 1 ? phrase.entry : 0;
+            unroll(std::span(phrase.body).subspan(entry), laps_.back().turns);
+        }
+        laps_.push_back({turns});
+    }
+}
+
+void Urgency::add_block(int block) {
+    const int offset = static_cast<int>(runs_.size()) - first_atom_[block];
+    const int lap = static_cast<int>(laps_.size()) - 1;
+    for (int index = first_atom_[block]; index < first_atom_[block + 1]; ++index) {
+        const Atom& atom = problem_.atoms[index];
+        const int run = offset + index;
+        runs_.push_back({index, lap});
+        laps_[lap].work += atom_time(problem_, atom);
+        int& typical = typical_[index];
+        if (typical == kNone || laps_[runs_[typical].lap].turns < laps_[lap].turns) typical = run;
+        for (const int value : atom.inputs) {
+            const std::vector<int>& consumers = problem_.consumers[value];
+            const auto use = std::ranges::find(consumers, index) - consumers.begin();
+            edges_.push_back(
+                {offset + problem_.producer[value], run, value, static_cast<int>(use)});
+        }
+        if (atom.role == Role::Write) last_write_[atom.subject] = run;
+        if (atom.role == Role::Read && last_write_[atom.subject] != kNone) {
+            edges_.push_back({last_write_[atom.subject], run});
+        }
+    }
+}
+
+void Urgency::schedule(const std::vector<Cell>& cell_of_group) {
+    for (Run& run : runs_) run.start = 0;
+    for (Edge& edge : edges_) {
+        const Atom& from = problem_.atoms[runs_[edge.from].atom];
+        const Atom& to = problem_.atoms[runs_[edge.to].atom];
+        const int hops = distance(cell_of_group[from.group], cell_of_group[to.group]);
+        edge.time = edge.value == kNone ? 0 : atom_time(problem_, from) + travel_time(hops);
+        runs_[edge.to].start = std::max(runs_[edge.to].start, runs_[edge.from].start + edge.time);
+    }
+    for (Lap& lap : laps_) lap.length = 0;
+    double frontier = 0;
+    for (const Run& run : runs_) {
+        laps_[run.lap].length += std::max(0.0, run.start - frontier);
+        frontier = std::max(frontier, run.start);
+    }
+    total = 0;
+    for (Lap& lap : laps_) {
+        lap.length = std::max(lap.length, 1 + lap.work / kMostParallelism);
+        total += lap.length * lap.turns;
+    }
+    for (Run& run : runs_) run.slack = frontier - run.start;
+    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
+        Run& from = runs_[edge->from];
+        const Run& to = runs_[edge->to];
+        from.slack = std::min(from.slack, to.slack + to.start - from.start - edge->time);
+    }
+}
+
+// One unit of blame flows back from the end, splitting by how late each input is.
+void Urgency::weigh_edges() {
+    const auto lateness = [&](const Edge& edge) {
+        return rough_exp((runs_[edge.from].start + edge.time - runs_[edge.to].start) / kSoftness);
+    };
+    std::vector<double> inflow(runs_.size(), 0);
+    for (const Edge& edge : edges_) inflow[edge.to] += lateness(edge);
+    double paths = 0;
+    for (Run& run : runs_) {
+        const bool last = problem_.atoms[run.atom].outputs.empty();
+        paths += run.blame = last ? rough_exp(-run.slack / kSoftness) : 0;
+    }
+    for (const Edge& edge : edges_) paths -= std::exchange(runs_[edge.from].blame, 0);
+
+    const double keep = std::exchange(first_, false) ? 0 : kMemory;
+    for (std::vector<float>& uses : weights) {
+        for (float& weight : uses) weight *= static_cast<float>(keep);
+    }
+    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
+        const Run& to = runs_[edge->to];
+        const double share = to.blame * lateness(*edge) / inflow[edge->to];
+        runs_[edge->from].blame += share;
+        if (edge->value == kNone) continue;
+        const Lap& lap = laps_[to.lap];
+        const int block = problem_.atoms[to.atom].block;
+        const double matters = problem_.goal == Goal::Latency
+                                   ? share / std::max(paths, 1e-9) + kFloor / lap.parallelism()
+                                   : problem_.weights[block] / problem_.runs[block] / 2;
+        weights[edge->value][edge->use] += static_cast<float>((1 - keep) * lap.turns * matters);
+    }
+}
+
+void Urgency::choose_hot_laps() {
+    const auto lap_of = [&](int block) { return runs_[typical_[first_atom_[block]]].lap; };
+    std::vector<double> turns(laps_.size(), 0);
+    std::vector<int> order;
+    for (int block = kFlagBlock + 1; block < problem_.blocks(); ++block) {
+        if (turns[lap_of(block)] == 0) order.push_back(lap_of(block));
+        turns[lap_of(block)] = std::max<double>(turns[lap_of(block)], problem_.weights[block]);
+    }
+    const auto time = [&](int lap) { return laps_[lap].length * turns[lap]; };
+    std::ranges::stable_sort(order, std::greater{}, time);
+    hottest_runs = turns[order[0]];
+    std::ranges::fill(hot_of_block, kNone);
+    hot_laps = 0;
+    for (const int index : order) {
+        if (hot_laps == kHotLaps || time(index) < kLeastShare * total) break;
+        for (int block = kFlagBlock + 1; block < problem_.blocks(); ++block) {
+            if (lap_of(block) == index) hot_of_block[block] = hot_laps;
+        }
+        // Delays on paths that run side by side do not add up.
+        const double weight = turns[index] / hottest_runs / laps_[index].parallelism();
+        const double phase = laps_[index].length / kPhases;
+        hot[hot_laps++] = {static_cast<float>(phase),
+                           static_cast<float>(kOverrunWeight * weight / phase)};
+    }
+}
+
+void Urgency::spread_loads() {
+    for (size_t atom = 0; atom < problem_.atoms.size(); ++atom) {
+        const Run& run = runs_[typical_[atom]];
+        const double phase = laps_[run.lap].length / kPhases;
+        const double time = atom_time(problem_, problem_.atoms[atom]);
+        loads[atom] = departures[atom] = {};
+        spread(loads[atom], run.start / phase, (time + run.slack) / phase, time);
+        spread(departures[atom], (run.start + time) / phase, (travel_time(1) + run.slack) / phase,
+               1);
+    }
+}
+
+// For the other goals it does not matter when work is done. The period wants it spread evenly.
+void Urgency::even_out_loads() {
+    total = 0;
+    for (size_t index = 0; index < problem_.atoms.size(); ++index) {
+        const Atom& atom = problem_.atoms[index];
+        const float runs = problem_.weights[atom.block];
+        departures[index].fill(runs / kPhases);
+        loads[index].fill(runs / kPhases * atom_time(problem_, atom));
+        total += runs * atom_time(problem_, atom);
+        hottest_runs = std::max<double>(hottest_runs, runs);
+    }
+    if (problem_.goal != Goal::Period) return;
+    hot_laps = 1;
+    std::ranges::fill(hot_of_block, 0);
+    hot[0] = {0, static_cast<float>(kOverrunWeight * kMostParallelism / total / hottest_runs)};
 }
 
 void Urgency::update(const std::vector<Cell>& cell_of_group) {
-    const std::vector<Atom>& atoms = problem_.atoms;
-    const int count = static_cast<int>(atoms.size());
-    const auto each_edge = [&](int from, auto visit) {
-        for (const int value : atoms[from].outputs) {
-            for (size_t i = 0; i < problem_.consumers[value].size(); ++i) {
-                const int to = problem_.consumers[value][i];
-                const int hops =
-                    distance(cell_of_group[atoms[from].group], cell_of_group[atoms[to].group]);
-                visit(to, atom_time(problem_, atoms[from]) + travel_time(hops), weights[value][i]);
-            }
-        }
-    };
-    // The longest way to each atom's start, and from its start to the end of its block.
-    std::vector<double> head(count, 0), tail(count, 0);
-    std::vector<Span> spans(problem_.blocks());
-    for (int atom = 0; atom < count; ++atom) {
-        each_edge(atom, [&](int to, double time, float) {
-            head[to] = std::max(head[to], head[atom] + time);
-        });
-    }
-    for (int atom = count - 1; atom >= 0; --atom) {
-        tail[atom] = atom_time(problem_, atoms[atom]);
-        each_edge(atom, [&](int to, double time, float) {
-            tail[atom] = std::max(tail[atom], time + tail[to]);
-        });
-        Span& span = spans[atoms[atom].block];
-        span.longest = std::max(span.longest, tail[atom]);
-        span.work += atom_time(problem_, atoms[atom]);
-    }
-
-    // One unit of blame flows back from the block's end, splitting by how late each input is.
-    const auto lateness = [&](int atom, double slack) {
-        return rough_exp(-slack / (kSoftness * spans[atoms[atom].block].longest));
-    };
-    std::vector<double> blame(count, 0), inflow(count, 0);
-    for (int atom = 0; atom < count; ++atom) {
-        Span& span = spans[atoms[atom].block];
-        each_edge(atom, [&](int to, double time, float) {
-            inflow[to] += lateness(to, head[to] - head[atom] - time);
-        });
-        if (!atoms[atom].outputs.empty()) continue;
-        blame[atom] = lateness(atom, span.longest - head[atom] - tail[atom]);
-        span.paths += blame[atom];
-    }
-    for (int atom = count - 1; atom >= 0; --atom) {
-        const Span& span = spans[atoms[atom].block];
-        if (atoms[atom].outputs.empty()) blame[atom] /= span.paths;
-        each_edge(atom, [&](int to, double time, float& weight) {
-            const double share =
-                blame[to] * lateness(to, head[to] - head[atom] - time) / inflow[to];
-            blame[atom] += share;
-            const double now =
-                problem_.runs[atoms[atom].block] * (share + kFloor / span.parallelism());
-            weight = static_cast<float>(first_ ? now : kMemory * weight + (1 - kMemory) * now);
-        });
-    }
-    first_ = false;
-
-    std::vector<int> blocks(problem_.blocks());
-    std::iota(blocks.begin(), blocks.end(), 0);
-    const auto total = [&](int block) { return spans[block].longest * problem_.runs[block]; };
-    std::ranges::stable_sort(blocks, std::greater{}, total);
-    latency = 0;
-    for (const int block : blocks) latency += total(block);
-    hottest_runs = problem_.runs[blocks[0]];
-    hot_blocks = 0;
-    for (const int block : blocks) {
-        const bool matters = hot_blocks < kHotBlocks && total(block) > kLeastShare * latency;
-        hot_of_block[block] = matters ? hot_blocks++ : kNone;
-        if (!matters) continue;
-        // Delays on paths that run side by side do not add up.
-        const double weight = problem_.runs[block] / hottest_runs / spans[block].parallelism();
-        const double phase = spans[block].longest / kPhases;
-        hot[hot_of_block[block]] = {static_cast<float>(phase),
-                                    static_cast<float>(kOverrunWeight * weight / phase)};
-    }
-    for (int atom = 0; atom < count; ++atom) {
-        const double longest = spans[atoms[atom].block].longest;
-        const double phase = longest / kPhases;
-        const double time = atom_time(problem_, atoms[atom]);
-        const double latest_end = longest - tail[atom] + time;
-        for (int i = 0; i < kPhases; ++i) {
-            const double overlap =
-                std::min(latest_end, phase * (i + 1)) - std::max(head[atom], phase * i);
-            loads[atom][i] =
-                static_cast<float>(time * std::max(0.0, overlap) / (latest_end - head[atom]));
-        }
-        const double likely_end = (head[atom] + time + latest_end) / 2;
-        ready_phase[atom] = std::min(kPhases - 1, static_cast<int>(likely_end / phase));
-    }
+    schedule(cell_of_group);
+    weigh_edges();
+    if (problem_.goal != Goal::Latency) return even_out_loads();
+    choose_hot_laps();
+    spread_loads();
 }
 
 }  // namespace search
