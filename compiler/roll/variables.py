@@ -224,7 +224,8 @@ class Allocator:
         elif window[-1] == value.time:
             step, source = options[-1]
         elif value.step:
-            step, source = options[0]
+            # Other deliveries may since have taken the steps in which the value was to be had.
+            step, source = options[0] if options else (step, self._claim({step: value}))
         self._write(variable, step, source, value)
         self._keep(variable, step, time, value)
         if isinstance(source, Variable) and not usual:

@@ -17,6 +17,9 @@ _WORD_TIME = 16.0  # for the host to move one
 _TURNS_FOLLOWED = 6
 _PARALLELISM = 14.0  # the most nodes that a block keeps busy, in practice
 
+LEAST_SHARE = 0.85
+"""Of `least_nodes`, what folding and a patient search usually bring it down to."""
+
 Copies = Mapping[Table, int]
 """How many servers each table with banks has."""
 

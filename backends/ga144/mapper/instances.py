@@ -18,9 +18,7 @@ from dfc.compiler.backend import Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph
 
-# In nodes for each of the estimate: what a patient search can reach, and what speed can use.
-_LEAST = 0.85
-_ENOUGH = 3
+_ENOUGH = 3  # times the least nodes; more make an instance little faster
 
 
 def find_instances(
@@ -63,7 +61,7 @@ def _need(catalogue: Callable[[int], Catalogue], room: int) -> tuple[Catalogue, 
     """Candidates made for as little room as can be, and the nodes that they probably need."""
     roughly = min((c.nodes for c in catalogue(room).first(3)), default=room)
     small = catalogue(min(room, ceil(roughly)))
-    needs = (max(_LEAST * c.nodes, estimate.fewest_nodes(c.problem)) for c in small.first(3))
+    needs = (max(estimate.LEAST_SHARE * c.nodes, estimate.fewest_nodes(c.problem)) for c in small.first(3))
     return small, ceil(min(needs, default=room))
 
 

@@ -38,11 +38,11 @@ class Start:
 
 
 def place(
-    problem: Problem, region: Region, copies: Copies, most_nodes: int, aloof: bool, seed: int
+    problem: Problem, region: Region, copies: Copies, most_nodes: int, aloof: Sequence[int], seed: int
 ) -> Start | None:
     """Seat `copies` of each table that needs banks. None if they do not fit the region.
 
-    If `aloof`, the servers of constant tables do nothing else, and no route passes through them.
+    The servers of the `aloof` tables do nothing else, and no route passes through them.
     """
     units = [table for table, count in copies.items() for _ in range(count)]
     clusters = _clusters(problem)
@@ -57,7 +57,7 @@ def place(
         usable = list(region.distances)[: max(count, len(usable))]
         nearby = {node: region.distances[node] for node in usable[:count]}
         model = _Seating(
-            nearby, [table.banks for table in units], max(clusters.values()) + 1, aloof
+            nearby, [table.banks for table in units], max(clusters.values()) + 1, bool(aloof)
         )
         model.shorten_wires(_between_clusters(problem, clusters), region.host, cramped)
         if solution := model.solve(seed):
@@ -78,17 +78,19 @@ def place(
         else:
             homes[group] = [*sites, region.host][clusters[group]]
     banks = banks_of(problem, zip(units, seats, strict=True))
-    hosts, apart = (region.host, region.host), aloof_tables(problem) if aloof else []
-    return Start(placement(hosts, usable, most_nodes, homes, banks, apart))
+    return Start(placement((region.host, region.host), usable, most_nodes, homes, banks, aloof))
 
 
-def aloof_tables(problem: Problem) -> list[int]:
+def aloof_tables(problem: Problem, fewest_lookups: int = 1) -> list[int]:
     """Those whose servers could be aloof. A result that is itself looked up must not stay put."""
     atoms = problem.program.atoms
     makers = {value: atom.table for atom in atoms for value in atom.outputs}
     chained = {a.table for a in atoms if a.table and a.table in map(makers.get, a.inputs)}
+    lookups = Counter(atom.table for atom in atoms if atom.table not in chained)
     return [
-        n for n, t in enumerate(problem.tables) if t.banks and not t.memory and t not in chained
+        number
+        for number, table in enumerate(problem.tables)
+        if table.banks and not table.memory and lookups[table] >= fewest_lookups
     ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import sqrt
 
 from dfc.backends.ga144.mapper import variants
 from dfc.backends.ga144.mapper.candidates import Catalogue
@@ -32,7 +33,7 @@ class Ambition:
 AMBITIONS: dict[Effort, Ambition] = {
     "quick": Ambition(2500, 2, 1, 3, 0, 0, 6, 3),
     "normal": Ambition(7000, 3, 6, 7, 45, 0.25, 24, 3),
-    "high": Ambition(9000, 4, 10, 20, 200, 0.3, 120, 5),
+    "high": Ambition(9000, 4, 10, 20, 150, 0.3, 120, 6),
 }
 
 _MODEST_NODES = 48
@@ -123,18 +124,21 @@ class Race:
         candidates = self._catalogue.first(self._ambition.generations)
         for variant in variants.smallest(candidates, self._room)[:1]:
             if _ROOM_TO_CONSTRUCT * variant.candidate.nodes <= self._room:
-                entries = self._start(replace(variant, aloof=False, thrift=1))
+                entries = self._start(replace(variant, aloof=(), thrift=1))
                 return [e for e in entries if e.trial.construct(_FIRST_PLAN * variant.size)]
         return []
 
     def _heats(self) -> list[_Entry]:
         candidates = self._catalogue.first(self._ambition.generations)
         ranked = variants.ranked(candidates, self._room, self._modest, self._settings)
+        # Where size comes first, few variants have a chance, and much depends on luck.
+        if ranked and ranked[0].thrift >= CRAMPED:
+            ranked = [*ranked, *ranked[:2] * (self._ambition.entrants // 2)]
         entries: list[_Entry] = []
         spent = 0.0
-        for variant in ranked[: 2 * self._ambition.entrants]:
+        for variant in ranked:
             seconds = self._seconds(variant, self._ambition.heat)
-            affordable = len(entries) < 2 or spent + seconds < 1.5 * self._ambition.longest
+            affordable = len(entries) < 2 or spent + seconds < 1.7 * self._ambition.longest
             rival = len(entries) < 2 or variant.promise <= _OUTCLASSED * ranked[0].promise
             if affordable and rival and len(entries) < self._ambition.entrants:
                 spent += seconds
@@ -195,4 +199,4 @@ class Race:
 
 def _is_near(entry: _Entry, attempt: int) -> bool:
     plan = entry.trial.plan
-    return plan.excess() <= (0.1 * plan.score().words + 40) / attempt
+    return plan.excess() <= (0.1 * plan.score().words + 40) / sqrt(attempt)

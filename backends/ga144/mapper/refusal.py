@@ -6,7 +6,7 @@ from math import ceil
 from dfc.backends.ga144.chip import NODES, RAM_WORDS
 from dfc.backends.ga144.mapper.atoms import Table
 from dfc.backends.ga144.mapper.candidates import Candidate, weigh
-from dfc.backends.ga144.mapper.estimate import code_words, fewest_nodes
+from dfc.backends.ga144.mapper.estimate import LEAST_SHARE, code_words, fewest_nodes
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Graph
@@ -36,7 +36,7 @@ def too_large(
         remedy = "write repeated work as a loop or as calls of one layer, or use smaller tables"
     if smallest is None:
         facts = "it needs many times that"
-    elif (needed := max(smallest.nodes, fewest_nodes(smallest.problem))) > room:
+    elif (needed := max(LEAST_SHARE * smallest.nodes, fewest_nodes(smallest.problem))) > room:
         facts = f"it needs about {ceil(needed)} nodes"
     elif not seated:
         facts = "there is no place for its tables, each a node with up to three free neighbours"

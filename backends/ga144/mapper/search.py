@@ -24,13 +24,15 @@ _STAGES = 40  # of each kind of annealing
 _SKETCH_WORK_PER_SECOND = 12_000_000
 _WORK_PER_SECOND = 450_000_000
 _FILL = 56  # words that the sketch may plan for a node, which leaves some for what it cannot see
+_FILL_IF_CRAMPED = 60  # where folding will have to do the rest
 _FITS_BY = 0.5  # of the annealing on real code
 _DEAREST_WORD = 600.0
 _DRAFT_OVERFLOW = 0.05  # of the words, as drafting starts
 # Heat frees a plan from its sketch, but a large one has no time to settle again.
 _HEAT = (3.0, 9.0)
 _HEAT_PER_EFFORT = 150.0  # for each second and atom
-_WORD = 40.0  # its price, where size comes first
+_WORD = 100.0
+  # its price, where size comes first
 
 CRAMPED = 3.0
 """The thrift from which a search looks for a fit first, and for speed only after."""
@@ -78,25 +80,27 @@ class Trial:
         self._sketched = sketch = _search.Sketch(
             self._problem.native, start.placement, start.stretches, self._seed
         )
-        prices = (1.1 * thrift, min(1, 1 / thrift))  # of a word, and of a nanosecond
         node_price = 0 if start.stretches else _SKETCH_NODE_PRICE
         work = int(seconds * _SKETCH_WORK_PER_SECOND / _STAGES)
         for done in _shares(_STAGES):
-            temperature = _between(20 + 20 * thrift, 0.7 * thrift, done)
-            overflow_price = _between(3, 12, done) * max(1, 0.8 * thrift)
+            if thrift < CRAMPED:
+                temperature = _between(20 + 20 * thrift, 0.7 * thrift, done)
+                overflow_price = _between(3, 12, done) * max(1, 0.8 * thrift)
+                prices = (overflow_price, 1.1 * thrift, min(1, 1 / thrift))  # then word and time
+            else:
+                temperature, prices = _between(30, 2, done), (_between(1, 2, done), 4, 0.05)
             # Tables that wander while all is hot end up in the way, which takes room to get round.
             moves_tables = thrift < CRAMPED or done > 0.45
-            sketch.run(work, temperature, overflow_price, *prices, fill, node_price, moves_tables)
+            sketch.run(work, temperature, *prices, fill, node_price, moves_tables)
             yield
 
     def _from_the_start(self, seconds: float) -> Iterator[None]:
-        share = 0.25 if self.thrift < CRAMPED else 0.15
-        yield from self._sketch(seconds * share, _FILL)
+        cramped = self.thrift >= CRAMPED
+        yield from self._sketch(seconds / 4, _FILL_IF_CRAMPED if cramped else _FILL)
         self.plan = _search.Annealer(self._problem.native, self._sketched.placement(), self._seed)
-        if self.thrift >= CRAMPED:
+        if cramped:
             yield from self._draft_for_size(seconds / 4)
-            share += 1 / 4
-        yield from self._improve(seconds * (1 - share), _STAGES, 1)
+        yield from self._improve(seconds * (0.5 if cramped else 0.75), _STAGES, 1)
 
     def _improve(self, seconds: float, stages: int, warmth: float) -> Iterator[None]:
         plan = self.plan
@@ -112,7 +116,7 @@ class Trial:
             left -= 1
             yield
         if plan.fits():
-            self._price = _WORD
+            self._price = 0.4 * _WORD
             yield from self._polish(seconds * max(left / stages, 0.2), stages, 4)
 
     def _draft(self, seconds: float, stages: int, warmth: float) -> Iterator[None]:
@@ -155,7 +159,7 @@ class Trial:
         for done in _shares(stages):
             if self.plan.fits():
                 return
-            self._resize(seconds / stages, _between(0.6, 0.2, done), _between(1.3, 8, done), False)
+            self._resize(seconds / stages, _between(0.55, 0.15, done), _between(1.3, 8, done), False)
             self.plan.recall_best()
             yield
 

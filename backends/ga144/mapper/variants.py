@@ -8,6 +8,7 @@ from math import exp
 from dfc.backends.ga144.mapper import estimate
 from dfc.backends.ga144.mapper.candidates import Candidate
 from dfc.backends.ga144.mapper.pipeline import can_be_pipelined, stagings
+from dfc.backends.ga144.mapper.place import aloof_tables
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.search import CRAMPED
 from dfc.backends.ga144.settings import Settings
@@ -25,6 +26,7 @@ _HOPELESS = 1.45
 
 _DISTANCE_COST = 0.008  # of the goal, for each node that makes the routes longer
 _HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
+_BUSY_TABLE = 12  # lookups; an aloof server wastes most of its words, which fewer do not repay
 _KINSHIP = 0.08
 _STAGE_NODES = 12  # of a pipeline
 
@@ -36,7 +38,7 @@ class Variant:
     most_nodes: int
     thrift: float
     promise: float = 0  # lower is better
-    aloof: bool = False
+    aloof: Sequence[int] = ()  # tables
     pipelined: bool = False
 
     @property
@@ -75,7 +77,7 @@ def smallest(candidates: Sequence[Candidate], room: int) -> list[Variant]:
     # Each block costs its nodes control and pointers, which the estimate leaves out.
     order = sorted(_hopeful(candidates, room), key=lambda c: c.nodes + len(c.routine.blocks) / 4)
     return [
-        Variant(c, thrifty_copies(c), room, CRAMPED + 1, aloof=_has_door(c, room))
+        Variant(c, thrifty_copies(c), room, CRAMPED + 1, aloof=aloof_tables(c.problem, _BUSY_TABLE))
         for c in order[:2]
     ]
 
@@ -86,13 +88,6 @@ def _hopeful(candidates: Sequence[Candidate], room: int) -> list[Candidate]:
         for c in candidates
         if c.nodes <= _HOPELESS * room + 1 and estimate.fewest_nodes(c.problem) <= room
     ]
-
-
-def _has_door(candidate: Candidate, room: int) -> bool:
-    """An aloof server wastes most of its words, which pays only if it has many lookups."""
-    tables = [table for table in candidate.problem.tables if table.banks]
-    lookups = sum(bool(a.table and a.table.banks) for a in candidate.problem.program.atoms)
-    return lookups >= 8 * len(tables) > 0 and room > 4 * len(tables) + 2
 
 
 def _thrift(load: float) -> float:
@@ -112,14 +107,14 @@ def _with_one_host(candidate: Candidate, room: int, modest: int) -> Iterator[Var
         variant = Variant(candidate, copies, room, _thrift(load), promise)
         roomy_need = candidate.nodes / _FAST + extra
         if roomy_need <= modest < room:
-            yield replace(variant, most_nodes=modest, aloof=extra > 0)
+            yield replace(variant, most_nodes=modest, aloof=aloof_tables(problem) if extra else ())
             # Without tables to copy, more nodes may still mean more work side by side.
             if roomy_need < modest / 2 or extra:
                 continue
         # Past half the chip, routes are long and the search spends its time on making room.
         crowding = max(1.0, 2 * roomy_need / room - 1) if modest < room else max(1.0, load / _SNUG)
         risk = exp(4 * max(0, load - _LIKELY) + SPRAWL_COST * (modest < room))
-        aloof = load > _FAST and _has_door(candidate, room)
+        aloof = aloof_tables(problem, _BUSY_TABLE) if load > _FAST else ()
         yield replace(variant, promise=promise * crowding * risk, aloof=aloof)
 
 
@@ -133,4 +128,4 @@ def _pipelines(candidate: Candidate, room: int) -> Iterator[Variant]:
             return
         stages = max(1.0, max(nodes, room / 2) / _STAGE_NODES)
         promise = estimate.latency(problem, copies) / stages
-        yield Variant(candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, True, True)
+        yield Variant(candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, pipelined=True)

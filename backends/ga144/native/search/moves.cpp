@@ -283,7 +283,11 @@ bool Mover::flip(int event) {
     } else if (random_.chance(0.25)) {
         editor_.flip_node_hint(cell, random_.below(8));
     } else {
-        editor_.flip_hint(event, random_.below(atom != nullptr ? kAtomHints : kHopHints));
+        // Most hints do a little harm, too little to stop them piling up while the plan is warm.
+        const unsigned hints = plan_.events[event].hints;
+        const int hint = random_.below(atom != nullptr ? kAtomHints : kHopHints);
+        const bool clears = hints != 0 && random_.chance(0.7);
+        editor_.flip_hint(event, clears && !(hints >> hint & 1) ? std::countr_zero(hints) : hint);
     }
     return true;
 }

@@ -249,6 +249,16 @@ void NodeCompiler::spell_phrase(int index) {
     program_.push_back({Form::Branch, Op::Next, 0, kNone, top});
 }
 
+// A call that ends a subroutine becomes a jump.
+void NodeCompiler::end_subroutine() {
+    Token& last = program_.back().form == Form::End ? program_.end()[-2] : program_.back();
+    if (last.form == Form::Branch && last.op == Op::Call) {
+        last.op = Op::Jump;
+    } else {
+        program_.push_back({Form::Plain, Op::Return});
+    }
+}
+
 // Subroutines come first, so that a call knows whether it reaches its target from slot 2.
 void NodeCompiler::assemble(const NodeJob& job, Packed& packed) {
     program_.clear();
@@ -260,13 +270,13 @@ void NodeCompiler::assemble(const NodeJob& job, Packed& packed) {
     for (int i = 0; i < std::ssize(folds_.subroutines); ++i) {
         label(folds_.first_label + i);
         program_.insert(program_.end(), folds_.subroutines[i].begin(), folds_.subroutines[i].end());
-        program_.push_back({Form::Plain, Op::Return});
+        end_subroutine();
     }
     for (int phrase = 0; phrase < std::ssize(control_->phrases); ++phrase) {
         if (!is_subroutine(phrase)) continue;
         label(kFirstPhraseLabel + phrase);
         spell_phrase(phrase);
-        program_.push_back({Form::Plain, Op::Return});
+        end_subroutine();
     }
     label(kStartLabel);
     if (control_->flagged) {

@@ -67,6 +67,7 @@ class NodeCompiler {
     void spell(const std::vector<int>& sequence, int entry, int entry_label);
     void spell_phrase(int index);
     bool is_subroutine(int phrase) const;
+    void end_subroutine();
     void assemble(const NodeJob& job, Packed& packed);
     void shrink(const NodeJob& job);
     void report(const NodeJob& job, int period, NodeCost& cost) const;

@@ -11,6 +11,14 @@ void Tape::emit(Token token, int return_cells) {
     out_.push_back(token);
 }
 
+// A head that moves away and straight back need not move.
+void Tape::plain(Op op) {
+    const bool undoes = !out_.empty() && out_.back().form == Form::Plain &&
+                        (op == Op::Pop ? out_.back().op == Op::Push
+                                       : op == Op::Push && out_.back().op == Op::Pop);
+    undoes ? out_.pop_back() : emit({Form::Plain, op});
+}
+
 bool Tape::hoist_literal(int number) {
     if (out_.empty() || out_.back().op != Op::Fetch || out_.back().step == kNone) return false;
     out_.insert(out_.end() - 1, {Form::Plain, Op::Literal, out_.back().return_peak, kNone, number});

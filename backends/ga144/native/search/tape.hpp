@@ -47,7 +47,7 @@ class Tape {
     bool dead(int position) const { return cells_[position] >= 0 && !stacked(cells_[position]); }
     int find(int cell) const;
     int live_between(int low, int high) const;
-    void plain(Op op) { emit({Form::Plain, op}); }
+    void plain(Op op);
     void insert(int cell);
     void erase_top();
     void forget_dead_bottom();
