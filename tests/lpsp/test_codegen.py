@@ -179,6 +179,12 @@ def test_more_effort_is_repeatable_and_no_slower():
     assert block_of(image).time_ns <= block_of(build(graph)).time_ns
 
 
+def test_an_order_that_overflows_the_store_only_loses_its_trial():
+    graph = example("keccak.df", ROUNDS=2)
+    words = sum(map(stored_words, build(graph, effort="normal").routines))
+    verified(graph, replace(DEFAULT, store_words=words + 10), effort="normal")
+
+
 def test_the_bound_is_the_largest_of_three():
     issue = verified(source("cipher f(x: u32[16]) -> u32[16] = x <<< 1"))
     assert issue.lower_bound_ns == 5 * block_of(issue).commands

@@ -45,6 +45,7 @@ _FILL = 0.85  # of the store that an estimate may take, since tags cost commands
 _OPERATIONS_PER_STORE_WORD = 8  # many operations only move bits, and cost nothing
 _UNROLLINGS = (1 / 3, 1 / 12, 1 / 100, 0)  # a loop's largest body, as a share of the store
 _SESSION_TRIES = 2
+_SLIGHT_SESSION = 0.02  # operations for each word of the store, below which rolling it gains little
 _SESSION_SHARE = 1 / 8  # of the store, for a rolled session
 _COSTS = {Kind.SLICE: 0.3, Kind.CONCAT: 0.3, Kind.ADD: 2, Kind.SUB: 2, Kind.LOOKUP: 3}
 
@@ -74,7 +75,8 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
     graph = bitslice(graph)
     wholes: list[tuple[Graph, _Session | None]] = [(graph, None)]
     if cut := halves(graph):
-        forms = list(variants(cut.block, machine)) if short else []
+        frees_store = len(needed(cut.session)) > _SLIGHT_SESSION * store
+        forms = list(variants(cut.block, machine)) if short and frees_store else []
         routines = _routines(cut.session, machine, store * _SESSION_SHARE, 0)
         for routine in islice(routines, _SESSION_TRIES):
             wholes[1:] = [(cut.block, session := _Session(routine, cut.words))]

@@ -14,7 +14,7 @@ from dfc.backends.lpsp.codegen.solver import solved_order
 from dfc.backends.lpsp.codegen.tags import Room, Tagged, allocate_tags
 from dfc.backends.lpsp.codegen.tasks import Task, with_copies
 from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import SIZES, Command, Unit
+from dfc.backends.lpsp.isa import SIZES, Command, Unit, stored_words
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
 from dfc.compiler.graph import Port, Signature
@@ -123,6 +123,8 @@ class Scheduler:
         values too small for any address to be out of range."""
         machine = replace(self._machine, memory_words=_SMALL_VALUES, sbox_entries=_SMALL_VALUES)
         block = tuple(map(_shrunk, commands))
+        # Whether the code fits is asked later, of the trial that wins.
+        machine = replace(machine, store_words=stored_words(()) + stored_words(block))
         return measure(Image(machine, _NO_PORTS, (), block))[1].time_ps
 
     def _order(self, segment: Segment, recipe: _Recipe) -> Sequence[Task]:
