@@ -10,7 +10,7 @@ LAYOUT := build/layout
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: demo test native types lint format bench bench-examples bench-rounds fuzz install-check \
-	bench-lpsp layout clean
+	bench-designs bench-lpsp layout clean
 
 demo: native
 	$(BIN)/dfc compile examples/aes.df --target ga144 -o out
@@ -56,6 +56,9 @@ bench: native
 
 bench-examples: native
 	$(BIN)/python -m benchmarks.programs $(ARGS)
+
+bench-designs: native
+	$(BIN)/python -m benchmarks.designs $(ARGS)
 
 bench-lpsp: native
 	$(BIN)/python -m benchmarks.lpsp $(ARGS)

@@ -11,10 +11,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="only files whose name holds one of these")
     parser.add_argument("--effort", default="normal")
+    parser.add_argument("--unseen", action="store_true", help="benchmarks/unseen instead")
     arguments = parser.parse_args()
 
     results = {}
-    for path in sorted(ROOT.glob("examples/*.df")) + sorted(ROOT.glob("tests/programs/*.df")):
+    folders = ["benchmarks/unseen"] if arguments.unseen else ["examples", "tests/programs"]
+    for path in (path for folder in folders for path in sorted(ROOT.glob(f"{folder}/*.df"))):
         if arguments.names and not any(name in path.name for name in arguments.names):
             continue
         for signature in dfc.check(path).ciphers:

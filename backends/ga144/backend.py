@@ -60,6 +60,7 @@ class GA144(Backend[Image, Settings]):
 
     def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
         figures = asdict(at_supply(simulate.measure(image, session), settings.vdd))
+        figures["instances"] = len(image.instances)
         figures["supply_v"] = settings.vdd
         return {name: round(value, 6) for name, value in figures.items()}
 

@@ -61,7 +61,10 @@ def _need(catalogue: Callable[[int], Catalogue], room: int) -> tuple[Catalogue, 
     """Candidates made for as little room as can be, and the nodes that they probably need."""
     roughly = min((c.nodes for c in catalogue(room).first(3)), default=room)
     small = catalogue(min(room, ceil(roughly)))
-    needs = (max(estimate.LEAST_SHARE * c.nodes, estimate.fewest_nodes(c.problem)) for c in small.first(3))
+    needs = (
+        max(estimate.LEAST_SHARE * c.nodes, estimate.fewest_nodes(c.problem))
+        for c in small.first(3)
+    )
     return small, ceil(min(needs, default=room))
 
 

@@ -38,7 +38,12 @@ class Start:
 
 
 def place(
-    problem: Problem, region: Region, copies: Copies, most_nodes: int, aloof: Sequence[int], seed: int
+    problem: Problem,
+    region: Region,
+    copies: Copies,
+    most_nodes: int,
+    aloof: Sequence[int],
+    seed: int,
 ) -> Start | None:
     """Seat `copies` of each table that needs banks. None if they do not fit the region.
 

@@ -32,7 +32,7 @@ _DRAFT_OVERFLOW = 0.05  # of the words, as drafting starts
 _HEAT = (3.0, 9.0)
 _HEAT_PER_EFFORT = 150.0  # for each second and atom
 _WORD = 100.0
-  # its price, where size comes first
+# its price, where size comes first
 
 CRAMPED = 3.0
 """The thrift from which a search looks for a fit first, and for speed only after."""
@@ -159,7 +159,9 @@ class Trial:
         for done in _shares(stages):
             if self.plan.fits():
                 return
-            self._resize(seconds / stages, _between(0.55, 0.15, done), _between(1.3, 8, done), False)
+            self._resize(
+                seconds / stages, _between(0.55, 0.15, done), _between(1.3, 8, done), False
+            )
             self.plan.recall_best()
             yield
 

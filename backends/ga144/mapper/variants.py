@@ -128,4 +128,6 @@ def _pipelines(candidate: Candidate, room: int) -> Iterator[Variant]:
             return
         stages = max(1.0, max(nodes, room / 2) / _STAGE_NODES)
         promise = estimate.latency(problem, copies) / stages
-        yield Variant(candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, pipelined=True)
+        yield Variant(
+            candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, pipelined=True
+        )

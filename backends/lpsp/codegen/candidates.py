@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, zip_longest
@@ -142,11 +141,7 @@ def _routines(graph: Graph, machine: Machine, room: float, first: int) -> Iterat
     for bodies, size in choices:
         if size <= _FILL * room or bodies is choices[-1][0]:
             for style in (Style(), Style(sink=True)):
-                # `roll` fails so where it finds no variable to bring a value from.
-                routine = None
-                with suppress(IndexError):
-                    routine = roll(graph, bodies, style, memory)
-                if routine:
+                if routine := roll(graph, bodies, style, memory):
                     yield routine
 
 

@@ -13,9 +13,9 @@ void Tape::emit(Token token, int return_cells) {
 
 // A head that moves away and straight back need not move.
 void Tape::plain(Op op) {
-    const bool undoes = !out_.empty() && out_.back().form == Form::Plain &&
-                        (op == Op::Pop ? out_.back().op == Op::Push
-                                       : op == Op::Push && out_.back().op == Op::Pop);
+    const bool undoes =
+        !out_.empty() && out_.back().form == Form::Plain &&
+        (op == Op::Pop ? out_.back().op == Op::Push : op == Op::Push && out_.back().op == Op::Pop);
     undoes ? out_.pop_back() : emit({Form::Plain, op});
 }
 
