@@ -42,9 +42,7 @@ def designs():
     for bits, published in ((128, "45.35"), (192, "42.57"), (256, "39.96")):
         options = f"-D KEY_BITS={bits} --optimize throughput --fix key={KEY[: bits // 4]}"
         yield Design(f"pipeline-{bits}", options, published, "throughput_mbps")
-    yield Design(
-        "md5", "--max-nodes 15", "47.9 on 15 nodes", "latency_ns", ROOT / "examples/md5.df"
-    )
+    yield Design("md5", "", "47.9 on 15 nodes", "latency_ns", ROOT / "examples/md5.df")
     yield Design("stranger", "--max-nodes 17", "", source=ROOT / "benchmarks/stranger.df")
 
 

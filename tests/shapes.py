@@ -55,6 +55,29 @@ SHAPES = {
             for i in 0..10 { s = s * 5 ^ w[i] }
             return s
         }""",
+    "keys in rotation": """
+        layer subkey(k: u16[2], n: int) -> u16 = (k ++ [k[0] ^ k[1] ^ 0x1bd1])[n % 3]
+        cipher f(once k: u16[2], x: u16) -> u16 {
+            var s = x
+            for r in 0..12 { s = ((s ^ subkey(k, r)) <<< 3) + subkey(k, r + 1) }
+            return s
+        }""",
+    "nibbles through tables": """
+        const S: u4[16] = [(7 * x * x * x + 3 * x + x / 4) % 16 for x in 0..16]
+        cipher f(once k: u16, x: u16[2]) -> u16[2] {
+            var (a, b) = x
+            for r in 0..6 { (a, b) = (join([S[n] for n in split(a ^ k, 4)]) ^ (b <<< 4), a) }
+            return [a, b]
+        }""",
+    "bytes side by side": """
+        cipher f(once k: u8[4], x: u8[4]) -> u8[4] {
+            var w: u8[8][4] = 0
+            w[0] = k
+            for r in 1..8 { w[r] = w[r - 1] ^ [w[r - 1][(i + 1) % 4] + r for i in 0..4] }
+            var s = x
+            for r in reverse(0..8) { s = [s[(i + 3) % 4] <<< i for i in 0..4] ^ w[r] }
+            return s
+        }""",
     "irregular condition": """
         cipher f(x: u16) -> u16 {
             var (a, b) = (x, ~x)

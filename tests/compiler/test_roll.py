@@ -12,6 +12,7 @@ from dfc.compiler.interpret import interpret, requirements_hold
 from dfc.compiler.regroup import regroup
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.replay import replay
 from dfc.compiler.roll.routine import Access, routine_text
@@ -53,6 +54,7 @@ def assert_all_rollings_agree(graph):
     regrouped, loops = regroup(graph)
     routines.append(roll(regrouped, loops, Style(), 16))
     assert any(routines)
+    routines += [pair_bytes(routine) for routine in routines if routine]
     for routine in filter(None, routines):
         assert replay(routine, session) == expected, routine_text(routine)
 
@@ -96,6 +98,21 @@ def test_a_schedule_read_backwards_is_stored_and_not_sunk():
     routine = rolled("schedule read backwards")
     assert sum(routine.memories) >= 29
     assert len(routine.session) >= 29
+
+
+def test_keys_in_rotation_are_made_once_and_read_from_a_memory():
+    routine = rolled("keys in rotation")
+    (loop,) = {block for block in routine.block if routine.block.count(block) > 1}
+    kinds = [instruction.kind for instruction in routine.blocks[loop]]
+    assert (kinds.count(Access.LOAD), kinds.count(Kind.XOR)) == (2, 1)
+
+
+def test_pairing_halves_the_accesses_of_a_program_on_bytes():
+    routine = rolled("bytes side by side")
+    plain, paired = kinds_in(routine), kinds_in(pair_bytes(routine))
+    for kind in (Access.LOAD, Access.STORE, Kind.XOR):
+        assert 2 * paired.count(kind) == plain.count(kind) > 0
+    assert pair_bytes(rolled("swap")) is None
 
 
 def test_several_passes_reuse_their_memory():

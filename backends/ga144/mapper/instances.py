@@ -18,6 +18,7 @@ from dfc.compiler.backend import Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph
 
+_LUCKIEST = 0.85  # of the least nodes; with fewer no search is worth starting
 _ENOUGH = 3  # times the least nodes; more make an instance little faster
 
 
@@ -59,7 +60,7 @@ def _part(progress: Progress, first: float, last: float) -> Progress:
 
 def _need(catalogue: Callable[[int], Catalogue], room: int) -> tuple[Catalogue, int]:
     """Candidates made for as little room as can be, and the nodes that they probably need."""
-    roughly = min((c.nodes for c in catalogue(room).first(3)), default=room)
+    roughly = min((c.nodes for c in catalogue(room).first(1)), default=room)
     small = catalogue(min(room, ceil(roughly)))
     needs = (
         max(estimate.LEAST_SHARE * c.nodes, estimate.fewest_nodes(c.problem))
@@ -71,29 +72,43 @@ def _need(catalogue: Callable[[int], Catalogue], room: int) -> tuple[Catalogue, 
 def _side_by_side(
     catalogue: Callable[[int], Catalogue], settings: Settings, progress: Progress
 ) -> list[Instance]:
+    hosts = len({*(settings.io or IO_NODES)} - {*settings.avoid})
+    if isinstance(settings.instances, int) and hosts < settings.instances:
+        raise CompileError(
+            f"{settings.instances} instances need {settings.instances} I/O nodes, "
+            f"but --io and --avoid leave {hosts}",
+            hint="name more with --io, or leave it out",
+        )
     room = settings.max_nodes or len(NODES)
     small, need = _need(catalogue, room)
     need = min(need, room)
     enough = min(room, _ENOUGH * need + 6)
-    asked = settings.instances if isinstance(settings.instances, int) else None
-    while (count := asked or most_tiles(settings, need)) > 1:
-        progress("seating the instances", 0.05)
-        tiles = largest_tiles(
-            settings, count, min(need, len(NODES) // count) if asked else need, enough
+
+    def area_of(tiles: Sequence[Tile]) -> int:
+        return min(room, *(len(tile.nodes) for tile in tiles))
+
+    def fill(tiles: Sequence[Tile]) -> list[Instance]:
+        area = area_of(tiles)
+        return _fill(tiles, small if area < 2 * need else catalogue(area), settings, progress)
+
+    progress("seating the instances", 0.05)
+    if isinstance(count := settings.instances, int):
+        tiles = largest_tiles(settings, count, ceil(_LUCKIEST * need), enough)
+        with suppress(CompileError):
+            if tiles:
+                return fill(tiles)
+        raise CompileError(
+            f"{count} instances do not fit the chip: each needs about {need} nodes or more, "
+            "in a rectangle with an I/O node of its own",
+            span=small.graph.span,
+            hint="ask for fewer, or for `--instances max`; a higher --effort may fit more",
         )
-        if not tiles:
-            break
-        area = min(room, *(len(tile.nodes) for tile in tiles))
-        try:
-            return _fill(tiles, small if area < 2 * need else catalogue(area), settings, progress)
-        except CompileError as error:
-            if asked:
-                raise _too_many(asked, need, settings, error) from None
-            if area == room:
-                raise
-            need = area + 1
-    if asked:
-        raise _too_many(asked, need, settings, None)
+    while need <= room and (count := most_tiles(settings, need)) > 1:
+        tiles = largest_tiles(settings, count, need, enough)
+        with suppress(CompileError):
+            if tiles:
+                return fill(tiles)
+        need = area_of(tiles) + 1 if tiles else need + 1
     alone = replace(settings, instances=1)
     region = find_region(alone)
     return [Race(catalogue(region.room(alone)), region, alone, progress).run()]
@@ -120,20 +135,3 @@ def _fill(
                     take_up(found.candidate, record_of(found).moved(moves.__getitem__))
                 )
     return instances
-
-
-def _too_many(
-    count: int, need: int, settings: Settings, cause: CompileError | None
-) -> CompileError:
-    hosts = len({*(settings.io or IO_NODES)} - {*settings.avoid})
-    if hosts < count:
-        return CompileError(
-            f"{count} instances need {count} I/O nodes, but --io and --avoid leave {hosts}",
-            hint="name more with --io, or leave it out",
-        )
-    return CompileError(
-        f"{count} instances do not fit the chip: each needs at least about {need} nodes, "
-        "in a rectangle with an I/O node of its own",
-        span=cause.span if cause else None,
-        hint="ask for fewer, or for `--instances max`; a higher --effort may fit more",
-    )

@@ -122,10 +122,11 @@ class Race:
     def _first_plan(self) -> list[_Entry]:
         """One that fits by construction. That wastes room, so it needs some to spare."""
         candidates = self._catalogue.first(self._ambition.generations)
-        for variant in variants.smallest(candidates, self._room)[:1]:
+        for variant in variants.smallest(candidates, self._room):
             if _ROOM_TO_CONSTRUCT * variant.candidate.nodes <= self._room:
-                entries = self._start(replace(variant, aloof=(), thrift=1))
-                return [e for e in entries if e.trial.construct(_FIRST_PLAN * variant.size)]
+                for entry in self._start(replace(variant, aloof=(), thrift=1)):
+                    if entry.trial.construct(_FIRST_PLAN * variant.size):
+                        return [entry]
         return []
 
     def _heats(self) -> list[_Entry]:

@@ -27,6 +27,7 @@ _HOPELESS = 1.45
 _DISTANCE_COST = 0.008  # of the goal, for each node that makes the routes longer
 _HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
 _BUSY_TABLE = 12  # lookups; an aloof server wastes most of its words, which fewer do not repay
+_SMALLEST = 4
 _KINSHIP = 0.08
 _STAGE_NODES = 12  # of a pipeline
 
@@ -78,7 +79,7 @@ def smallest(candidates: Sequence[Candidate], room: int) -> list[Variant]:
     order = sorted(_hopeful(candidates, room), key=lambda c: c.nodes + len(c.routine.blocks) / 4)
     return [
         Variant(c, thrifty_copies(c), room, CRAMPED + 1, aloof=aloof_tables(c.problem, _BUSY_TABLE))
-        for c in order[:2]
+        for c in order[:_SMALLEST]
     ]
 
 

@@ -160,12 +160,14 @@ class BlockLowering:
         pending = [root]
         while pending:
             index = pending.pop()
-            kind, _, args, poly, *_ = self._block[index]
+            kind, _, args, poly, layer, span = self._block[index]
             if index in self._values:
                 plain.append(self._values[index])
             elif kind is Kind.XOR:
                 pending += reversed(args)
             else:
+                # The products are most of the work, so the sum goes by their name.
+                self._limbs.layer, self._limbs.span = layer, span
                 a, b = (self._values[arg] for arg in args)
                 x, y = number_of(a), number_of(b)
                 if x is not None and y is not None and isinstance(poly, int):

@@ -91,6 +91,10 @@ class Builder {
     bool try_at(int index, Cell cell, int limit, int routings) {
         for (int attempt = 0; attempt < routings; ++attempt) {
             editor_.place_atom(index, cell);
+            // Routes may have delayed what it must follow.
+            for (const int earlier : problem_.atoms[index].after) {
+                editor_.reschedule(earlier, plan_.events[earlier].key);
+            }
             const auto haste = static_cast<Haste>((attempt + 1) % kHastes);
             const auto arrives = [&](int value) { return router_.mend(value, haste); };
             if (std::ranges::all_of(problem_.atoms[index].inputs, arrives) && router_.finish()) {
