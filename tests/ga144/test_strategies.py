@@ -102,6 +102,10 @@ def test_as_many_instances_as_fit(compiled):
     assert compiled("speck.df", instances="max", io=[708, 7]).figures["instances"] == 2
 
 
+def test_instances_follow_the_objective(compiled):
+    assert compiled("speck.df", instances=2, optimize="nodes").figures["nodes"] <= 8
+
+
 def test_tiles_do_not_overlap():
     assert most_tiles(Settings(), 16) >= 8
     tiles = largest_tiles(Settings(), 6, 16, 144)
@@ -113,7 +117,12 @@ def test_tiles_do_not_overlap():
     ("name", "options", "reason"),
     [
         ("speck.df", {"instances": 3, "io": [708, 705]}, "need 3 I/O nodes"),
-        ("speck.df", {"instances": 2, "max_nodes": 2}, "2 instances do not fit the chip"),
+        ("speck.df", {"instances": 2, "max_nodes": 2}, "does not fit --max-nodes 2"),
+        (
+            "speck.df",
+            {"instances": 2, "io": [708, 701], "avoid": [707, 709, 608]},
+            "do not fit the chip",
+        ),
     ],
 )
 def test_too_many_instances_are_explained(compiled, name, options, reason):
@@ -137,11 +146,13 @@ def test_a_damaged_layout_is_dropped_or_still_right():
     session, prepared, dropped = session_for(graph), prepare(graph), 0
     for _ in range(60):
         damaged = copy.deepcopy(sound)
-        rows = damaged[0][random.choice(["events", "events", "banks", "node_hints"])]
+        rows = damaged["plans"][0][random.choice(["events", "events", "banks", "node_hints"])]
         row = random.choice(rows)
         if random.random() < 0.3:
             rows.remove(row)
             rows.insert(random.randrange(len(rows)), row)
+        elif random.random() < 0.2:
+            rows.append([0, *row[1:]])
         else:
             row[random.randrange(len(row))] += random.choice([-100, -1, 1, 100, 10**6])
         instances = layout.from_json(prepared, Goal.LATENCY, replace(Settings(), layout=damaged))

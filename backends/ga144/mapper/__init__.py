@@ -44,6 +44,8 @@ def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) 
     progress("rolling and lowering", 0)
     graph, goal = prepare(graph), _GOALS.get(settings.optimize, Goal.LATENCY)
     instances = layout.from_json(graph, goal, settings)
+    if settings.layout is not None and not instances:
+        progress("the layout does not apply: searching anew", 0)
     instances = instances or find_instances(graph, goal, settings, progress)
     dump("routine", lambda: routine_text(instances[0].candidate.routine))
     dump("atoms", lambda: program_text(instances[0].candidate.problem.program))
@@ -53,5 +55,5 @@ def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) 
         images[0],
         nodes=dict(sorted(item for image in images for item in image.nodes.items())),
         instances=tuple(image.instances[0] for image in images),
-        layout=layout.to_json(instances),
+        layout=layout.to_json(instances, settings),
     )

@@ -1,7 +1,7 @@
 """Finds a plan for each instance: one, as the objective asks, or several side by side."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from math import ceil
 
@@ -11,7 +11,7 @@ from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.layout import Instance, record_of, take_up
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.race import AMBITIONS, Race
-from dfc.backends.ga144.mapper.region import find_region, region_around
+from dfc.backends.ga144.mapper.region import Region, find_region, region_around
 from dfc.backends.ga144.mapper.tiles import Shape, Tile, largest_tiles, most_tiles
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.backend import Progress
@@ -30,28 +30,40 @@ def find_instances(
 
     if settings.instances != 1:
         return _side_by_side(catalogue, settings, progress)
+    return [_alone(catalogue, settings, progress)]
+
+
+def _alone(
+    catalogue: Callable[[int], Catalogue], settings: Settings, progress: Progress
+) -> Instance:
     region = find_region(settings)
     room = region.room(settings)
-    if settings.optimize != "nodes":
-        return [Race(catalogue(room), region, settings, progress).run()]
+    if settings.optimize == "nodes":
+        return _smallest(*_need(catalogue, room), region, settings, progress)
+    return Race(catalogue(room), region, settings, progress).run()
+
+
+def _smallest(
+    catalogue: Catalogue, need: int, region: Region, settings: Settings, progress: Progress
+) -> Instance:
+    """Raise the limit from `need` until a plan fits, then lower it until none does."""
 
     def within(most: int, done: float) -> Instance:
         limited = replace(settings, max_nodes=most)
-        return Race(small, region, limited, _part(progress, done, done + 0.2)).run(polishes=False)
+        return Race(catalogue, region, limited, _part(progress, done, done + 0.4)).run(
+            polishes=False
+        )
 
-    small, need = _need(catalogue, room)
+    room = region.room(settings)
     best, most = None, min(need, room)
     while best is None:
-        try:
+        with suppress(CompileError) if most < room else nullcontext():
             best = within(most, 0.1)
-        except CompileError:
-            if most == room:
-                raise
-            most = min(room, ceil(1.2 * most))
+        most = min(room, ceil(1.2 * most))
     with suppress(CompileError):
         while True:
-            best = within(best.plan.score().nodes - 1, 0.6)
-    return [best]
+            best = within(best.plan.score().nodes - 1, 0.5)
+    return best
 
 
 def _part(progress: Progress, first: float, last: float) -> Progress:
@@ -87,35 +99,39 @@ def _side_by_side(
     def area_of(tiles: Sequence[Tile]) -> int:
         return min(room, *(len(tile.nodes) for tile in tiles))
 
-    def fill(tiles: Sequence[Tile]) -> list[Instance]:
+    def fill(tiles: Sequence[Tile]) -> list[Instance] | None:
+        """None if the tiles are too small. If --max-nodes is, the race's own refusal says so."""
         area = area_of(tiles)
-        return _fill(tiles, small if area < 2 * need else catalogue(area), settings, progress)
+        cramped = area < 2 * need or settings.optimize == "nodes"
+        with suppress(CompileError) if area < room else nullcontext():
+            return _fill(tiles, small if cramped else catalogue(area), need, settings, progress)
+        return None
 
     progress("seating the instances", 0.05)
     if isinstance(count := settings.instances, int):
         tiles = largest_tiles(settings, count, ceil(_LUCKIEST * need), enough)
-        with suppress(CompileError):
-            if tiles:
-                return fill(tiles)
+        if tiles and (instances := fill(tiles)):
+            return instances
+        limits = ", or ease --io and --avoid" if settings.io or settings.avoid else ""
         raise CompileError(
             f"{count} instances do not fit the chip: each needs about {need} nodes or more, "
-            "in a rectangle with an I/O node of its own",
+            "in a rectangle that has an I/O node of its own and no avoided node",
             span=small.graph.span,
-            hint="ask for fewer, or for `--instances max`; a higher --effort may fit more",
+            hint=f"ask for fewer or for `--instances max`{limits}; a higher --effort may fit more",
         )
-    while need <= room and (count := most_tiles(settings, need)) > 1:
-        tiles = largest_tiles(settings, count, need, enough)
-        with suppress(CompileError):
-            if tiles:
-                return fill(tiles)
-        need = area_of(tiles) + 1 if tiles else need + 1
-    alone = replace(settings, instances=1)
-    region = find_region(alone)
-    return [Race(catalogue(region.room(alone)), region, alone, progress).run()]
+    count = len(IO_NODES)
+    while (count := min(count, most_tiles(settings, need))) > 1:
+        if not (tiles := largest_tiles(settings, count, need, enough)):
+            count -= 1
+        elif instances := fill(tiles):
+            return instances
+        else:
+            need = area_of(tiles) + 1
+    return [_alone(catalogue, replace(settings, instances=1), progress)]
 
 
 def _fill(
-    tiles: Sequence[Tile], catalogue: Catalogue, settings: Settings, progress: Progress
+    tiles: Sequence[Tile], catalogue: Catalogue, need: int, settings: Settings, progress: Progress
 ) -> list[Instance]:
     """Search the first tile of each shape, the smallest first, and copy its plan to the others."""
     models: dict[Shape, Tile] = {}
@@ -127,7 +143,11 @@ def _fill(
             settings, max_nodes=min(settings.max_nodes or len(NODES), len(model.nodes))
         )
         share = _part(progress, number / len(models), (number + 1) / len(models))
-        found = Race(catalogue, region_around(model.host, model.nodes), limited, share).run()
+        region = region_around(model.host, model.nodes)
+        if settings.optimize == "nodes":
+            found = _smallest(catalogue, need, region, limited, share)
+        else:
+            found = Race(catalogue, region, limited, share).run()
         for tile in tiles:
             if tile.shape == model.shape:
                 moves = dict(zip(model.nodes, tile.nodes, strict=True))

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import IO_NODES, NODES
+from dfc.backends.ga144.chip import IO_NODES, NODES, neighbours
 from dfc.backends.ga144.mapper.candidates import Candidate, Recipe, follow
 from dfc.backends.ga144.mapper.place import Bank, placement
 from dfc.backends.ga144.mapper.problem import Goal
@@ -66,6 +66,13 @@ def record_of(instance: Instance) -> Record:
 
 def take_up(candidate: Candidate, record: Record) -> Instance:
     """Raises `ValueError` unless the record is a sound plan of the candidate."""
+    tables = candidate.problem.tables
+    seats = [*dict.fromkeys(record.hosts), *(bank[0] for bank in record.banks)]
+    if len({*seats}) < len(seats) or not all(
+        0 <= table < len(tables) and 0 <= part < tables[table].banks and server in neighbours(node)
+        for node, table, part, server in record.banks
+    ):
+        raise ValueError("a bank is out of place")
     usable = record.nodes() - {*record.hosts}
     start = placement(record.hosts, usable, len(NODES), {}, record.banks)
     hints = dict(record.node_hints)
@@ -80,21 +87,23 @@ def take_up(candidate: Candidate, record: Record) -> Instance:
     return Instance(candidate, plan)
 
 
-def to_json(instances: Sequence[Instance]) -> Json:
+def to_json(instances: Sequence[Instance], settings: Settings) -> Json:
     def lists(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: lists(item) for key, item in value.items()}
         return [lists(item) for item in value] if isinstance(value, tuple) else value
 
-    return [lists(asdict(record_of(instance))) for instance in instances]
+    plans = [lists(asdict(record_of(instance))) for instance in instances]
+    return {"asked": _asked(settings), "plans": plans}
 
 
 def from_json(graph: Graph, goal: Goal, settings: Settings) -> list[Instance] | None:
     """The instances of `settings.layout`. None if it is not a layout that fits this graph and
     these settings, as after an edit or an upgrade."""
     try:
-        records = [_record(item) for item in _items(settings.layout)]
-        if not records or not _allowed(records, settings):
+        stored: Any = settings.layout
+        records = [_record(item) for item in _items(stored["plans"])]
+        if not records or stored["asked"] != _asked(settings) or not _allowed(records, settings):
             return None
         recipes = dict.fromkeys(record.recipe for record in records)
         made = {recipe: c for recipe in recipes if (c := follow(graph, goal, recipe))}
@@ -102,6 +111,10 @@ def from_json(graph: Graph, goal: Goal, settings: Settings) -> list[Instance] | 
     except (KeyError, TypeError, ValueError):
         return None
     return instances if all(instance.plan.fits() for instance in instances) else None
+
+
+def _asked(settings: Settings) -> Json:
+    return [settings.optimize, settings.instances]
 
 
 def _allowed(records: Sequence[Record], settings: Settings) -> bool:

@@ -80,13 +80,18 @@ def stagings(problem: Problem) -> Iterator[Copies]:
         yield {t: 1 if t.memory else min(each * deepest[t], uses[t]) for t in uses}
 
 
+def track_nodes(problem: Problem, copies: Copies, most_nodes: int) -> float:
+    needed = _SLACK * least_nodes(problem) + extra_nodes(copies)
+    return min(most_nodes, max(needed, len(problem.program.atoms) / _FEWEST_ATOMS))
+
+
 def place_pipeline(
     problem: Problem, region: Region, drains: Sequence[int], copies: Copies, most_nodes: int
 ) -> Start | None:
     """`drains` are the I/O nodes that may drain it; all may if there are none."""
-    needed = _SLACK * least_nodes(problem) + extra_nodes(copies)
-    wanted = min(most_nodes, max(needed, len(problem.program.atoms) / _FEWEST_ATOMS))
-    track = _find_track(region, drains or IO_NODES, wanted / _LANE)
+    track = _find_track(
+        region, drains or IO_NODES, track_nodes(problem, copies, most_nodes) / _LANE
+    )
     if track is None:
         return None
     length = max(track.places.values())

@@ -144,6 +144,10 @@ class Race:
             if affordable and rival and len(entries) < self._ambition.entrants:
                 spent += seconds
                 entries += self._enter(variant, seconds)
+        # A short pipeline can lose to one host, by more than the estimates know.
+        if all(e.variant.pipelined for e in entries):
+            for variant in [variant for variant in ranked if not variant.pipelined][:1]:
+                entries += self._enter(variant, self._seconds(variant, self._ambition.heat))
         self._run(entries, "trying layouts", 0.05, 0.3 if self._ambition.final else 1)
         return entries if any(e.fits for e in entries) else [self._sprawl(e) for e in entries]
 

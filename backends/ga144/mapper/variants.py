@@ -7,7 +7,7 @@ from math import exp
 
 from dfc.backends.ga144.mapper import estimate
 from dfc.backends.ga144.mapper.candidates import Candidate
-from dfc.backends.ga144.mapper.pipeline import can_be_pipelined, stagings
+from dfc.backends.ga144.mapper.pipeline import can_be_pipelined, stagings, track_nodes
 from dfc.backends.ga144.mapper.place import aloof_tables
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.search import CRAMPED
@@ -127,7 +127,7 @@ def _pipelines(candidate: Candidate, room: int) -> Iterator[Variant]:
         nodes = candidate.nodes + estimate.extra_nodes(copies) + 1
         if nodes > _SNUG * room:
             return
-        stages = max(1.0, max(nodes, room / 2) / _STAGE_NODES)
+        stages = max(1.0, track_nodes(problem, copies, room) / _STAGE_NODES)
         promise = estimate.latency(problem, copies) / stages
         yield Variant(
             candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, pipelined=True
