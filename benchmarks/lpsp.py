@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dfc
-from benchmarks.measure import ROOT, Measured, compile_measured, print_table
+from benchmarks.measure import PUBLIC_KEY, ROOT, Measured, compile_measured, print_table
 from dfc.backends.lpsp import simulate
 from dfc.backends.lpsp.image_file import from_json
 from dfc.compiler.interpret import interpret
@@ -115,6 +115,8 @@ def main():
 
     trials = {}
     for path in (path for folder in FOLDERS for path in sorted(ROOT.glob(f"{folder}/*.df"))):
+        if path.name in PUBLIC_KEY:
+            continue
         if not arguments.names or any(name in path.name for name in arguments.names):
             for signature in dfc.check(path).ciphers:
                 entry = signature.partition("(")[0]

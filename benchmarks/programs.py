@@ -1,10 +1,10 @@
-"""Compiles every cipher of the examples and of tests/programs, with its time and memory."""
+"""Compiles every symmetric cipher of the examples and of tests/programs, with its time and memory."""
 
 import argparse
 import sys
 
 import dfc
-from benchmarks.measure import COLUMNS, ROOT, compile_measured, finish, print_table
+from benchmarks.measure import COLUMNS, PUBLIC_KEY, ROOT, compile_measured, finish, print_table
 
 
 def main():
@@ -15,6 +15,8 @@ def main():
 
     results = {}
     for path in sorted(ROOT.glob("examples/*.df")) + sorted(ROOT.glob("tests/programs/*.df")):
+        if path.name in PUBLIC_KEY:
+            continue
         if arguments.names and not any(name in path.name for name in arguments.names):
             continue
         for signature in dfc.check(path).ciphers:

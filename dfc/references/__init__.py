@@ -8,8 +8,9 @@ from dfc.references.base import BuiltIn, Reference
 from dfc.references.ciphers import CIPHERS
 from dfc.references.hashes import HASHES, HashReference
 from dfc.references.listing import ListedAes
+from dfc.references.rsa import RsaReference
 
-NAMES = sorted([*CIPHERS, *HASHES])
+NAMES = sorted([*CIPHERS, *HASHES, "rsa"])
 
 
 def built_in(name: str, signature: Signature) -> Reference:
@@ -18,6 +19,8 @@ def built_in(name: str, signature: Signature) -> Reference:
         return HashReference(name, signature)
     if name in ("aes", "aes-decrypt"):
         return ListedAes(name, signature, CIPHERS[name])
+    if name == "rsa":
+        return RsaReference(name, signature)
     if name in CIPHERS:
         return BuiltIn(name, signature, CIPHERS[name])
     near = get_close_matches(name.lower(), NAMES, n=1)

@@ -8,12 +8,16 @@ from random import Random
 import pytest
 
 import dfc
+from benchmarks.measure import PUBLIC_KEY
 from dfc import bundled, dsl
 from tests.product.tiny import CIPHERTEXT, KEY, PLAINTEXT
 from tests.random_programs import program
 
 CIPHERS = [
-    (name, entry) for name, path in bundled.paths().items() for entry in dsl.load(path).entries
+    (name, entry)
+    for name, path in bundled.paths().items()
+    if name not in PUBLIC_KEY
+    for entry in dsl.load(path).entries
 ]
 # Speck32/64's one published answer (Beaulieu and others, 2013, appendix C).
 SPECK_KEY, SPECK_IN, SPECK_OUT = "1918111009080100", "6574694c", "a86842f2"

@@ -1,0 +1,89 @@
+"""RSA without padding: Python's `pow` gives the answers, and pycryptodome the primes for keys."""
+
+from collections.abc import Sequence
+from math import lcm
+from random import Random
+from typing import NamedTuple
+
+from dfc.compiler.backend import Session
+from dfc.compiler.errors import CompileError
+from dfc.compiler.graph import Signature
+from dfc.compiler.values import signature_text
+from dfc.references.base import Reference
+
+PUBLIC_EXPONENT = 65537
+_FEWEST_BITS = 32
+_PUBLIC, _EXPONENT, _FACTORS = 1, 2, 5  # how many inputs the key takes in each form
+
+
+class Key(NamedTuple):
+    p: int
+    q: int
+    d: int
+
+    def parts(self, count: int) -> list[int]:
+        """The key as that many inputs."""
+        p, q, d = self
+        if count == _FACTORS:
+            return [p, q, d % (p - 1), d % (q - 1), pow(q, -1, p)]
+        return [p * q, d][:count]
+
+
+def draw_key(bits: int, rng: Random) -> Key:
+    from Crypto.Util.number import getPrime
+
+    while True:
+        p, q = getPrime(bits // 2, rng.randbytes), getPrime(bits // 2, rng.randbytes)
+        order = lcm(p - 1, q - 1)
+        if p != q and order % PUBLIC_EXPONENT:
+            return Key(p, q, pow(PUBLIC_EXPONENT, -1, order))
+
+
+class RsaReference(Reference):
+    def __init__(self, name: str, signature: Signature) -> None:
+        super().__init__(name, signature)
+        *self.key, self.block = self.ports
+        self.bits = signature.result.width
+        part_bits = self.bits // 2 if len(self.key) == _FACTORS else self.bits
+        if (
+            len(self.key) not in (_PUBLIC, _EXPONENT, _FACTORS)
+            or any(port.count != 1 for port in (*self.ports, signature.result))
+            or any(port.width != part_bits for port in self.key)
+            or self.block.width != self.bits
+            or self.bits < _FEWEST_BITS
+        ):
+            raise CompileError(
+                f'the reference "{name}" does not fit {signature_text(signature)}',
+                hint=f"it takes words of N >= {_FEWEST_BITS} bits: (modulus, exponent, block), or "
+                f"(modulus, block) for exponent {PUBLIC_EXPONENT}, "
+                "or (p, q, dp, dq, qinv) of N/2 bits and then the block",
+            )
+
+    def admit(self, session: Session) -> Session:
+        """Replace the key by a real one, which the session's own values choose."""
+        rng = Random(b"".join(self.rows(session)[0]))
+        key = draw_key(self.bits, rng)
+        parts = dict(zip((port.name for port in self.key), key.parts(len(self.key)), strict=True))
+        rows = [
+            parts | {self.block.name: block[self.block.name] % (key.p * key.q)}
+            for block in session.blocks
+        ]
+        return Session(
+            {name: parts[name] for name in session.once},
+            tuple({name: row[name] for name in session.blocks[0]} for row in rows),
+        )
+
+    def answers(self, session: Session) -> Sequence[int | None]:
+        return [_answer([int.from_bytes(part) for part in row]) for row in self.rows(session)]
+
+
+def _answer(inputs: Sequence[int]) -> int | None:
+    *key, block = inputs
+    if len(key) != _FACTORS:
+        exponent = key[1] if len(key) == _EXPONENT else PUBLIC_EXPONENT
+        return pow(block, exponent, key[0]) if key[0] else None
+    p, q, dp, dq, qinv = key
+    if min(p, q) < 2 or q * qinv % p != 1:
+        return None
+    # The symmetric form of the theorem, so that it shares no steps with Garner's.
+    return (pow(block, dp, p) * q * qinv + pow(block, dq, q) * p * pow(p, -1, q)) % (p * q)
