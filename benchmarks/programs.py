@@ -1,4 +1,4 @@
-"""Compiles every symmetric cipher of the examples and of tests/programs, with its time and memory."""
+"""Compiles the symmetric ciphers of the examples and tests/programs, with time and memory."""
 
 import argparse
 import sys
