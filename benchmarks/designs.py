@@ -48,13 +48,13 @@ def designs():
 
 def cells(design, result):
     unit, scale = UNITS.get(design.figure, UNITS["cold_latency_ns"])
-    cost = f"{result.seconds:.0f}"
+    cost = [f"{result.seconds:.0f}", f"{result.cpu_seconds:.0f}"]
     if result.error:
-        return [design.name, "failed", design.published, "", "", cost]
+        return [design.name, "failed", design.published, "", "", *cost]
     summary = result.summary
     figure = f"{summary[design.figure] / scale:.2f} {unit}"
     counts = [str(summary["nodes"]), str(summary["instances"])]
-    return [design.name, figure, design.published, *counts, cost]
+    return [design.name, figure, design.published, *counts, *cost]
 
 
 def main():
@@ -68,7 +68,7 @@ def main():
             results[design.name] = compile_measured(design.source, *design.options.split())
             rows.append(cells(design, results[design.name]))
             print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
-    columns = ["design", "simulated", "published", "nodes", "instances", "compile s"]
+    columns = ["design", "simulated", "published", "nodes", "instances", "compile s", "CPU s"]
     print_table("Simulated GA144 at 1.8 V, beside the published designs", columns, rows)
     finish(results)
 

@@ -16,6 +16,8 @@ from rich.console import Console
 from rich.table import Table
 
 ROOT = Path(__file__).resolve().parent.parent
+# These take minutes at full size, so they have a benchmark and tests of their own.
+PUBLIC_KEY = ("rsa.df", "ecc163.df")
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,17 @@ class Measured:
     error: str | None
     seconds: float
     megabytes: float  # peak resident memory
+    cpu_seconds: float  # on all cores; unlike wall time, other load hardly changes it
 
     def cells(self):
         """The cells under `COLUMNS`."""
-        cost = [f"{self.seconds:.1f}", f"{self.megabytes:.0f}"]
+        cost = [f"{self.seconds:.1f}", f"{self.cpu_seconds:.0f}", f"{self.megabytes:.0f}"]
         if self.error:
             return ["failed", "", "", "", *cost]
         return figure_cells(self.summary) + cost
 
 
-COLUMNS = ["cold µs", "latency µs", "nodes", "energy µJ", "compile s", "peak MB"]
+COLUMNS = ["cold µs", "latency µs", "nodes", "energy µJ", "compile s", "CPU s", "peak MB"]
 
 
 def figure_cells(figures):
@@ -73,7 +76,7 @@ def compile_measured(source, *options, timeout=600, target="ga144"):
             error = (
                 summary.get("error") or f"crashed, status {process.returncode}\n{err.read_text()}"
             )
-    return Measured(summary, error, seconds, megabytes)
+    return Measured(summary, error, seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def print_table(title, columns, rows):

@@ -1,10 +1,10 @@
-"""Compiles every cipher of the examples and of tests/programs, with its time and memory."""
+"""Compiles the symmetric ciphers of the examples and tests/programs, with time and memory."""
 
 import argparse
 import sys
 
 import dfc
-from benchmarks.measure import COLUMNS, ROOT, compile_measured, finish, print_table
+from benchmarks.measure import COLUMNS, PUBLIC_KEY, ROOT, compile_measured, finish, print_table
 
 
 def main():
@@ -17,6 +17,8 @@ def main():
     results = {}
     folders = ["benchmarks/unseen"] if arguments.unseen else ["examples", "tests/programs"]
     for path in (path for folder in folders for path in sorted(ROOT.glob(f"{folder}/*.df"))):
+        if path.name in PUBLIC_KEY:
+            continue
         if arguments.names and not any(name in path.name for name in arguments.names):
             continue
         for signature in dfc.check(path).ciphers:
