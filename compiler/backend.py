@@ -5,15 +5,19 @@ is imported to list targets and their options, so it imports heavy ones only whe
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TextIO, TypeVar
 
+from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.options import Json, Objective, Option, Options
+from dfc.compiler.options import Json, Objective, Option, Options, TextFile
 
 Image = TypeVar("Image")
 Settings = TypeVar("Settings")
+
+DEFAULT_TIMEOUT = 5.0
 
 Progress = Callable[[str, float], None]
 """Told the current stage's name and how much of the whole job is done, from 0 to 1."""
@@ -55,6 +59,37 @@ class Subject:
     session: Session  # random inputs for two blocks, on which the figures were measured
     figures: Figures
     fixed: tuple[str, ...] = ()  # the inputs that were made constants, whose values the image holds
+
+
+Device = Callable[[Session], Iterator[int]]
+"""Runs a session on hardware, and yields each block's result as it arrives."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """The way to a device."""
+
+    port: str
+    baud: int | None = None  # None for the back end's default
+    timeout: float = (
+        DEFAULT_TIMEOUT  # seconds to wait for an answer, besides the time that bytes take
+    )
+
+    def __post_init__(self) -> None:
+        if not 0 < self.timeout <= 86_400:
+            raise UsageError("--timeout must be above 0 seconds, and at most a day")
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """What `dfc sim` is to watch, and what it feeds in."""
+
+    trace: tuple[str, ...]  # parts of the machine, as the user names them
+    waves: TextIO | None  # takes a value change dump, which names dfc in its first 256 bytes
+    until_ps: int
+    sent: bytes  # for the machine's serial line
+    baud: int | None
+    seed: int
 
 
 class Backend(ABC, Generic[Image, Settings]):
@@ -135,3 +170,36 @@ class Backend(ABC, Generic[Image, Settings]):
         If they do not apply, it searches as usual.
         """
         return None
+
+    def changes(self, image: Image) -> str | None:
+        """Lines that say where a loaded image differs from what was written, if it does."""
+        return None
+
+    def notes(self, image: Image, settings: Settings) -> Iterable[str]:
+        """What the summary should say about the files, a line each."""
+        return ()
+
+    def connect(
+        self, image: Image, link: Link, progress: Progress
+    ) -> AbstractContextManager[Device]:
+        """Load the image onto a device, for `--port`. Raises `UsageError` if that cannot be
+        opened, and `DeviceError` if it does not answer as it should, then or later."""
+        raise UsageError("this target has no devices, so --port does not apply")
+
+    def emulate(
+        self, baud: int | None, announce: Callable[[str], None], log: Callable[[str], None]
+    ) -> None:
+        """Serve an emulated device until interrupted, having told `announce` its port."""
+        raise UsageError("this target has no emulated board")
+
+    def run_assembly(self, source: TextFile, probe: Probe) -> Iterable[str]:
+        """The lines that `dfc sim` prints."""
+        raise UsageError("`dfc sim` does not apply to this target")
+
+    def listing(self, image: Image) -> str:
+        """What `dfc disasm` prints for an image."""
+        raise UsageError("`dfc disasm` does not apply to this target")
+
+    def stream_listing(self, stream: bytes, file_name: str) -> str:
+        """What it prints for any other file. Raises `ImageError` if that is no boot stream."""
+        raise UsageError("this target has no boot streams", hint="give an image, FILE.json")

@@ -59,3 +59,7 @@ class ImageError(DfcError):
 
 class SimulationError(DfcError):
     """Simulated code deadlocked, ran away, or did what silicon would get wrong."""
+
+
+class DeviceError(DfcError):
+    """A board does not answer, or not as it should."""

@@ -4,10 +4,11 @@ A target's own options travel as text, whether they come from the command line, 
 from a stored layout. So each is checked in one place, the back end's `settings`.
 """
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Literal, TypeAlias, TypeVar
 
 from dfc.compiler.errors import UsageError
@@ -37,7 +38,8 @@ class Option:
 
 @dataclass(frozen=True, slots=True)
 class FileOption(Option):
-    """Names a text file. dfc reads it, and a layout holds its text."""
+    """Names a text file. dfc reads it, and a layout holds its text. With `is_list`, it names
+    several, each as KEY=FILE."""
 
     bundled: Mapping[str, Path] = field(default_factory=dict)  # names that need no path
 
@@ -46,6 +48,14 @@ class FileOption(Option):
 class TextFile:
     name: str  # for messages only: the file may not exist on this machine
     text: str
+
+
+def bundle(files: Mapping[str, TextFile]) -> TextFile:
+    """Several files, to travel as one option's value. `Options.files` takes them apart."""
+    members = {key: [PurePath(file.name).name, file.text] for key, file in sorted(files.items())}
+    return TextFile(
+        ",".join(f"{k}={name}" for k, (name, _) in members.items()), json.dumps(members)
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +78,13 @@ class Options:
     def file(self, name: str) -> TextFile | None:
         value = self.own.get(name)
         return value if isinstance(value, TextFile) else None
+
+    def files(self, name: str) -> dict[str, TextFile]:
+        try:
+            members = json.loads(self.text(name) or "{}").items()
+            return {key: TextFile(str(file), str(text)) for key, (file, text) in members}
+        except (AttributeError, RecursionError, TypeError, ValueError):
+            raise UsageError(f"the files of {flag_of(name)} are damaged") from None
 
     def words(self, name: str) -> list[str]:
         return [word for word in re.split(r"[,\s]+", self.text(name) or "") if word]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
 
-from dfc.compiler.backend import Backend, Progress, Session
+from dfc.compiler.backend import Backend, Link, Progress, Session
 from dfc.compiler.errors import DfcError, SimulationError, Span
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.values import to_hex
@@ -118,6 +118,26 @@ def verify_image(
     blocks = sum(len(case.session.blocks) for batch in runs for case in batch)
     timed = any(timing is not None for timing, _, _ in firsts.values())
     return Runs(len(runs), blocks, timed, tuple(undecided))
+
+
+def verify_device(
+    backend: Backend[Any, Any], image: object, cases: Sequence[Case], link: Link, progress: Progress
+) -> int:
+    """Hold a device to the cases, after one boot, and give the number of blocks. The image has
+    passed them on the simulator."""
+    with backend.connect(image, link, progress) as device:
+        for number, case in enumerate(cases):
+            progress("verifying on the device", number / len(cases))
+            results = list(device(case.session))
+            if (block := first_difference(case, results)) is not None:
+                shown = {case.authority: case.results[block], "device": results[block]}
+                table = describe(backend.signature(image), up_to(case.session, block), shown)
+                raise VerificationError(
+                    f"{link.port} gives a wrong result for {case.origin}\n{table}",
+                    hint="the simulator gives the right one, so suspect the line, the supply or "
+                    "dfc's model of the chip; try a lower --baud",
+                )
+    return sum(len(case.session.blocks) for case in cases)
 
 
 def _run(backend: Backend[Any, Any], image: object, batch: Sequence[Case], seed: int) -> Hashable:

@@ -11,6 +11,7 @@ __all__ = [
     "Checked",
     "CompileError",
     "Compiled",
+    "DeviceError",
     "DfcError",
     "Exploration",
     "ImageError",
@@ -29,7 +30,14 @@ __all__ = [
 if TYPE_CHECKING:
     from dfc.api import Checked, check, compile, explore, load
     from dfc.compiled import Compiled
-    from dfc.compiler.errors import CompileError, DfcError, ImageError, SimulationError, UsageError
+    from dfc.compiler.errors import (
+        CompileError,
+        DeviceError,
+        DfcError,
+        ImageError,
+        SimulationError,
+        UsageError,
+    )
     from dfc.compiler.verify import VerificationError
     from dfc.exploring.results import Exploration, Point
     from dfc.source import Source

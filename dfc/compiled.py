@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
@@ -11,10 +12,11 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Figures, Session, Subject
+from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Session, Subject
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
 from dfc.compiler.sampling import random_session
+from dfc.connection import Connection
 from dfc.files import check_replaceable, read_stored, write_files
 from dfc.layout import FAMILY as LAYOUT_FAMILY
 from dfc.layout import Layout
@@ -57,9 +59,30 @@ class Compiled(Runnable):
         return self.backend.signature(self.image)
 
     def _results(self, session: Session) -> Sequence[int]:
+        self.refuse_if_invalid(session)
+        return self.backend.simulate(self.image, [session], 0).results[0]
+
+    def refuse_if_invalid(self, session: Session) -> None:
         if self.source:
             self.source.refuse_if_invalid(session)
-        return self.backend.simulate(self.image, [session], 0).results[0]
+
+    @contextmanager
+    def connect(
+        self,
+        port: str | PathLike[str],
+        *,
+        baud: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+        progress: Progress | None = None,
+    ) -> Iterator[Connection]:
+        """Boot the image on a board. What the `with` gives runs sessions there."""
+        link = Link(str(port), baud, timeout)
+        with self.backend.connect(self.image, link, progress or (lambda *_: None)) as device:
+            yield Connection(device, self)
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(self.backend.notes(self.image, self.request.settings))
 
     @cached_property
     def _sample(self) -> Session:
@@ -78,6 +101,7 @@ class Compiled(Runnable):
             "verified": self.verification is not None,
             **self.figures,
             "verification": asdict(self.verification) if self.verification else None,
+            "notes": list(self.notes),
         }
 
     def picture(self) -> object | None:

@@ -14,15 +14,22 @@ MAX_STORED_BYTES = 64 << 20
 
 
 def read_stored(path: Path, what: str, hint: str | None = None) -> str:
-    """The text of a JSON file, in whichever encoding an editor has saved it."""
+    """The text of a file, in whichever encoding an editor has saved it."""
+    data = read_bytes(path, what, hint)
+    return data.decode(json.detect_encoding(data), errors="replace")
+
+
+def read_bytes(
+    path: Path, what: str, hint: str | None = None, *, most: int = MAX_STORED_BYTES
+) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_STORED_BYTES + 1)
+            data = file.read(most + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}", hint=hint) from error
-    if len(data) > MAX_STORED_BYTES:
-        raise ImageError(f"{path} is too large to be {what}")
-    return data.decode(json.detect_encoding(data), errors="replace")
+    if len(data) > most:
+        raise ImageError(f"{path} is too large to be {what}: the limit is {most >> 20} MiB")
+    return data
 
 
 def check_folder(folder: Path) -> None:

@@ -1,6 +1,7 @@
 """A layout: all that it takes, besides the source and its fixed values, to make an image again."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -33,6 +34,7 @@ class Layout:
             "target": self.target,
             "source": self.origin.as_json(),
             "options": options_json(self.options),
+            "checksum": _checksum(self.decisions),
             "decisions": self.decisions,
         }
         lines = (f'  "{key}": {json.dumps(value)}' for key, value in members.items())
@@ -65,6 +67,9 @@ def load_layout(path: Path) -> Layout:
         options = {name: _value(value) for name, value in member(document, "options", dict).items()}
         origin = Origin.from_json(member(document, "source", dict))
         layout = Layout(target, origin, options, document["decisions"])
+        # Without this, damaged decisions would pass for stale ones and start a search.
+        if document.get("checksum") not in (None, _checksum(layout.decisions)):
+            raise ValueError('its "decisions" do not match its "checksum"')
         for option in load_backend(target).options:
             # Text in place of a file would be taken for a path, and a layout must not name one.
             value = options.get(option.name)
@@ -77,6 +82,11 @@ def load_layout(path: Path) -> Layout:
             f"{path} holds an option that cannot be used: {error.message}", hint=error.hint
         ) from None
     return layout
+
+
+def _checksum(decisions: Json) -> int:
+    # Through text first, which turns every key into a string, as reading the file does.
+    return zlib.crc32(json.dumps(json.loads(json.dumps(decisions)), sort_keys=True).encode())
 
 
 def _value(stored: object) -> object:

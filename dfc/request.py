@@ -19,6 +19,7 @@ from dfc.compiler.options import (
     Option,
     Options,
     TextFile,
+    bundle,
     flag_of,
 )
 from dfc.targets import load_backend, working_backends
@@ -91,6 +92,8 @@ def _value(option: Option, value: object) -> str | TextFile | None:
     if isinstance(option, FileOption):
         if isinstance(value, TextFile):
             return value
+        if option.is_list:
+            return _read_several(option, value)
         if isinstance(value, str | PathLike):
             return _read(option, Path(value))
         raise UsageError(f"{flag} takes the name of a file")
@@ -104,6 +107,20 @@ def _value(option: Option, value: object) -> str | TextFile | None:
         words = [str(word) for word in value]
         return ",".join(sorted(words) if isinstance(value, set | frozenset) else words) or None
     raise UsageError(f"{flag} takes {option.metavar}, not a {type(value).__name__}")
+
+
+def _read_several(option: FileOption, value: object) -> TextFile | None:
+    if isinstance(value, Mapping):
+        value = [f"{key}={path}" for key, path in value.items()]
+    files: dict[str, TextFile] = {}
+    for entry in value if isinstance(value, list | tuple) else [value]:
+        key, _, path = str(entry).partition("=")
+        if not path:
+            raise UsageError(f"{flag_of(option.name)} takes {option.metavar}")
+        if key in files:
+            raise UsageError(f"{flag_of(option.name)} gives `{key}` two files")
+        files[key] = _read(option, Path(path))
+    return bundle(files) if files else None
 
 
 def _read(option: FileOption, path: Path) -> TextFile:

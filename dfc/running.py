@@ -1,7 +1,7 @@
 """What a program in the interpreter and an image on its simulator have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import overload
 
 from dfc.compiler.backend import Session
@@ -21,7 +21,11 @@ class Runnable(ABC):
         """The signature without the fixed inputs."""
 
     @abstractmethod
-    def _results(self, session: Session) -> Sequence[int]: ...
+    def _results(self, session: Session) -> Iterable[int]: ...
+
+    @abstractmethod
+    def refuse_if_invalid(self, session: Session) -> None:
+        """Raise if the inputs are known to break a precondition."""
 
     @property
     def signature(self) -> str:
@@ -40,10 +44,13 @@ class Runnable(ABC):
         return results if listed else results[0]
 
     def run_blocks(self, inputs: Inputs) -> list[bytes]:
-        results = self._results(self._session(inputs))
-        return [to_bytes(self.open_signature.result, result) for result in results]
+        return list(self.each_result(self.session_of(inputs)))
 
-    def _session(self, inputs: Inputs) -> Session:
+    def each_result(self, session: Session) -> Iterator[bytes]:
+        port = self.open_signature.result
+        return (to_bytes(port, result) for result in self._results(session))
+
+    def session_of(self, inputs: Inputs) -> Session:
         for name in inputs:
             if name in self.fixed:
                 raise UsageError(f"`{name}` was fixed with --fix, so it takes no value here")

@@ -133,7 +133,7 @@ class Source(Runnable):
 
     def trace(self, inputs: Inputs) -> str:
         return "\n".join(
-            "  " * call.depth + str(call) for call in self.calls(self._session(inputs))
+            "  " * call.depth + str(call) for call in self.calls(self.session_of(inputs))
         )
 
     def verify(

@@ -22,6 +22,7 @@ RESERVED = frozenset(
         *("target", "effort", "seed", "optimize", "layout", "save_layout"),
         *("path", "defines", "entry", "fix", "source"),
         *("reference", "vectors", "trials", "arbitrations"),
+        *("port", "baud", "timeout", "blocks", "raw"),
         *("folder", "output", "dump", "trace", "json", "help", "progress", "jobs", "scheduler"),
     }
 )

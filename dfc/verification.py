@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Progress, Session
+from dfc.compiler.backend import Link, Progress, Session
 from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.interpret import PreconditionError
@@ -23,6 +23,7 @@ from dfc.compiler.verify import (
     describe,
     first_difference,
     up_to,
+    verify_device,
     verify_image,
     without,
 )
@@ -51,6 +52,7 @@ class Checks:
     trials: int = COMPILE_TRIALS
     seed: int = 0
     arbitrations: int = 0  # the fewest runs of the simulator, each with its own seed
+    link: Link | None = None  # to a device that must pass as well
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +69,7 @@ class Verification:
     arbitrations: int = 0
     constant_time: bool | None = None  # None if nothing was timed
     notes: tuple[str, ...] = ()
+    device_blocks: int = 0
 
 
 def checks_of(
@@ -122,6 +125,9 @@ def simulated(
         seed=checks.seed,
         arbitrations=checks.arbitrations,
     )
+    if checks.link:
+        blocks = verify_device(compiled.backend, compiled.image, cases, checks.link, progress)
+        outcome = replace(outcome, device_blocks=blocks)
     notes = outcome.notes
     if undecided := runs.undecided:
         more = f", and {len(undecided) - 1} more" * (len(undecided) > 1)

@@ -1,13 +1,16 @@
 """The GA144 as the driver sees it: the mapper, checker, simulator and file formats, joined up."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict
 
 from dfc.backends.ga144 import simulate
+from dfc.backends.ga144.board import bench, device, emulator, program, replay, wire
 from dfc.backends.ga144.changes import describe_changes
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.choices import choices_within
+from dfc.backends.ga144.disassembler import listing
 from dfc.backends.ga144.ga_source import ga_source
 from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.image_file import from_json, to_json
@@ -17,15 +20,18 @@ from dfc.backends.ga144.supply import at_supply
 from dfc.compiler.backend import (
     Backend,
     Choice,
+    Device,
     Dump,
     Figures,
+    Link,
+    Probe,
     Progress,
     Session,
     Simulation,
     Subject,
 )
 from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.options import Json, Options
+from dfc.compiler.options import Json, Options, TextFile
 
 
 class GA144(Backend[Image, Settings]):
@@ -50,6 +56,9 @@ class GA144(Backend[Image, Settings]):
 
     def first_wrong_layer(self, image: Image, graph: Graph | None) -> str | None:
         return describe_changes(image, graph)
+
+    def changes(self, image: Image) -> str | None:
+        return describe_changes(image, None)
 
     def signature(self, image: Image) -> Signature:
         return signature_of(image)
@@ -80,10 +89,36 @@ class GA144(Backend[Image, Settings]):
     ) -> Mapping[str, str | bytes]:
         from dfc.backends.ga144.report import report_html
 
-        return {".ga": ga_source(image), ".html": report_html(image, settings.vdd, subject)}
+        return {
+            ".ga": ga_source(image, program.driver_nodes(image, settings)),
+            **program.boot_file(image, settings),
+            ".html": report_html(image, settings.vdd, subject),
+        }
+
+    def notes(self, image: Image, settings: Settings) -> Iterable[str]:
+        return program.notes(image, settings)
 
     def choices(self, options: Options) -> Iterable[Choice]:
         return choices_within(settings_of(options))
 
     def layout(self, image: Image) -> Json:
         return image.layout
+
+    def connect(
+        self, image: Image, link: Link, progress: Progress
+    ) -> AbstractContextManager[Device]:
+        return device.connect(image, link, progress)
+
+    def emulate(
+        self, baud: int | None, announce: Callable[[str], None], log: Callable[[str], None]
+    ) -> None:
+        emulator.serve(wire.checked_baud(baud), announce, log)
+
+    def run_assembly(self, source: TextFile, probe: Probe) -> Iterable[str]:
+        return bench.run_source(source, probe)
+
+    def listing(self, image: Image) -> str:
+        return listing(image)
+
+    def stream_listing(self, stream: bytes, file_name: str) -> str:
+        return listing(Image(replay.read_stream(stream, file_name), ()))

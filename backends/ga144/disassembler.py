@@ -78,7 +78,7 @@ def _links(number: int, image: Image) -> str:
 
 
 def start_state(node: Node) -> Iterator[str]:
-    registers = {"p": node.p, "a": node.a, "b": node.b}
+    registers = {"p": node.p, "a": node.a, "b": node.b, "io": node.io}
     yield ", ".join(
         f"{name} = {value:#x}" for name, value in registers.items() if value is not None
     )

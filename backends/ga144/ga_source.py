@@ -4,7 +4,7 @@ Every word is given as a number, with its mnemonics in a comment. Given ops, ga-
 and pad them in its own way, and the image would no longer be the one that was verified.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from dfc.backends.ga144.disassembler import describe, mnemonics, plain, rows
 from dfc.backends.ga144.image import Host, Image, Node, Transfer
@@ -15,7 +15,8 @@ OLD_NAMES = {Op.INVERT: "-", Op.XOR: "or", Op.TO_RETURN: "push", Op.FROM_RETURN:
 """The ops that ga-tools knows only by their earlier names."""
 
 
-def ga_source(image: Image) -> str:
+def ga_source(image: Image, drivers: Mapping[int, Node] | None = None) -> str:
+    nodes = {**image.nodes, **(drivers or {})}
     title = plain(image.signature.name) if image.signature else "An image"
     lines = [
         f"\\ {title} for the GA144, written by dfc from an image in the format {FORMAT}",
@@ -23,15 +24,16 @@ def ga_source(image: Image) -> str:
     ]
     for hosts in image.instances:
         for host in hosts:
-            lines += _host_lines(host)
-    for number, node in sorted(image.nodes.items()):
+            lines += _host_lines(host, host.node in nodes)
+    for number, node in sorted(nodes.items()):
         lines += ["", f"node {number}", *_node_lines(node)]
     return "\n".join(lines) + "\n"
 
 
-def _host_lines(host: Host) -> Iterator[str]:
+def _host_lines(host: Host, has_driver: bool) -> Iterator[str]:
     yield ""
-    yield f"\\ Node {host.node:03} is a host. It is left empty for a pin driver that transfers,"
+    driver = "Its pin driver" if has_driver else "It is left empty for a pin driver that"
+    yield f"\\ Node {host.node:03} is a host. {driver} transfers,"
     for heading, transfers in (("for each session", host.session), ("for each block", host.block)):
         yield f"\\ {heading}:" + ("" if transfers else " nothing")
         yield from (f"\\   {transfer_text(transfer)}" for transfer in transfers)
@@ -50,15 +52,17 @@ def _node_lines(node: Node) -> Iterator[str]:
     yield f"/p {node.p:#x}"
     # The directives /a and /b run after the boot code, and would push a full data stack over.
     # The return stack is filled through the data stack, so the data stack comes last.
-    boot = [
-        f"@p .. , {v:#x} {op} .." for v, op in ((node.a, "a!"), (node.b, "b!")) if v is not None
-    ]
+    registers = ((node.io, "!b"), (node.a, "a!"), (node.b, "b!"))
+    boot = [f"@p .. , {value:#x} {op} .." for value, op in registers if value is not None]
     boot += [f"@p .. , {value:#x} {OLD_NAMES[Op.TO_RETURN]} .." for value in node.rstack]
     boot += [f"@p .. , {value:#x}" for value in node.stack]
     if boot:
         yield "boot"
         yield from (f"  {line}" for line in boot)
         yield "org 0"
+    if not node.ram:
+        # ga-tools lets an empty node listen to all its neighbours before its boot code has run.
+        yield "  , 0x00000  \\ unused"
     for row in rows(node):
         meaning = mnemonics(row.word, row.address) if row.is_code else "data"
         yield f"  , {row.word:#07x}  \\ {row.address:02x}  {meaning}"

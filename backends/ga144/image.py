@@ -29,6 +29,7 @@ class Node:
     b: int | None = None
     stack: tuple[int, ...] = ()
     rstack: tuple[int, ...] = ()
+    io: int | None = field(default=None, kw_only=True)  # only in a pin driver, so in no image
     # For people: the layers that run here, busiest first, and the words that are not code.
     role: str = "compute"  # or "table", "memory", "relay"
     layers: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ def form_faults(image: Image) -> Iterator[str]:
     for number, node in sorted(image.nodes.items()):
         if not chip.is_node(number):
             yield f"node {number:03} is not on the chip"
-        yield from (f"node {number:03}: {fault}" for fault in _node_faults(node))
+        yield from (f"node {number:03}: {fault}" for fault in node_faults(node))
 
     if not image.instances or not all(image.instances):
         yield "an image needs an instance, and each instance needs a host"
@@ -54,7 +54,7 @@ def signature_of(image: Image) -> Signature:
     return Signature("image", tuple(inputs), Port(RESULT, result_width, ()))
 
 
-def _node_faults(node: Node) -> Iterator[str]:
+def node_faults(node: Node) -> Iterator[str]:
     for name, words, room in (
         ("RAM", node.ram, chip.RAM_WORDS),
         ("the data stack", node.stack, chip.STACK_DEPTH),

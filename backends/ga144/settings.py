@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dfc.backends.ga144 import chip
+from dfc.backends.ga144.board.user_drivers import Drivers, read_drivers
 from dfc.backends.ga144.supply import TIME_RATIOS
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import Effort, Json, Objective, Option, Options
+from dfc.compiler.options import Effort, FileOption, Json, Objective, Option, Options
 
 VOLTAGES = tuple(TIME_RATIOS)
 
@@ -16,6 +17,7 @@ OPTIONS = (
     Option("io", "NODE[,NODE]", "The I/O nodes to use.", is_list=True),
     Option("avoid", "NODE[,NODE]", "Nodes to leave alone.", is_list=True),
     Option("instances", "N|max", "How many copies to seat on the chip."),
+    FileOption("driver", "NODE=FILE.ga", "Your own pin driver for a host.", is_list=True),
     Option(
         "vdd",
         "1.8|2.0|2.2",
@@ -34,6 +36,7 @@ class Settings:
     avoid: tuple[int, ...] = ()
     instances: int | Literal["max"] = 1
     vdd: float = VOLTAGES[0]
+    drivers: Drivers = ()
     layout: Json = None  # from a file, so it may be anything
 
 
@@ -45,15 +48,18 @@ def settings_of(options: Options) -> Settings:
                 f"--io: node {node:03} has no pins",
                 hint=f"the I/O nodes are {', '.join(f'{other:03}' for other in chip.IO_NODES)}",
             )
+    drivers = read_drivers(options.files("driver"))
+    helpers = {number for host, nodes in drivers for number, _ in nodes if number != host}
     return Settings(
         effort=options.effort,
         seed=options.seed,
         optimize=options.optimize,
         max_nodes=options.number("max_nodes", least=1),
         io=io,
-        avoid=tuple(sorted(set(_nodes(options, "avoid")))),
+        avoid=tuple(sorted({*_nodes(options, "avoid"), *helpers})),
         instances=_instances(options),
         vdd=_vdd(options),
+        drivers=drivers,
         layout=options.layout,
     )
 

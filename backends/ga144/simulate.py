@@ -252,7 +252,7 @@ def _results(image: Image, phases: Sequence[_Phase], outcome: _simulator.Outcome
             for index, phase in enumerate(phases):
                 for transfer in phase.transfers(host):
                     if not transfer.inbound:
-                        values[index] |= _placed(next(words), transfer, host)
+                        values[index] |= placed(next(words), transfer, host)
         answers.append([v for v, phase in zip(values, phases, strict=True) if not phase.is_session])
         if answers[-1] != answers[0]:
             raise SimulationError(
@@ -262,7 +262,8 @@ def _results(image: Image, phases: Sequence[_Phase], outcome: _simulator.Outcome
     return answers[0]
 
 
-def _placed(word: int, transfer: Transfer, host: Host) -> int:
+def placed(word: int, transfer: Transfer, host: Host) -> int:
+    """What a word that a host has read adds to the result."""
     # The word itself stays out of the messages, since a wrong image may be sending a key.
     if transfer.value is not None:
         if word != transfer.value:

@@ -117,3 +117,6 @@ class LPSP(Backend[Image, Settings]):
     def choices(self, options: Options) -> Iterator[Choice]:
         for machine in variations(self.settings(options).machine):
             yield {"machine": TextFile(f"{machine.name}.toml", to_toml(machine))}
+
+    def listing(self, image: Image) -> str:
+        return listing(image)

@@ -11,7 +11,7 @@ from typer import Context
 import dfc
 from dfc.cli import options as opt
 from dfc.cli.target_options import given_to_target
-from dfc.compiler.backend import Dump
+from dfc.compiler.backend import DEFAULT_TIMEOUT, Dump, Link
 from dfc.compiler.errors import DfcError, UsageError
 
 if TYPE_CHECKING:
@@ -68,6 +68,13 @@ def given(
     """The options for a target, as the API takes them."""
     shared = {"optimize": optimize and optimize.value, "effort": effort and effort.value}
     return {**shared, "seed": seed, **given_to_target(context)}
+
+
+def link(port: str | None, baud: int | None, timeout: float | None) -> Link | None:
+    if port is None:
+        refuse("a run without --port", baud=baud, timeout=timeout)
+        return None
+    return Link(port, baud, DEFAULT_TIMEOUT if timeout is None else timeout)
 
 
 def needs_target(context: Context) -> UsageError:

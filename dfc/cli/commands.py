@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,8 +11,8 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import dfc
 from dfc.cli import arguments as args
+from dfc.cli import hardware, report
 from dfc.cli import options as opt
-from dfc.cli import report
 from dfc.cli.target_options import TargetCommand, given_to_target
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.options import flag_of
@@ -154,37 +155,65 @@ def run(
     trace: Annotated[
         bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")
     ] = False,
+    blocks: Annotated[
+        Path | None, Option(metavar="FILE", help="Take the blocks from a file, one a line.")
+    ] = None,
+    raw: Annotated[
+        bool, Option("--raw", help="That file and the results are bytes, not lines of hex.")
+    ] = False,
+    port: opt.Port = None,
+    baud: opt.Baud = None,
+    timeout: opt.Timeout = None,
     as_json: opt.Json = False,
 ) -> None:
     """Run one session, and print each block's result.
 
-    An image runs on its simulator. A program runs in the interpreter, unless --target is given.
+    An image runs on its simulator, or with --port on a board. A program runs in the interpreter,
+    unless --target is given.
     """
-    values = opt.read_inputs(inputs or [])
+    from dfc.cli.blocks import counting, print_results, with_blocks
+
+    given, link = opt.read_inputs(inputs or []), args.link(port, baud, timeout)
+    if raw and not as_json and sys.stdout.isatty():
+        raise UsageError("--raw writes bytes", hint="send them to a file with > FILE")
+    program: dfc.Compiled | dfc.Source
     if args.is_image(file):
         args.refuse("an image", D=defines, entry=entry, fix=fix, trace=trace)
         args.refuse("an image", optimize=optimize, **given_to_target(context))
-        results = args.image(file, target).run_blocks(values)
+        program = args.image(file, target)
+        if changes := program.backend.changes(program.image):
+            print(f"warning: {file} is damaged or was edited\n{changes}", file=sys.stderr)
     else:
-        source = args.source(file, defines, entry, fix)
-        # Even for a target: this finds a wrong value before the compile and not after it.
-        results = source.run_blocks(values)
-        if trace:
-            print(source.trace(values), file=sys.stderr)
+        program = args.source(file, defines, entry, fix)
         if target is None:
-            args.refuse(
-                "the interpreter; add --target", optimize=optimize, **given_to_target(context)
-            )
-        else:
+            unused = {"optimize": optimize, "port": port, **given_to_target(context)}
+            args.refuse("the interpreter; add --target", **unused)
+    values = with_blocks(given, blocks, raw, program.open_signature)
+    session = program.session_of(values)
+    if isinstance(program, dfc.Source):
+        if trace:
+            print(program.trace(values), file=sys.stderr)
+        if target is not None:
             from dfc.driver import build
             from dfc.request import request_of
 
+            # This finds a wrong value before the compile and not after it.
+            program.run_blocks(values)
             request = request_of(target, args.given(context, optimize, effort, seed))
             with report.progress_bar() as progress:
-                compiled = build(source, request, progress=progress)
-            results = compiled.run_blocks(values)
-    lines = [result.hex() for result in results]
-    print(json.dumps({"results": lines}) if as_json else "\n".join(lines))
+                program = build(program, request, progress=progress)
+
+    with ExitStack() as stack:
+        if link and isinstance(program, dfc.Compiled):
+            progress = stack.enter_context(report.progress_bar())
+            board = program.connect(
+                link.port, baud=link.baud, timeout=link.timeout, progress=progress
+            )
+            arriving = stack.enter_context(board).each_result(session)
+            results = counting(arriving, len(session.blocks), progress) if blocks else arriving
+        else:
+            results = program.each_result(session)
+        print_results(results, raw, as_json)
 
 
 @app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
@@ -212,17 +241,22 @@ def verify(
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
+    port: opt.Port = None,
+    baud: opt.Baud = None,
+    timeout: opt.Timeout = None,
     as_json: opt.Json = False,
 ) -> None:
     """Check a program or an image against tests, a reference and files of known answers.
 
     A program is checked in the interpreter and, if --target is given, compiled and simulated.
+    With --port, a board must then give the same answers.
     """
     from dfc.verification import Checks, verify_compiled, verify_source
 
     with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
         args.no_strays(context)
-        checks = Checks(reference, tuple(vectors or ()), trials, seed or 0, arbitrations)
+        link = args.link(port, baud, timeout)
+        checks = Checks(reference, tuple(vectors or ()), trials, seed or 0, arbitrations, link)
         if args.is_image(file):
             args.refuse("an image", optimize=optimize, **given_to_target(context))
             image = args.image(file, target)
@@ -241,7 +275,7 @@ def verify(
                 args.refuse(
                     "the interpreter; add --target", optimize=optimize, **given_to_target(context)
                 )
-                args.refuse("the interpreter; add --target", arbitrations=arbitrations)
+                args.refuse("the interpreter; add --target", arbitrations=arbitrations, port=port)
                 outcome = verify_source(source, checks, progress)
             else:
                 from dfc.driver import build
@@ -313,6 +347,10 @@ def explore(
             hint = "run this again to retry; the finished points are kept"
             raise DfcError(f"{report.counted(len(failed), 'point')} failed", hint=hint)
         raise DfcError(f"{found.target} refused every point")
+
+
+for command in (hardware.board, hardware.sim, hardware.disasm):
+    app.command()(command)
 
 
 @app.command()

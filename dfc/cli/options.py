@@ -26,7 +26,7 @@ class ObjectiveChoice(StrEnum):
     NODES = "nodes"
 
 
-_PROGRAM, _TARGET = "Program", "Target"
+_PROGRAM, _TARGET, _BOARD = "Program", "Target", "Board"
 
 Defines = Annotated[
     list[str] | None,
@@ -59,6 +59,18 @@ Seed = Annotated[
 Optimize = Annotated[
     ObjectiveChoice | None,
     Option(help="What to make best; by default latency.", rich_help_panel=_TARGET),
+]
+Port = Annotated[
+    str | None,
+    Option(metavar="DEVICE", help="Use the board on this serial port.", rich_help_panel=_BOARD),
+]
+Baud = Annotated[
+    int | None,
+    Option(metavar="N", help="The line's speed; for ga144 460800.", rich_help_panel=_BOARD),
+]
+Timeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="The wait for an answer; by default 5.", rich_help_panel=_BOARD),
 ]
 Output = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]

@@ -73,6 +73,9 @@ def verified(outcome: "dfc.Verification") -> str:
         timed = ", in the same time for all data" * bool(outcome.constant_time)
         rows["simulator"] = f"{blocks} right from {counted(outcome.arbitrations, 'seed')}{timed}"
     where = f"the {outcome.target} simulator" if outcome.target else "the interpreter"
+    if outcome.device_blocks:
+        rows["device"] = f"{counted(outcome.device_blocks, 'block')} right"
+        where += " and on the device"
     notes = [f"note: {note}" for note in outcome.notes]
     return "\n".join([f"verified on {where}", table(rows, "  "), *notes])
 
@@ -128,5 +131,7 @@ def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
     if program.verification:
         print(f"{verified(program.verification)}\n")
     print(f"wrote {', '.join(files)}")
+    for note in program.notes:
+        print(f"note: {note}")
     if program.fixed:
         print(f"these files hold the value of {', '.join(program.fixed)}: keep them secret")

@@ -3,15 +3,25 @@
 from dfc.compiler.backend import (
     Backend,
     Choice,
+    Device,
     Dump,
     Figures,
+    Link,
+    Probe,
     Progress,
     Session,
     Simulation,
     Subject,
 )
 from dfc.compiler.bitslice import bitslice
-from dfc.compiler.errors import CompileError, ImageError, SimulationError, Span, UsageError
+from dfc.compiler.errors import (
+    CompileError,
+    DeviceError,
+    ImageError,
+    SimulationError,
+    Span,
+    UsageError,
+)
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Signature, State
 from dfc.compiler.interpret import input_words, interpret, number_of
@@ -31,6 +41,8 @@ __all__ = [
     "Choice",
     "CompileError",
     "Construct",
+    "Device",
+    "DeviceError",
     "Dump",
     "Figures",
     "FileOption",
@@ -39,10 +51,12 @@ __all__ = [
     "Instruction",
     "Json",
     "Kind",
+    "Link",
     "Op",
     "Option",
     "Options",
     "Port",
+    "Probe",
     "Progress",
     "Rewriter",
     "Routine",

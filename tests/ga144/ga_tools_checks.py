@@ -42,7 +42,7 @@ def assert_ga_source_loads(image):
     assert assembled.keys() == image.nodes.keys()
     for number, node in image.nodes.items():
         theirs = assembled[number]
-        assert (tuple(theirs["ram"]), theirs["p"]) == (node.ram, node.p), number
+        assert (tuple(theirs["ram"]), theirs["p"]) == (node.ram or (0,), node.p), number
         assert (theirs["a"], theirs["b"], theirs["io"]) == (None, None, None), number
         assert _boot(theirs["boot_code"]) == (node.a, node.b, node.stack, node.rstack), number
 

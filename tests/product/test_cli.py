@@ -146,7 +146,7 @@ def test_compile_writes_files_that_run_without_the_source(cli, monkeypatch):
     outcome = cli(*COMPILE, "-o", "a/b")
     assert outcome.status == 0
     assert all(part in outcome.out for part in ("608", "mask", "cold latency", "simulated"))
-    assert files() == ["a/b/tiny.ga", "a/b/tiny.html", "a/b/tiny.json", "tiny.df"]
+    assert files() == [f"a/b/tiny.{kind}" for kind in ("boot", "ga", "html", "json")] + ["tiny.df"]
     assert cli("verify", "a/b/tiny.json", "--source", "tiny.df").status == 0
     Path("tiny.df").unlink()
     assert cli("run", "a/b/tiny.json", "key=ff00", "block=0ff0", "block=0000").out == "f0f0\nff00\n"

@@ -58,7 +58,8 @@ def test_options_beside_a_layout_replace_its_own(saved):
 
 
 def test_decisions_that_no_longer_hold_still_give_a_verified_image(cli, saved):
-    edit(saved, dfc="0.0.1", decisions=[0] * len(json.loads(saved.read_text())["decisions"]))
+    stale = [0] * len(json.loads(saved.read_text())["decisions"])
+    edit(saved, dfc="0.0.1", decisions=stale, checksum=None)
     assert "the search was run again" in cli(*REBUILD).out
     assert Path("again/f.json").read_bytes() == Path("f.json").read_bytes()
 
@@ -77,6 +78,7 @@ def test_a_layout_holds_no_fixed_value_and_asks_for_it(cli, saved):
         ({"format": "dfc-layout/2"}, "newer than dfc-layout/1"),
         ({"format": "dfc-toy/1"}, '"dfc-layout/1"'),
         ({"target": "gone"}, "not installed"),
+        ({"decisions": [0]}, '"checksum"'),
         ({"options": []}, '"options"'),
         ({"options": {"lanes": "99"}}, "from 0 to 64"),
         ({"options": {"lanes": [[]]}}, "--lanes"),

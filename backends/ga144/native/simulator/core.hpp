@@ -109,6 +109,61 @@ class Core {
         return address & kIoBit ? "executing port " + hex(address) : "at " + hex(address);
     }
 
+    // The instruction word, if its first slot is the next to run.
+    std::optional<uint32_t> word_about_to_run() const {
+        return control_.slot == 0 ? std::optional(control_.word) : std::nullopt;
+    }
+
+    // Whether that is why `run` stopped, which only a domain with `kStopsInRom` allows.
+    bool is_in_rom() const { return (origin() & (kIoBit | kRomBit)) == kRomBit; }
+
+    // The rest is public for the models of ROM routines.
+
+    void push(Word word) {
+        data.push(s);
+        s = t;
+        t = word;
+    }
+
+    Word pop() {
+        const Word word = t;
+        t = s;
+        s = data.pop();
+        return word;
+    }
+
+    void push_return(Word word) {
+        returns.push(r);
+        r = word;
+    }
+
+    Word pop_return() {
+        const Word word = r;
+        r = returns.pop();
+        return word;
+    }
+
+    void transfer(uint32_t to) {
+        control_.settled = ((control_.p ^ to) & kP9) == 0;
+        control_.p = to;
+        transferred = true;
+        control_.slot = kSlots;
+        control_.last_slow_op = kSlots - 1;
+    }
+
+    // Returns whether it is done, or else has left `access` pending.
+    bool write(uint32_t address) {
+        control_.last_slow_op = control_.slot - 1;
+        if (address >= kRomBit) {
+            begin_access(address, true);
+            outgoing = pop();
+            return false;
+        }
+        time += kRamTime;
+        ram[address & kRamMask] = pop();
+        return true;
+    }
+
   private:
     static constexpr unsigned kSlots = 4;
 
@@ -128,33 +183,9 @@ class Core {
         return static_cast<Op>((control_.word ^ kOpcodeScramble) << 2 >> (15 - 5 * slot) & 31);
     }
 
-    void push(Word word) {
-        data.push(s);
-        s = t;
-        t = word;
-    }
-
-    Word pop() {
-        const Word word = t;
-        t = s;
-        s = data.pop();
-        return word;
-    }
-
     void combine(const Word& result) {
         t = result;
         s = data.pop();
-    }
-
-    void push_return(Word word) {
-        returns.push(r);
-        r = word;
-    }
-
-    Word pop_return() {
-        const Word word = r;
-        r = returns.pop();
-        return word;
     }
 
     uint32_t target() const {
@@ -166,14 +197,6 @@ class Core {
             default:
                 return (control_.p & 0x2F8) | (control_.word & 7);
         }
-    }
-
-    void transfer(uint32_t to) {
-        control_.settled = ((control_.p ^ to) & kP9) == 0;
-        control_.p = to;
-        transferred = true;
-        control_.slot = kSlots;
-        control_.last_slow_op = kSlots - 1;
     }
 
     // Counts R down for `next` and `unext`, and says whether the loop goes round again.
@@ -209,11 +232,15 @@ class Core {
         time += kIoTime;
     }
 
-    // The next four return whether they are done, or else have left `access` pending.
+    // The next three return whether they are done, or else have left `access` pending.
 
     bool fetch(Domain& domain) {
         const uint32_t address = advance_p();
         if (address >= kRomBit) {
+            if constexpr (requires { Domain::kStopsInRom; }) {
+                control_.origin = address;
+                if (is_in_rom()) return false;
+            }
             begin_access(address, false);
             control_.origin = address;
             control_.fetching = true;
@@ -247,18 +274,6 @@ class Core {
             }
         }
         return read(domain.address(pointer, Use::LoadAddress));
-    }
-
-    bool write(uint32_t address) {
-        control_.last_slow_op = control_.slot - 1;
-        if (address >= kRomBit) {
-            begin_access(address, true);
-            outgoing = pop();
-            return false;
-        }
-        time += kRamTime;
-        ram[address & kRamMask] = pop();
-        return true;
     }
 
     [[noreturn]] static void unsettled(const std::string& op) {

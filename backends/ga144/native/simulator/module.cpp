@@ -5,6 +5,7 @@
 
 #include <bitset>
 
+#include "board.hpp"
 #include "prover.hpp"
 #include "simulator.hpp"
 
@@ -142,6 +143,35 @@ py::list path_of(const Profile& profile) {
     return steps;
 }
 
+Site site_on_chip(int number) {
+    require(site_of(number) != kNowhere, "a node is off the chip");
+    return site_of(number);
+}
+
+Board make_board(int baud, const py::dict& nodes, uint64_t seed) {
+    require(baud > 0, "the baud rate is not positive");
+    Board board(baud, seed);
+    for (const auto& [number, node] : nodes) {
+        const auto io = field<std::optional<uint32_t>>(node, "io");
+        require(io <= kWordMask, "a register is out of range");
+        board.load(to_node(site_on_chip(number.cast<int>()), node), io);
+    }
+    return board;
+}
+
+void watch_board(Board& board, std::vector<int> stepped) {
+    for (int& node : stepped) node = site_on_chip(node);
+    board.watch(stepped);
+}
+
+py::list events_of(Board& board) {
+    py::list events;
+    for (const auto& [time, what, node, values] : board.take_events()) {
+        events.append(py::make_tuple(time, static_cast<int>(what), node, values));
+    }
+    return events;
+}
+
 }  // namespace
 }  // namespace ga144
 
@@ -169,6 +199,16 @@ PYBIND11_MODULE(_simulator, module) {
     py::class_<Findings>(module, "Findings")
         .def_readonly("faults", &Findings::faults)
         .def_readonly("unproved", &Findings::unproved);
+    py::class_<Board>(module, "Board")
+        .def(py::init(&make_board), py::arg("baud"), py::arg("nodes"), py::arg("seed"))
+        .def("watch", watch_board)
+        .def("send", &Board::send)
+        .def("run", &Board::run, py::arg("work"), py::arg("until") = kNever)
+        .def_property_readonly("time", &Board::time)
+        .def_property_readonly("is_asleep", &Board::is_asleep)
+        .def("take_received", [](Board& board) { return py::bytes(board.take_received()); })
+        .def("take_faults", &Board::take_faults)
+        .def("take_events", events_of);
     module.def("prove", prove_image, py::arg("image"), py::arg("sessions"), py::arg("budget"));
     module.def("simulate", simulate_image, py::arg("image"), py::arg("phases"), py::arg("feeds"),
                py::kw_only(), py::arg("seed"), py::arg("budget"), py::arg("trace"),

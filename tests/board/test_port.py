@@ -1,0 +1,198 @@
+"""`--port`, through pyserial and a pseudo-terminal."""
+
+import errno
+import json
+import os
+import select
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+
+import ga_tools
+import pytest
+import serial
+from Crypto.Cipher import AES
+
+import dfc
+from dfc.backends.ga144.board import device, driver, extras, program
+from tests.board.chips import PATIENT, ga_tools_stream
+from tests.product import tiny
+from tests.product.tiny import CIPHERTEXT, KEY, PLAINTEXT
+
+MASK = ("tiny.json", "key=ff00", "block=0ff0")
+
+
+@pytest.fixture
+def mask(cli, monkeypatch):
+    tiny.install(monkeypatch)
+    dfc.compile("tiny.df").save()
+
+
+@contextmanager
+def scripted(*answers):
+    """A device that gives the next answer to each request, and hangs up at an answer of None."""
+    master, slave = os.openpty()
+    boot = Path("tiny.boot").read_bytes()
+    opened = [master, slave]
+
+    def take(count):
+        data = b""
+        while len(data) < count and select.select([master], [], [], PATIENT)[0]:
+            data += os.read(master, count - len(data))
+        return data
+
+    def respond():
+        take(len(boot))
+        for answer in answers:
+            take(3 * driver.wire.to_words(take(9))[2])
+            if answer is None:
+                os.close(opened.pop(0))
+            else:
+                os.write(master, answer)
+
+    thread = threading.Thread(target=respond, daemon=True)
+    thread.start()
+    try:
+        yield os.ttyname(slave)
+    finally:
+        thread.join()
+        for descriptor in opened:
+            os.close(descriptor)
+
+
+@pytest.mark.parametrize(("options", "nodes"), [({}, 10), ({"instances": "max"}, 110)])
+def test_aes_with_two_keys_and_100_blocks(compiled, port, tmp_path, options, nodes):
+    aes = compiled("aes.df", **options)
+    assert aes.figures["nodes"] >= nodes
+    rng = Random(0)
+    with dfc.load(aes.save(tmp_path)[0]).connect(port, timeout=PATIENT) as board:
+        for _ in range(2):
+            key, blocks = rng.randbytes(16), [rng.randbytes(16) for _ in range(100)]
+            expected = AES.new(key, AES.MODE_ECB).encrypt(b"".join(blocks))
+            assert b"".join(board.run(key=key, block=blocks)) == expected
+
+
+@pytest.mark.parametrize("made_by", ["dfc", "ga-tools"])
+def test_the_files_boot_and_the_listener_of_ga_tools_reads_the_answer(
+    compiled, port, tmp_path, made_by
+):
+    aes = compiled("aes.df")
+    aes.save(tmp_path)
+    ours = (tmp_path / "aes.boot").read_bytes()
+    listener = ga_tools.GA144Serial(None, port, 460800)
+    with listener.serial as line:
+        line.timeout = PATIENT
+        line.write(ours if made_by == "dfc" else ga_tools_stream(tmp_path / "aes.ga"))
+        host, result = program.hosts_of(aes.image)[708], 0
+        for batch in (*driver.batches(host.session), *driver.batches(host.block)):
+            line.write(driver.request(batch, {"key": int(KEY, 16), "block": int(PLAINTEXT, 16)}))
+            listener.gather()
+            reads = [transfer for transfer in batch if not transfer.inbound]
+            result |= sum(word << t.bit for t, word in zip(reads, listener.data, strict=True))
+    assert (f"{result:032x}", listener.errors) == (CIPHERTEXT, [])
+
+
+def test_a_program_that_owes_nothing_to_dfc(port, tmp_path):
+    """Squares from a far node, sent with a bit time that is counted and not measured."""
+    (tmp_path / "f.ga").write_text("""
+node 608 north b! 1 dup 3 for over !b 2 . + dup push . + pop next warm
+node 708
+: bit !b unext_baud for unext ;
+: byte 3 bit 7 for dup 1 and 3 or bit 2/ next 2 bit ;
+: main south a! 3 for 0 byte @ byte byte byte next 1 byte warm
+""")
+    listener = ga_tools.GA144Serial(None, port, 460800)
+    with listener.serial as line:
+        line.timeout = PATIENT
+        line.write(ga_tools_stream(tmp_path / "f.ga"))
+        listener.gather()
+    assert (listener.data, listener.errors) == ([1, 4, 9, 16], [])
+
+
+def test_a_file_of_blocks_streams_with_progress(cli, mask, port):
+    Path("blocks").write_text("# two forms\n" + "00 01\n\nblock=0x0002  # again\n" * 20)
+    outcome = cli("run", *MASK[:2], "--blocks", "blocks", "--port", port, "--timeout", PATIENT)
+    assert outcome.out == "ff01\nff02\n" * 20
+    assert "40 of 40 blocks" in outcome.err
+    assert len(outcome.err.splitlines()) < 15
+
+
+def test_the_slowest_line(cli, mask, slow_port):
+    outcome = cli("run", *MASK, "--port", slow_port, "--baud", 9600, "--timeout", PATIENT)
+    assert outcome.out == "f0f0\n"
+
+
+def test_verify_runs_the_cases_on_the_device(cli, mask, port, monkeypatch):
+    on_board = ("--port", port, "--timeout", PATIENT, "--trials", 3)
+    summary = json.loads(cli("verify", "tiny.df", "--target", "ga144", *on_board, "--json").out)
+    assert summary["device_blocks"] == summary["simulated_blocks"] > 3
+
+    verify = ("verify", "tiny.json", "--source", "tiny.df", *on_board)
+    assert "and on the device" in cli(*verify).out
+    monkeypatch.setattr(device, "boot_bytes", lambda _, s: program.boot_bytes(tiny.image("and"), s))
+    outcome = cli(*verify)
+    assert outcome.status == 1
+    assert f"{port} gives a wrong result" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("answers", "message", "advice"),
+    [
+        ([], "no answer from {} after the boot stream", "jumper"),
+        ([b"\1", b"\1"], "no answer from {} in block 1", "supply"),
+        ([b"\1", b"\1", b"\0\xf0"], "short answer from {} in block 1: 2 of 5", "cable"),
+        ([b"login:"], "garbled answer from {}", "--baud"),
+        ([b"\1", b"\1", b"\0\0\0\3\1"], "wrong answer from {}", "--baud"),
+        ([b"\1", None], "lost the line to {}", "cable"),
+    ],
+)
+def test_a_device_that_fails_says_what_to_check(cli, mask, answers, message, advice):
+    with scripted(*answers) as name:
+        outcome = cli("run", *MASK, "--port", name, "--timeout", 1)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert message.format(name) in outcome.err
+    assert advice in outcome.err.partition("hint:")[2]
+
+
+def test_a_device_that_cannot_be_opened(cli, mask, port, monkeypatch):
+    def hint(name):
+        outcome = cli("run", *MASK, "--port", name)
+        assert outcome.status == 2
+        assert f"cannot open {name}" in outcome.err
+        return outcome.err.partition("hint:")[2]
+
+    assert "the name" in hint("missing")
+    assert "serial port" in hint("tiny.df")
+    with serial.Serial(port, exclusive=True):
+        assert "close the program" in hint(port)
+
+    def denied(*_):  # a file's mode would not stop root
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(serial.serialposix.os, "open", denied)
+    assert "dialout" in hint(port)
+
+
+def test_a_missing_library_is_named(cli, mask, monkeypatch):
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
+    assert "needs the package pyserial" in cli("run", *MASK, "--port", "missing").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", *MASK, "--baud", "9600"], "without --port"),
+        (["run", *MASK, "--port", "missing", "--baud", "300"], "from 9600"),
+        (["run", *MASK, "--port", "missing", "--timeout", "nan"], "--timeout"),
+        (["run", "tiny.df", *MASK[1:], "--port", "missing"], "add --target"),
+        (["verify", "tiny.df", "--port", "missing"], "add --target"),
+        (["run", "tiny.df", *MASK[1:], "--target", "lpsp", "--port", "missing"], "no devices"),
+        (["board", "--baud", "0"], "from 9600"),
+        (["board", "--target", "lpsp"], "no emulated board"),
+    ],
+)
+def test_bad_usage(cli, mask, arguments, message):
+    outcome = cli(*arguments)
+    assert outcome.status == 2
+    assert message in outcome.err

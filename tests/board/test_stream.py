@@ -1,0 +1,161 @@
+"""The boot stream and the serial driver, on the emulated chip without its terminal."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import cycle
+from random import Random
+
+import pytest
+
+from dfc import ImageError
+from dfc.backends.ga144 import _simulator
+from dfc.backends.ga144.board import driver, program, wire
+from dfc.backends.ga144.board.replay import read_stream
+from dfc.backends.ga144.board.stream import boot_stream
+from dfc.backends.ga144.board.waves import Happening
+from dfc.backends.ga144.chip import IO_REGISTER, NODES, neighbours, port_towards
+from dfc.backends.ga144.image import Node, Transfer
+from dfc.backends.ga144.settings import Settings
+from tests.board.chips import booted, settle
+from tests.ga144.rig import node
+from tests.product import tiny
+
+EMPTY_REQUEST = driver.request((), {})
+
+
+def confessor(number, rng, depth, return_depth):
+    """Writes its stacks and all its RAM to io, then a word to a neighbour that never reads it."""
+    through_a = number % 2
+    store = "!" if through_a else "!b"
+    code = [store] * depth + [f"r> {store}"] * return_depth
+    code += ["@p b! @p .", "io", "0", "a! @p >r .", "63", "@+ !b unext"]
+    code += ["@p a! ! .", str(port_towards(number, rng.choice(neighbours(number))))]
+    words = node("|".join(code)).ram
+    return Node(
+        ram=(*(rng.getrandbits(18) for _ in range(64 - len(words))), *words),
+        p=64 - len(words) | rng.choice([0, 0x200]),
+        a=IO_REGISTER if through_a else rng.getrandbits(18),
+        b=rng.getrandbits(9) if through_a else IO_REGISTER,
+        stack=tuple(rng.getrandbits(18) for _ in range(depth)),
+        rstack=tuple(rng.getrandbits(18) for _ in range(return_depth)),
+    )
+
+
+def full_chip():
+    rng = Random(0)
+    depths = {708: (3, 2), 608: (4, 7), 707: (2, 0), 709: (5, 1)}
+    return {n: confessor(n, rng, *depths.get(n, (10, 9))) for n in NODES}
+
+
+def start_of(loaded):
+    return loaded.ram, loaded.p, loaded.a, loaded.b, loaded.stack, loaded.rstack, loaded.io
+
+
+def test_a_word_on_the_line():
+    assert wire.to_bytes([0xAE]) == bytes([0x52, 0xD4, 0xFF])  # BOOT-02
+
+
+def test_every_word_register_and_stack_of_a_full_chip_arrives():
+    nodes = full_chip()
+    board = _simulator.Board(wire.MAX_BAUD, {}, seed=1)
+    board.watch([708, 608, 705, 300, 1, 17, 700])
+    settle(board, boot_stream(nodes))
+    told, first_steps = defaultdict(list), {}
+    for _, what, number, values in board.take_events():
+        if what == Happening.IO_WRITE:
+            told[number] += values
+        elif what == Happening.STEP and values[0] < 64:
+            first_steps.setdefault(number, values)
+    for number, own in nodes.items():
+        assert told[number] == [*own.stack[::-1], *own.rstack[::-1], *own.ram], number
+    assert len(first_steps) == 7
+    for number, (address, *_, a, b) in first_steps.items():
+        assert (address, a, b) == (nodes[number].p % 64, nodes[number].a, nodes[number].b)
+
+
+def test_a_stream_reads_back_as_its_nodes():
+    sparse = {5: node("@b", 0x200, io=3), 717: Node((), 0x1D5, a=0), 708: node("@b", stack=(1,))}
+    for nodes in (full_chip(), sparse):
+        read = read_stream(boot_stream(nodes), "f.boot")
+        assert {n: start_of(read[n]) for n in read} == {n: start_of(nodes[n]) for n in nodes}
+
+
+def test_relays_keep_off_avoided_nodes_and_can_be_loaded_afterwards():
+    hello = "@p !b @p . | 7 | right | b! @b"
+    avoid = [608, 609, 607, 707]
+    board = booted(boot_stream({408: node(hello)}, avoid), stepped=[])
+    events = board.take_events()
+    readers = {values[0] for _, what, _, values in events if what == Happening.TRANSFER}
+    assert {709, 408} <= readers
+    assert not readers & {*avoid}
+    settle(board, boot_stream({709: node(hello)}))
+    assert [e[2:] for e in board.take_events() if e[1] == Happening.IO_WRITE] == [(709, [7])]
+
+
+def test_node_708_with_no_room_to_start_gives_a_note_and_no_stream():
+    rng = Random(0)
+    crowded = {n: confessor(n, rng, 10, 9) for n in (708, 707, 709, 608)}
+    image = replace(tiny.image(), nodes=crowded, instances=())
+    assert program.boot_file(image, Settings()) == {}
+    assert "--avoid 708" in next(program.notes(image, Settings()))
+
+
+@pytest.mark.parametrize("baud", [9600, 115200, 460800, 921600, 1000000])
+def test_the_driver_makes_long_lists_of_transfers_with_all_neighbours(baud):
+    """Each neighbour takes 20 words, slowly, and gives them back inverted."""
+    code = """@p a! @p . | 32 | 19 | >r | in: @p >r | 5000 | unext | @b inv !+ . | next in
+              @p a! @p . | 32 | 19 | >r | @+ !b unext | jump 0"""
+    others = neighbours(708)
+    nodes = {n: node(code, b=port_towards(n, 708)) for n in others}
+    board = booted(boot_stream({708: driver.DRIVER, **nodes}), baud)
+    words = [
+        0,
+        0x3FFFF,
+        *(Random(baud).getrandbits(18 * 58) >> 18 * i & 0x3FFFF for i in range(58)),
+    ]
+    sends = [Transfer(n, True, word) for n, word in zip(cycle(others), words)]
+    reads = [Transfer(n, False, name="result") for n in others for _ in range(20)]
+    got = []
+    for batch in driver.batches(sends + reads):
+        *answer, end = settle(board, driver.request(batch, {}))
+        assert (end, set(answer[::4]) - {0}) == (1, set())
+        got += [int.from_bytes(answer[i : i + 3], "little") for i in range(1, len(answer), 4)]
+    assert [~word & 0x3FFFF for word in got] == [*words[::3], *words[1::3], *words[2::3]]
+
+
+def test_a_stream_that_blocks_loses_words_as_on_a_chip():
+    def answer(turns):
+        stall = [*node(f"call down | @p >r | {turns} | unext | . | .").ram]
+        head = wire.to_bytes(wire.frame(wire.READ_FRAME, port_towards(708, 608), stall))
+        board = _simulator.Board(wire.DEFAULT_BAUD, {}, seed=1)
+        board.send(head + boot_stream({708: driver.DRIVER}) + EMPTY_REQUEST)
+        board.run(1_000_000)
+        return board.take_received()
+
+    assert answer(100) == b"\1"
+    assert answer(100_000) != b"\1"
+
+
+def test_bytes_may_come_one_at_a_time():
+    board = booted(b"")
+    data = program.boot_bytes(tiny.image(), Settings()) + EMPTY_REQUEST
+    assert b"".join(settle(board, bytes([byte])) for byte in data) == b"\1"
+
+
+def test_damaged_streams_are_refused_or_survived():
+    stream, rng = program.boot_bytes(tiny.image(), Settings()), Random(0)
+    for length in range(len(stream)):
+        with pytest.raises(ImageError, match="damaged"):
+            read_stream(stream[:length], "f.boot")
+    refused = 0
+    for seed in range(200):
+        damaged = bytearray(stream)
+        damaged[rng.randrange(len(stream))] ^= 1 << rng.randrange(8)
+        try:
+            read_stream(bytes(damaged), "f.boot")
+        except ImageError:
+            refused += 1
+        board = _simulator.Board(wire.MAX_BAUD, {}, seed)
+        board.send(bytes(damaged) + rng.randbytes(30))
+        board.run(100_000)
+    assert refused > 50
