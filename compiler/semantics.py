@@ -1,6 +1,7 @@
 """What each kind of operation computes. Folding, passes and the interpreter all ask here."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from dfc.compiler import galois
@@ -23,6 +24,7 @@ def _concat(width: int, args: Sequence[int], widths: Sequence[int], attr: None) 
     return word
 
 
+@lru_cache(maxsize=4)  # a program makes thousands of products with one modulus
 def _inverse_radix(width: int, odd_modulus: int) -> int:
     return pow((odd_modulus + 1) // 2, width, odd_modulus)
 

@@ -88,6 +88,7 @@ def verify_image(
     cases are repeated until there have been `arbitrations` runs. `graph` only explains a failure.
     """
     try:
+        progress("proving", 0)
         faults, undecided = backend.check(image, settings)
         if faults:
             more = [f"and {len(faults) - SHOWN_FAULTS} more"] * (len(faults) > SHOWN_FAULTS)

@@ -143,7 +143,7 @@ class Compiled(Runnable):
         *,
         reference: str | None = None,
         vectors: Iterable[str | PathLike[str]] | str | PathLike[str] = (),
-        trials: int = 100,
+        trials: int | None = None,
         seed: int = 0,
         arbitrations: int = 0,
     ) -> "Verification":

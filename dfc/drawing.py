@@ -1,10 +1,12 @@
 """Chooses the sessions that verification tries, beyond the known answers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
 from random import Random
 
 from dfc.compiler.backend import Session
-from dfc.compiler.graph import Graph, Signature
+from dfc.compiler.graph import Graph, Kind, Signature
 from dfc.compiler.interpret import Interpreter, PreconditionError
 from dfc.compiler.sampling import Mender, edge_word, extreme_sessions, random_session, small_word
 from dfc.compiler.verify import Case, VerificationError, up_to
@@ -16,6 +18,10 @@ EDGE_SESSIONS = 4
 SPARES = 40
 # After so many sessions in a row that could not be made valid, the rest are not tried.
 PATIENCE = 6
+# How many products of 16-bit limbs a simulator gets through in about twenty seconds.
+SIMULATED_WORK = 40_000_000
+FEWEST_DRAWN = 4
+RANDOM, EDGES = "random inputs", "edge values"
 
 
 def drawn_sessions(
@@ -29,11 +35,44 @@ def drawn_sessions(
             shorter = up_to(session, rng.randrange(BLOCKS))
             if (admitted := reference.admit(shorter)) != shorter:
                 session = admitted
-        yield "random inputs", session
+        yield RANDOM, session
     for session in extreme_sessions(signature, BLOCKS):
-        yield "edge values", session
+        yield EDGES, session
     for _ in range(EDGE_SESSIONS + trials // 8):
-        yield "edge values", random_session(signature, BLOCKS, rng, edge_word)
+        yield EDGES, random_session(signature, BLOCKS, rng, edge_word)
+
+
+def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature) -> list[Case]:
+    """If the cases would take long to simulate, fewer; otherwise none.
+
+    All known answers stay. Drawn sessions are cut to one block, but for one that keeps two, and
+    random ones alternate with edge values.
+    """
+    count = max(SIMULATED_WORK // _work(graph, signature), FEWEST_DRAWN)
+    kinds = [[case for case in cases if case.origin == origin] for origin in (RANDOM, EDGES)]
+    drawn = list(filter(None, chain.from_iterable(zip_longest(*kinds))))
+    if sum(len(case.session.blocks) for case in drawn) <= count:
+        return []
+    longest = max(drawn, key=lambda case: len(case.results))
+    drawn.sort(key=lambda case: case is not longest)
+    kept = [case for case in cases if case.origin not in (RANDOM, EDGES)]
+    for index, case in enumerate(drawn[: count - 1]):
+        last = 0 if index else 1
+        kept.append(
+            replace(case, session=up_to(case.session, last), results=case.results[: last + 1])
+        )
+    return kept
+
+
+def _work(graph: Graph | None, signature: Signature) -> int:
+    """Products of limbs in a block. With no graph, those of an exponentiation on the result."""
+    if graph is None:
+        return 20 * (signature.result.width // 16) ** 3 + 1
+    weights = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}
+    return 1 + sum(
+        (op.width // 16) ** 2 * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
+        for op in graph.ops
+    )
 
 
 class Drawer:

@@ -27,7 +27,7 @@ from dfc.compiler.verify import (
     verify_image,
     without,
 )
-from dfc.drawing import Drawer, drawn_sessions
+from dfc.drawing import Drawer, affordable, drawn_sessions
 from dfc.references import built_in
 from dfc.references.base import Reference
 from dfc.references.hashes import HashReference
@@ -41,8 +41,11 @@ if TYPE_CHECKING:
 PathText = str | PathLike[str]
 
 COMPILE_TRIALS = 16
+VERIFY_TRIALS = 100
 SHOWN_CALLS = 8
 MAX_TRIALS = 1_000_000
+
+_SPARED = "blocks are long, so few were simulated; `dfc verify --trials N` simulates all it draws"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +56,7 @@ class Checks:
     seed: int = 0
     arbitrations: int = 0  # the fewest runs of the simulator, each with its own seed
     link: Link | None = None  # to a device that must pass as well
+    sparing: bool = True  # whether long blocks may be simulated for only some of the drawn inputs
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +79,16 @@ class Verification:
 def checks_of(
     reference: str | None,
     vectors: Iterable[PathText] | PathText,
-    trials: int,
+    trials: int | None,
     seed: int,
     arbitrations: int = 0,
+    link: Link | None = None,
 ) -> Checks:
     paths = [vectors] if isinstance(vectors, str | PathLike) else vectors
-    return Checks(reference, tuple(map(Path, paths)), trials, seed, arbitrations)
+    count = VERIFY_TRIALS if trials is None else trials
+    return Checks(
+        reference, tuple(map(Path, paths)), count, seed, arbitrations, link, sparing=trials is None
+    )
 
 
 def verify_source(source: "Source", checks: Checks, progress: Progress) -> Verification:
@@ -115,6 +123,8 @@ def simulated(
     progress: Progress,
 ) -> Verification:
     """Hold an image to the cases, and add that to the outcome of gathering them."""
+    if checks.sparing and (fewer := affordable(cases, graph, compiled.open_signature)):
+        cases, outcome = fewer, replace(outcome, notes=(*outcome.notes, _SPARED))
     runs = verify_image(
         compiled.backend,
         compiled.image,

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.chip import neighbours
 from dfc.backends.ga144.image import Host, Image, Transfer
-from dfc.backends.ga144.rules import form_faults, signature_of
+from dfc.backends.ga144.rules import form_faults, patience, signature_of
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.graph import Port, Signature
 
 MAX_CONSTANTS = 32
 
 BUDGET = 200_000_000
-"""Instructions that the prover follows in one session or block before it gives up."""
+"""Instructions that the prover follows in one session or block, times the image's `patience`."""
 
 # Each of session and block follows each, and a block follows a block that followed a block.
 _SESSION, _BLOCK = True, False
@@ -33,13 +33,13 @@ class Verdict(NamedTuple):
         return not self.faults and not self.unproved
 
 
-def check(image: Image, options: Settings | None = None, *, budget: int = BUDGET) -> Verdict:
+def check(image: Image, options: Settings | None = None, *, budget: int | None = None) -> Verdict:
     if malformed := tuple(form_faults(image)):
         return Verdict(malformed, ())
     signature = signature_of(image)
     faults = [fault for hosts in image.instances for fault in _host_faults(hosts, signature)]
     faults += _option_faults(image, options or Settings())
-    findings = _simulator.prove(image, _SCHEDULE, budget)
+    findings = _simulator.prove(image, _SCHEDULE, budget or BUDGET * patience(image))
     return Verdict((*faults, *findings.faults), tuple(findings.unproved))
 
 

@@ -11,6 +11,9 @@ from dfc.compiler.graph import Port, Signature
 MAX_VALUE_BITS = 1 << 24
 RESULT = "result"
 
+_ORDINARY_BITS = 160
+_MOST_PATIENCE = 40
+
 
 def form_faults(image: Image) -> Iterator[str]:
     """Yield each reason why `image` cannot be put on a chip and talked to."""
@@ -32,6 +35,14 @@ def form_faults(image: Image) -> Iterator[str]:
 def hex_bits(port: Port) -> int:
     """The length of a value's hex form, in bits."""
     return port.count * port.stride
+
+
+def patience(image: Image) -> int:
+    """By how much to raise the budgets that catch a runaway. On wide words, honest work such as an
+    exponentiation grows with the cube of their width."""
+    ports = signature_of(image).inputs
+    widest = max((port.width for port in ports), default=0)
+    return min(max(widest**3 // _ORDINARY_BITS**3, 1), _MOST_PATIENCE)
 
 
 def signature_of(image: Image) -> Signature:

@@ -12,12 +12,12 @@ from typing import NamedTuple
 from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.chip import NODES
 from dfc.backends.ga144.image import Host, Image, Transfer
-from dfc.backends.ga144.rules import form_faults, signature_of
+from dfc.backends.ga144.rules import form_faults, patience, signature_of
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import ImageError, SimulationError, UsageError
 
 BUDGET = 1_000_000_000
-"""Instructions that the chip may run between two transfers of a host."""
+"""Instructions that the chip may run between two transfers of a host, times its `patience`."""
 
 AWAKE_MW = 6.8
 AWAKE_LOW_MW = 4.5
@@ -97,7 +97,7 @@ def run(
     seed: int = 0,
     idle: bool = False,
     trace: bool = False,
-    budget: int = BUDGET,
+    budget: int | None = None,
     in_time_order: bool = False,
 ) -> Run:
     """Run `sessions` one after another, with no reboot, on every instance; they must all agree.
@@ -199,7 +199,7 @@ def _phases(sessions: Sequence[Session], idle: bool) -> list[_Phase]:
 def _complete(
     image: Image, phases: Sequence[_Phase], seed: int, windows: Sequence[Interval] = ()
 ) -> _simulator.Outcome:
-    outcome = _simulate(image, phases, seed, BUDGET, windows=windows)
+    outcome = _simulate(image, phases, seed, windows=windows)
     if outcome.fault:
         raise HaltedError(outcome.fault)
     return outcome
@@ -209,7 +209,7 @@ def _simulate(
     image: Image,
     phases: Sequence[_Phase],
     seed: int,
-    budget: int,
+    budget: int | None = None,
     trace: bool = False,
     in_time_order: bool = False,
     windows: Sequence[Interval] = (),
@@ -221,7 +221,7 @@ def _simulate(
         [(phase.is_session, phase.waits_for_idle) for phase in phases],
         [list(_feed(host, phases)) for hosts in image.instances for host in hosts],
         seed=seed % 2**64,
-        budget=budget,
+        budget=budget or BUDGET * patience(image),
         trace=trace,
         in_time_order=in_time_order,
         windows=windows,

@@ -155,6 +155,10 @@ def run(
     trace: Annotated[
         bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")
     ] = False,
+    key: Annotated[
+        Path | None,
+        Option("--key", metavar="FILE.pem", help="Take the key's inputs from an RSA key file."),
+    ] = None,
     blocks: Annotated[
         Path | None, Option(metavar="FILE", help="Take the blocks from a file, one a line.")
     ] = None,
@@ -189,6 +193,13 @@ def run(
             unused = {"optimize": optimize, "port": port, **given_to_target(context)}
             args.refuse("the interpreter; add --target", **unused)
     values = with_blocks(given, blocks, raw, program.open_signature)
+    if key:
+        from dfc.references.pem import key_inputs
+
+        for name, value in key_inputs(key, program.open_signature).items():
+            if name in values:
+                raise UsageError(f"`{name}` comes from --key, so it takes no value here")
+            values[name] = [value]
     session = program.session_of(values)
     if isinstance(program, dfc.Source):
         if trace:
@@ -228,7 +239,9 @@ def verify(
     vectors: Annotated[
         list[Path] | None, Option(metavar="FILE.rsp", help="A file of known answers.")
     ] = None,
-    trials: Annotated[int, Option(metavar="N", help="How many random sessions to try.")] = 100,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="How many random sessions to try; by default 100.")
+    ] = None,
     arbitrations: Annotated[
         int, Option(metavar="N", help="Run the simulator at least N times, each from its own seed.")
     ] = 0,
@@ -251,12 +264,12 @@ def verify(
     A program is checked in the interpreter and, if --target is given, compiled and simulated.
     With --port, a board must then give the same answers.
     """
-    from dfc.verification import Checks, verify_compiled, verify_source
+    from dfc.verification import checks_of, verify_compiled, verify_source
 
     with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
         args.no_strays(context)
         link = args.link(port, baud, timeout)
-        checks = Checks(reference, tuple(vectors or ()), trials, seed or 0, arbitrations, link)
+        checks = checks_of(reference, vectors or (), trials, seed or 0, arbitrations, link)
         if args.is_image(file):
             args.refuse("an image", optimize=optimize, **given_to_target(context))
             image = args.image(file, target)

@@ -1,6 +1,7 @@
 """RSA without padding: Python's `pow` gives the answers, and pycryptodome the primes for keys."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from math import lcm
 from random import Random
 from typing import NamedTuple
@@ -13,7 +14,14 @@ from dfc.references.base import Reference
 
 PUBLIC_EXPONENT = 65537
 _FEWEST_BITS = 32
-_PUBLIC, _EXPONENT, _FACTORS = 1, 2, 5  # how many inputs the key takes in each form
+
+
+class Form(IntEnum):
+    """How a program takes its key. The value is the number of inputs."""
+
+    PUBLIC = 1
+    EXPONENT = 2
+    FACTORS = 5
 
 
 class Key(NamedTuple):
@@ -21,12 +29,11 @@ class Key(NamedTuple):
     q: int
     d: int
 
-    def parts(self, count: int) -> list[int]:
-        """The key as that many inputs."""
+    def parts(self, form: Form) -> list[int]:
         p, q, d = self
-        if count == _FACTORS:
+        if form is Form.FACTORS:
             return [p, q, d % (p - 1), d % (q - 1), pow(q, -1, p)]
-        return [p * q, d][:count]
+        return [p * q, d][:form]
 
 
 def draw_key(bits: int, rng: Random) -> Key:
@@ -44,9 +51,9 @@ class RsaReference(Reference):
         super().__init__(name, signature)
         *self.key, self.block = self.ports
         self.bits = signature.result.width
-        part_bits = self.bits // 2 if len(self.key) == _FACTORS else self.bits
+        part_bits = self.bits // 2 if len(self.key) == Form.FACTORS else self.bits
         if (
-            len(self.key) not in (_PUBLIC, _EXPONENT, _FACTORS)
+            len(self.key) not in list(Form)
             or any(port.count != 1 for port in (*self.ports, signature.result))
             or any(port.width != part_bits for port in self.key)
             or self.block.width != self.bits
@@ -58,12 +65,13 @@ class RsaReference(Reference):
                 f"(modulus, block) for exponent {PUBLIC_EXPONENT}, "
                 "or (p, q, dp, dq, qinv) of N/2 bits and then the block",
             )
+        self.form = Form(len(self.key))
 
     def admit(self, session: Session) -> Session:
         """Replace the key by a real one, which the session's own values choose."""
         rng = Random(b"".join(self.rows(session)[0]))
         key = draw_key(self.bits, rng)
-        parts = dict(zip((port.name for port in self.key), key.parts(len(self.key)), strict=True))
+        parts = dict(zip((port.name for port in self.key), key.parts(self.form), strict=True))
         rows = [
             parts | {self.block.name: block[self.block.name] % (key.p * key.q)}
             for block in session.blocks
@@ -79,8 +87,8 @@ class RsaReference(Reference):
 
 def _answer(inputs: Sequence[int]) -> int | None:
     *key, block = inputs
-    if len(key) != _FACTORS:
-        exponent = key[1] if len(key) == _EXPONENT else PUBLIC_EXPONENT
+    if len(key) != Form.FACTORS:
+        exponent = key[1] if len(key) == Form.EXPONENT else PUBLIC_EXPONENT
         return pow(block, exponent, key[0]) if key[0] else None
     p, q, dp, dq, qinv = key
     if min(p, q) < 2 or q * qinv % p != 1:

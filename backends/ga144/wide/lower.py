@@ -1,0 +1,168 @@
+"""Turns the graph into a job for each row: the steps of a session and those of a block."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from dfc.backends.ga144.wide.cells import LIMB_BITS, limbs_of
+from dfc.backends.ga144.wide.order import SOURCES, Errand, Phases, cone, dependants
+from dfc.backends.ga144.wide.steps import Do, Spelling, Step
+from dfc.compiler.graph import Graph, Kind, Value
+
+_FEWEST_LIMBS = 2  # a product is made from pieces of half a row
+_SHORTEST_SCAN = 6
+
+
+class Job(NamedTuple):
+    limbs: int
+    session: Sequence[Step]
+    block: Sequence[Step]
+
+
+class Traffic(NamedTuple):
+    """What crosses between the parties in one phase, in this order."""
+
+    inputs: Sequence[Value]  # from the host to the first row
+    lent: Sequence[Value]  # from the first row to the second
+    returned: Sequence[Value]
+    outputs: Sequence[Value]
+
+
+def lower(graph: Graph, phases: Phases, errand: Errand | None) -> tuple[list[Job], list[Traffic]]:
+    ops = graph.ops
+    far = errand.values if errand else frozenset()
+    needed = {arg for value in far for arg in ops[value].args if ops[arg].kind is not Kind.CONST}
+    needed -= far
+    returned = [errand.result] if errand else []
+    early, late = cone(graph, needed), dependants(graph, returned)
+    own = [value for phase in phases for value in phase if value not in far]
+    first = _Lowering(graph, [*own, *returned])
+    second = _Lowering(graph, [*far, *needed]) if errand else None
+
+    traffic = []
+    for values, is_block in zip(phases, (False, True), strict=True):
+        inputs = sorted(value for value in values if ops[value].kind is Kind.INPUT)
+        lent = [value for value in values if value in needed]
+        traffic.append(Traffic(inputs, lent, returned * is_block, graph.outputs * is_block))
+        near = [value for value in values if value not in far]
+        first.receive(inputs)
+        first.compute([value for value in near if value in early])
+        first.send(lent, Do.PASS)
+        first.compute([value for value in near if value not in early and value not in late])
+        first.receive(traffic[-1].returned)
+        first.compute([value for value in near if value in late])
+        first.send(traffic[-1].outputs, Do.SEND)
+        if is_block:
+            first.advance_states()
+        else:
+            first.start_states()
+        first.end_phase()
+        if second:
+            second.receive(lent)
+            second.compute([value for value in values if value in far])
+            second.send(traffic[-1].returned, Do.PASS)
+            second.end_phase()
+    return [Job(row.out.limbs, *row.phases) for row in (first, second) if row], traffic
+
+
+class _Lowering:
+    def __init__(self, graph: Graph, values: Iterable[Value]) -> None:
+        self.graph = graph
+        ops = [graph.ops[value] for value in values]
+        limbs = max([_FEWEST_LIMBS, *(limbs_of(op.width) for op in ops)])
+        # With the routines for both kinds of product, a cell would have only six registers.
+        has_room = not any(op.kind in (Kind.MUL, Kind.MONTMUL) for op in ops)
+        self.out = Spelling(limbs, graph.ops[0], has_field_routine=has_room)
+        self.phases: list[list[Step]] = []
+        self._steps: dict[Value, Step] = {}
+        self._states: list[Step] = []
+
+    def _step(self, value: Value) -> Step:
+        op = self.graph.ops[value]
+        if op.kind is Kind.STATE and value not in self._steps:
+            assert isinstance(op.attr, int)
+            return self._states[op.attr]
+        return self.out.constant(op.known or 0) if op.kind is Kind.CONST else self._steps[value]
+
+    def receive(self, values: Iterable[Value]) -> None:
+        for value in values:
+            self.out.origin = self.graph.ops[value]
+            self._steps[value] = self.out.add(Do.RECEIVE, self.out.origin.width)
+
+    def send(self, values: Iterable[Value], do: Do) -> None:
+        for value in values:
+            op = self.out.origin = self.graph.ops[value]
+            step = self._step(value)
+            if do is Do.SEND and op.width % LIMB_BITS:
+                # The spare bits are zero already, but the checker has to see that.
+                step = self.out.masked(step, op.width)
+            self.out.add(do, op.width, step)
+
+    def compute(self, values: Sequence[Value]) -> None:
+        ops, out = self.graph.ops, self.out
+        scans = _scans(self.graph, values)
+        cursors: dict[Value, Step] = {}
+        for value in values:
+            op = out.origin = ops[value]
+            if op.kind in SOURCES:
+                continue
+            args = [self._step(arg) for arg in op.args]
+            if value in scans:
+                start, previous = scans[value]
+                cursor = args[0]
+                if previous is not None:
+                    distance = _offset(self.graph, previous) - _offset(self.graph, value)
+                    cursor = out.move(cursors.pop(previous), distance, ops[op.args[0]].width)
+                cursors[value] = cursor
+                self._steps[value] = out.move(cursor, -_offset(self.graph, start), op.width)
+            else:
+                self._steps[value] = out.spell(op, args, [ops[arg].width for arg in op.args])
+
+    def start_states(self) -> None:
+        for state in self.graph.states:
+            width = self.graph.ops[state.initial].width
+            self._states.append(self.out.add(Do.COPY, width, self._step(state.initial)))
+
+    def advance_states(self) -> None:
+        # One state's next value may be another's present one.
+        values = [self._step(state.next) for state in self.graph.states]
+        values = [self.out.add(Do.COPY, v.width, v) if v in self._states else v for v in values]
+        for value, state in zip(values, self._states, strict=True):
+            self.out.add(Do.ASSIGN, state.width, value, state)
+
+    def end_phase(self) -> None:
+        self.phases.append(self.out.steps)
+        self.out.steps = []
+
+
+def _offset(graph: Graph, value: Value) -> int:
+    return graph.ops[graph.ops[value].args[1]].known or 0
+
+
+def _scans(graph: Graph, values: Iterable[Value]) -> dict[Value, tuple[Value, Value | None]]:
+    """Slices that walk along a word in equal strides, each with its walk's first and its previous.
+
+    They read one place in a copy that is shifted as it goes, so that all turns have the same code.
+    """
+    by_site = defaultdict(list)
+    for value in values:
+        op = graph.ops[value]
+        if op.kind is Kind.SLICE:
+            by_site[op.args[0], op.width, op.span].append(value)
+    scans: dict[Value, tuple[Value, Value | None]] = {}
+    for slices in by_site.values():
+        walks, stride = [slices[:1]], None
+        for before, value in pairwise(slices):
+            distance = _offset(graph, value) - _offset(graph, before)
+            if stride in (None, distance):
+                walks[-1].append(value)
+                stride = distance
+            else:
+                walks.append([value])
+                stride = None
+        for walk in walks:
+            if len(walk) >= _SHORTEST_SCAN:
+                scans[walk[0]] = walk[0], None
+                scans.update((value, (walk[0], before)) for before, value in pairwise(walk))
+    return scans

@@ -1,0 +1,93 @@
+"""A job as a chain of nodes: its driver, its stores, the head, the cells and the guard."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dfc.backends.ga144.chip import port_towards
+from dfc.backends.ga144.image import Node, Work
+from dfc.backends.ga144.wide import ends
+from dfc.backends.ga144.wide.cells import Cells
+from dfc.backends.ga144.wide.grammar import TooLongError, fold
+from dfc.backends.ga144.wide.lower import Job
+from dfc.backends.ga144.wide.microcode import EACH_LIMB, Microcode, routines_for
+from dfc.backends.ga144.wide.registers import allocate
+from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.backends.ga144.wide.stores import Chain
+from dfc.compiler.errors import CompileError, short_name
+from dfc.compiler.graph import Graph
+
+# Only the report's shares of time rest on these.
+_STEP_NS = 500
+_DIGIT_NS = {Do.MONTMUL: 330, Do.PRODUCT: 330, Do.GFMUL: 1700}
+
+
+class Machine:
+    def __init__(self, graph: Graph, job: Job) -> None:
+        steps = [*job.session, *job.block]
+        self.cells = Cells(routines_for(steps))
+        self.allocation = allocate(job, len(self.cells.registers))
+        self.job = self.allocation.job
+        microcode = Microcode(self.cells, self.allocation)
+        session, block = (list(microcode.segments(s)) for s in (self.job.session, self.job.block))
+        segments = [*session, *block]
+        ways_out = [do for do in EACH_LIMB if any(step.do is do for step in steps)]
+        try:
+            roots = fold([*([EACH_LIMB[do]] for do in ways_out), *(s.phrases for s in segments)])
+        except TooLongError:
+            raise CompileError(
+                "the program for the row is longer than the chip can hold",
+                span=graph.span,
+                hint="a loop is stored once only if all its turns use the same constants",
+            ) from None
+        self.chain = Chain(roots)
+        tokens = map(self.chain.token, roots)
+        each_limb = {do: next(tokens) for do in ways_out}
+        cues = [ends.Cue(next(tokens), segment.transfer) for segment in segments]
+        count = len(session)
+        self._driver = ends.driver_code(graph, cues[:count], cues[count:], each_limb)
+
+    def __len__(self) -> int:
+        return 1 + len(self.chain) + self.job.limbs + 1
+
+    def nodes(self, outer: int, path: Sequence[int]) -> Iterator[tuple[int, Node]]:
+        """`outer` is the node that the driver talks to."""
+        lines = self._lines()
+        layers: Counter[str] = Counter()
+        for work in lines:
+            layers[work.layer] += work.session_ns + work.block_ns
+        names = tuple(name for name, _ in layers.most_common())
+        ports = [port_towards(a, b) for a, b in zip((outer, *path), path, strict=False)]
+        yield path[0], ends.driver(self._driver, ports[0], ports[1])
+        head = len(self.chain)
+        for at in range(1, head + 1):
+            yield path[at], self.chain.node(head - at, ports[at], ports[at + 1])
+        for index, at in enumerate(range(head + 1, len(path))):
+            above = ports[at + 1] if at + 1 < len(path) else None
+            cell = self.cells.node(index, ports[at], above, self.allocation.contents)
+            yield path[at], replace(cell, layers=names, lines=lines)
+
+    def _lines(self) -> tuple[Work, ...]:
+        times: dict[tuple[str, int, str], list[int]] = defaultdict(lambda: [0, 0])
+        for phase, steps in enumerate((self.job.session, self.job.block)):
+            for step in steps:
+                span, scope = step.origin.span, step.origin.scope
+                spent = _STEP_NS + _DIGIT_NS.get(step.do, 0) * step.attr
+                times[short_name(span.file), span.line, scope.layer][phase] += spent
+        return tuple(Work(*place, *spent) for place, spent in sorted(times.items()))
+
+    def text(self) -> str:
+        """The steps, with their registers. A constant shows only its width, as it may be a key."""
+
+        def name(step: Step) -> str:
+            if step in self.allocation.registers:
+                return f"r{self.allocation.registers[step]}"
+            return f"<{step.width} bits>" if step.do is Do.CONST else "top"
+
+        lines = [f"row of {self.job.limbs} limbs, {len(self.cells.registers)} registers"]
+        for title, steps in (("session", self.job.session), ("block", self.job.block)):
+            lines.append(f"{title}:")
+            for step in steps:
+                words = [*map(name, step.args), *[str(step.attr)] * bool(step.attr)]
+                lines.append(f"  {name(step)} = {step.do.name.lower()} {' '.join(words)}".rstrip())
+        return "\n".join(lines)

@@ -1,0 +1,110 @@
+"""Gives each value of a job a register, or leaves it on the cells' stacks for the next step.
+
+The lowest free register is always taken, so the turns of a loop soon come to use the same ones,
+and their code can be folded again. The entries of a table read at a data index lie side by side.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from dfc.backends.ga144.wide.lower import Job
+from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.compiler.errors import CompileError
+
+_BOOT_REGISTERS = 2  # hold code at first, and so no constant
+_COMMUTATIVE = (Do.XOR, Do.AND, Do.ADD, Do.ADDMOD, Do.MONTMUL)
+
+_Table = tuple[Step, ...]
+
+
+class Allocation(NamedTuple):
+    job: Job  # with the copies that tables need
+    registers: Mapping[Step, int]  # from 0; constants that have none are sent when needed
+    contents: Sequence[int]  # what each register holds at first
+
+
+def operands(step: Step, top: Step | None) -> tuple[Step, ...]:
+    """The arguments in the order of loading: if it may be, the one on top of the stack first."""
+    a = step.args
+    return (a[1], a[0], *a[2:]) if step.do in _COMMUTATIVE and a[1] is top else a
+
+
+def allocate(job: Job, count: int) -> Allocation:
+    job, seats = _with_tables(job)
+    steps = [*job.session, *job.block]
+    last = {arg: index for index, step in enumerate(steps) for arg in step.args}
+    uses = Counter(arg for step in steps for arg in step.args)
+    session = set(job.session)
+    last.update((arg, len(steps)) for step in job.block for arg in step.args if arg in session)
+
+    registers: dict[Step, int] = {}
+    bases: dict[_Table, int] = {}
+    free_from = [0] * count  # the step that may next write each register
+    for index, step in enumerate(steps):
+        if step not in last:
+            continue
+        follower = steps[index + 1]
+        if step in seats:
+            table, entry = seats[step]
+            if table not in bases:
+                places = reversed(range(count - len(table) + 1))
+                fits = (at for at in places if max(free_from[at : at + len(table)]) <= index)
+                base = bases[table] = _first(next(fits, None), step, count)
+                end = max(last[each] for each in table)
+                free_from[base : base + len(table)] = [end] * len(table)
+            registers[step] = bases[table] + entry
+        elif uses[step] > 1 or last[step] > index + 1 or not _takes_from_stack(follower, step):
+            free = (register for register in range(count) if free_from[register] <= index)
+            registers[step] = _first(next(free, None), step, count)
+            free_from[registers[step]] = last[step]
+
+    contents = [0] * count
+    spare = sorted(set(range(_BOOT_REGISTERS, count)) - set(registers.values()))
+    constants = [step for step, _ in uses.most_common() if step.do is Do.CONST and step.attr]
+    for register, constant in zip(spare, constants, strict=False):
+        registers[constant], contents[register] = register, constant.attr
+    return Allocation(job, registers, contents)
+
+
+def _takes_from_stack(step: Step, value: Step) -> bool:
+    return operands(step, value)[0] is value
+
+
+def _first(register: int | None, step: Step, count: int) -> int:
+    if register is None:
+        raise CompileError(
+            f"more values are in use here than the {count} registers of a row can hold",
+            span=step.origin.span,
+            hint="keep fewer words at a time, or read a smaller table at a data index",
+        )
+    return register
+
+
+def _with_tables(job: Job) -> tuple[Job, dict[Step, tuple[_Table, int]]]:
+    """An entry is computed straight into its table if it can be, and else copied there."""
+    seats: dict[Step, tuple[_Table, int]] = {}
+    renamed: dict[Step, Step] = {}
+    phases = []
+    for phase in (job.session, job.block):
+        steps: list[Step] = []
+        unseated: set[Step] = set()
+        tables: dict[_Table, _Table] = {}
+        for old in phase:
+            args = tuple(renamed.get(arg, arg) for arg in old.args)
+            if old.do is Do.PICK:
+                if args[1:] not in tables:
+                    entries = []
+                    for arg in args[1:]:
+                        if arg not in unseated:
+                            steps.append(Step(Do.COPY, arg.width, (arg,), 0, old.origin))
+                        entries.append(arg if arg in unseated else steps[-1])
+                        unseated.discard(arg)
+                    table = tables[args[1:]] = tuple(entries)
+                    seats.update((entry, (table, at)) for at, entry in enumerate(table))
+                args = (args[0], *tables[args[1:]])
+            steps.append(renamed.setdefault(old, replace(old, args=args)))
+            unseated.add(steps[-1])
+        phases.append(steps)
+    return Job(job.limbs, *phases), seats

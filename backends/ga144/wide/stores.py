@@ -1,0 +1,138 @@
+"""The chain of nodes that holds a row's program and plays it.
+
+Tokens flow from the driver through the stores to the head, and so into the row. In each of these
+nodes A points upstream and B downstream. A token with bit 17 clear is passed on. Any other is a
+call: bits 10 to 16 count the nodes that it has yet to pass, and the rest is a routine's address.
+So a rule may use any rule that lies in its own store or further down.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from dfc.backends.ga144.chip import RAM_WORDS, RETURN_DEPTH, STACK_DEPTH
+from dfc.backends.ga144.image import Node
+from dfc.backends.ga144.wide.cells import LOW_LIMB, MULTIPLY
+from dfc.backends.ga144.wide.grammar import Rule, Symbol
+from dfc.backends.ga144.wide.pack import Packed, pack
+
+_CALL, _HOP = 1 << 17, 1 << 10
+_SHORTEST_LIST = 6  # fewer tokens are cheaper as literals than as a counted list
+_LEAST_USEFUL = 10  # words of a store that are worth splitting a rule for
+
+_DISPATCH = f"""
+    mine: >r ex
+    start: @ -if onward  #{-_HOP} + -if mine
+    onward: !b jump start
+"""
+_FETCH_ADDRESS = len(pack(_DISPATCH).words)
+
+FETCH = _CALL | _FETCH_ADDRESS
+"""The token that every node answers with the next word that the row pushes out."""
+
+_STORE = pack(f"{_DISPATCH} #{FETCH} !b @b ! ;")
+
+# `quotients` serves the cells' Montgomery loop, given the lowest limbs of a, m and b. It finds
+# -1/m by Newton's iteration, from four bits. Each q makes the lowest limb of the sum zero, and is
+# worked out while the first cell multiplies by the digit of b.
+_HEAD = f"""
+    {_DISPATCH} @b #0xffff and ! ;
+    take: @ >r | @b unext ;
+    unless: #0xffff +
+    give: !b ;
+    times: a! dup dup xor {MULTIPLY} drop drop {LOW_LIMB} ;
+    quotients: @ >r >r over #factor a! !  dup dup 2* + #12 xor
+        #1 >r newton: over over call times #2 + call times next newton
+        #inverse a! ! drop r> dup >r call times r>
+    digit: @b >r >r @b + @b r> !b + #inverse= call times !b
+        r> dup #factor= call times over next digit
+        #upstream a! ;
+"""
+
+
+class _Address(NamedTuple):
+    store: int  # counted from the head, which is 0
+    word: int
+    depth: int = 1  # of the return stack, while it runs
+
+
+def _node(words: Sequence[int], upstream: int, downstream: int, role: str) -> Node:
+    start = _STORE.labels["start"]
+    return Node(tuple(words), start, upstream, downstream, (0,) * STACK_DEPTH, role=role)
+
+
+class Chain:
+    def __init__(self, roots: Sequence[Rule]) -> None:
+        labels = pack(_HEAD, symbols={"upstream": 0}).labels
+        self._addresses: dict[Symbol, _Address] = {k: _Address(0, v) for k, v in labels.items()}
+        self._stores: list[list[int]] = [[]]
+        for root in roots:
+            self._place(root)
+
+    def __len__(self) -> int:
+        return len(self._stores)
+
+    def token(self, symbol: Symbol, sender: int | None = None) -> int:
+        """As a store sends it, or by default the node above them all."""
+        if isinstance(symbol, int):
+            return symbol
+        store, word, _ = self._addresses[symbol]
+        return _CALL | ((sender or len(self)) - store - 1) * _HOP | word
+
+    def node(self, store: int, upstream: int, downstream: int) -> Node:
+        if store:
+            return _node(self._stores[store], upstream, downstream, "program")
+        words = pack(_HEAD, symbols={"upstream": upstream}).words
+        return _node(words, upstream, downstream, "compute")
+
+    def _place(self, root: Rule) -> None:
+        for symbol in root.body:
+            if isinstance(symbol, Rule) and symbol not in self._addresses:
+                self._place(symbol)
+        while not any(self._try(root, store) for store in range(1, len(self))):
+            if not self._split(root):
+                self._stores.append(list(_STORE.words))
+
+    def _split(self, rule: Rule) -> bool:
+        """Fill the last store with as much of the rule's start as it takes."""
+        last = len(self) - 1
+        room = RAM_WORDS - len(self._stores[last])
+        if last and room >= _LEAST_USEFUL:
+            for length in range(min(len(rule.body), room), 3, -1):
+                if self._try(start := Rule(rule.body[:length]), last):
+                    rule.body[:length] = [start]
+                    return True
+        return False
+
+    def _try(self, rule: Rule, store: int) -> bool:
+        words = self._stores[store]
+        used = [self._addresses[symbol] for symbol in rule.body if isinstance(symbol, Rule)]
+        if any(each.store > store for each in used) or len(words) + len(rule.body) > RAM_WORDS:
+            return False
+        inner = max((each.depth for each in used if each.store == store), default=1)
+        depth = 1 + (rule.turns > 1) + inner
+        code = self._code(rule, store)
+        if depth > RETURN_DEPTH or len(words) + len(code.words) > RAM_WORDS:
+            return False
+        self._addresses[rule] = _Address(store, len(words), depth)
+        words += code.words
+        return True
+
+    def _code(self, rule: Rule, store: int) -> Packed:
+        text = " ".join(self._sending(rule.body, store))
+        if rule.turns > 1:
+            text = f"#{rule.turns - 1} >r turn: {text} next turn"
+        return pack(f"{text} ;", len(self._stores[store]))
+
+    def _sending(self, body: Sequence[Symbol], store: int) -> Iterator[str]:
+        def is_here(symbol: Symbol) -> bool:
+            return isinstance(symbol, Rule) and self._addresses[symbol].store == store
+
+        for here, run in groupby(body, is_here):
+            if here:
+                yield from (f"call {self._addresses[symbol].word}" for symbol in run)
+            elif len(tokens := [self.token(symbol, store) for symbol in run]) < _SHORTEST_LIST:
+                yield from (f"#{token} !b" for token in tokens)
+            else:
+                yield f"#{len(tokens) - 1} >r | @p !b unext"
+                yield from (f",{token}" for token in tokens)

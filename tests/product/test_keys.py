@@ -1,0 +1,90 @@
+"""Real RSA keys: drawn by the reference, and read from files."""
+
+from pathlib import Path
+from random import Random
+
+import pytest
+from Crypto.PublicKey import RSA
+
+import dfc
+from dfc.compiler.verify import Case
+from dfc.drawing import EDGES, RANDOM, Drawer, affordable
+from dfc.references import built_in
+from dfc.references.rsa import PUBLIC_EXPONENT, draw_key
+
+KEY = draw_key(256, Random(0))
+N = KEY.p * KEY.q
+SMALL = ("rsa.df", "-D", "BITS=256")
+PLAIN = f"{12345:064x}"
+SEALED = f"{pow(12345, PUBLIC_EXPONENT, N):064x}"
+
+
+@pytest.fixture
+def run(cli):
+    key = RSA.construct((N, PUBLIC_EXPONENT, KEY.d, KEY.p, KEY.q))
+    Path("private.pem").write_bytes(key.export_key())
+    Path("public.pem").write_bytes(key.public_key().export_key())
+    Path("locked.pem").write_bytes(key.export_key(passphrase="secret"))
+    Path("three.pem").write_bytes(RSA.construct((N, 3), consistency_check=False).export_key())
+    Path("cut.pem").write_bytes(key.export_key()[:90])
+    Path("empty.pem").touch()
+    return lambda *words: cli("run", *words)
+
+
+@pytest.mark.parametrize(
+    ("entry", "file", "block", "result"),
+    [
+        ("encrypt", "public.pem", PLAIN, SEALED),
+        ("encrypt", "private.pem", PLAIN, SEALED),
+        ("modexp", "public.pem", PLAIN, SEALED),
+        ("modexp", "private.pem", SEALED, PLAIN),
+        ("crt", "private.pem", SEALED, PLAIN),
+    ],
+)
+def test_run_reads_a_key_file(run, entry, file, block, result):
+    assert run(*SMALL, "--entry", entry, "--key", file, f"block={block}").out == f"{result}\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        ((*SMALL, "--key", "locked.pem"), "no passphrase"),
+        ((*SMALL, "--key", "cut.pem"), "not an RSA key"),
+        ((*SMALL, "--key", "empty.pem"), "not an RSA key"),
+        ((*SMALL, "--key", "absent.pem"), "cannot read"),
+        ((*SMALL, "--entry", "crt", "--key", "public.pem"), "needs the private one"),
+        ((*SMALL, "--entry", "encrypt", "--key", "three.pem"), "is not 65537"),
+        ((*SMALL, "--key", "private.pem", f"modulus={PLAIN}"), "comes from --key"),
+        (("rsa.df", "-D", "BITS=128", "--key", "private.pem"), "256-bit key"),
+        (("speck.df", "--key", "private.pem"), "does not take an RSA key"),
+    ],
+)
+def test_a_key_that_will_not_do_is_refused(run, words, reason):
+    outcome = run(*words, f"block={PLAIN}")
+    assert outcome.status == 2
+    assert reason in outcome.err
+
+
+def test_an_even_modulus_is_refused(cli):
+    outcome = cli("run", *SMALL, "--entry", "encrypt", f"modulus={N + 1:064x}", f"block={PLAIN}")
+    assert outcome.status == 1
+    assert "the modulus is odd" in outcome.err
+
+
+def test_the_reference_draws_real_keys():
+    graph = dfc.Source("rsa.df", entry="crt", defines={"BITS": 64}).graph
+    case = next(Drawer(graph, {}, built_in("rsa", graph.signature), 0).cases(1))
+    modulus = case.session.once["p"] * case.session.once["q"]
+    opened = [pow(result, PUBLIC_EXPONENT, modulus) for result in case.results]
+    assert opened == [block["block"] for block in case.session.blocks]
+
+
+def test_few_long_blocks_are_simulated():
+    graph = dfc.Source("rsa.df", defines={"BITS": 64}).graph
+    cases = list(Drawer(graph, {}, None, 0).cases(16))
+    cases.append(Case("a test", cases[0].session, cases[0].results))
+    assert not affordable(cases, graph, graph.signature)
+    wide = dfc.Source("rsa.df").graph
+    fewer = affordable(cases, wide, wide.signature)
+    assert {case.origin for case in fewer} == {"a test", RANDOM, EDGES}
+    assert sum(len(case.results) for case in fewer) <= 10
