@@ -1,6 +1,6 @@
 """Maps programs on wide words onto systolic rows, by construction and with no search.
 
-    graph -> order -> steps -> registers -> microcode -> grammar -> stores -> seat -> image
+    graph -> bundles -> order -> steps -> registers -> microcode -> grammar -> stores -> seat
 
 A row is a vector machine with 16 bits of every register in each node. It suits a long sequence of
 operations on few wide values, just where the mapper, which gives each limb's work a place of its
@@ -13,6 +13,7 @@ from dfc.backends.ga144.chip import IO_NODES, NODES, SERIAL_NODE, port_towards
 from dfc.backends.ga144.image import Host, Image, Node
 from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.wide import ends
+from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
@@ -51,12 +52,13 @@ def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump
 
 
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
+    graph, wiring = bundle(graph)
     refusals = []
     for phases, errand in _plans(graph, settings):
         try:
             jobs, traffic = lower(graph, phases, errand)
             machines = [Machine(graph, job) for job in jobs]
-            image = _image(graph, machines, traffic, settings)
+            image = _image(graph, wiring, machines, traffic, settings)
             break
         except CompileError as refusal:
             if errand is None:
@@ -78,7 +80,11 @@ def _plans(graph: Graph, settings: Settings) -> Iterator[tuple[Phases, Errand | 
 
 
 def _image(
-    graph: Graph, machines: Sequence[Machine], traffic: Sequence[Traffic], settings: Settings
+    graph: Graph,
+    wiring: Wiring,
+    machines: Sequence[Machine],
+    traffic: Sequence[Traffic],
+    settings: Settings,
 ) -> Image:
     lengths = [len(machine) for machine in machines]
     need = sum(lengths) + len(machines)  # the host, and a switch for two rows
@@ -115,6 +121,6 @@ def _image(
             ports = (port_towards(switch, other) for other in (host, chains[0][0], chains[1][0]))
             nodes[switch] = ends.switch(graph, traffic, *ports)
         instances.append(
-            ends.host(graph, traffic, host, chains[0][0] if switch is None else switch)
+            ends.host(graph, wiring, traffic, host, chains[0][0] if switch is None else switch)
         )
     return Image(dict(sorted(nodes.items())), tuple((host,) for host in instances), graph.signature)

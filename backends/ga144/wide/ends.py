@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from dfc.backends.ga144.chip import RAM_WORDS, STACK_DEPTH
 from dfc.backends.ga144.image import Host, Node, Transfer
-from dfc.backends.ga144.wide.cells import LIMB_BITS, limbs_of
+from dfc.backends.ga144.wide.bundles import Wiring
+from dfc.backends.ga144.wide.cells import limbs_of
 from dfc.backends.ga144.wide.lower import Traffic
 from dfc.backends.ga144.wide.pack import pack
 from dfc.backends.ga144.wide.steps import Do, Step
 from dfc.backends.ga144.wide.stores import FETCH
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Graph, Port
+from dfc.compiler.graph import Graph
 
 
 class Cue(NamedTuple):
@@ -43,7 +44,7 @@ def driver_code(
         raise CompileError(
             f"{count} separate words go in and out, which is more than a row's driver can list",
             span=graph.span,
-            hint="take and return a few wide words, not arrays of narrow ones",
+            hint="take and return fewer words, or arrays of bytes or of whole 16-bit limbs",
         )
     return words
 
@@ -64,24 +65,16 @@ def driver(words: tuple[int, ...], upstream: int, downstream: int) -> Node:
     return Node(words, 0, upstream, downstream, (0,) * STACK_DEPTH, role="program")
 
 
-def host(graph: Graph, traffic: Sequence[Traffic], node: int, neighbour: int) -> Host:
-    def limbs(port: Port, word: int, inbound: bool) -> list[Transfer]:
-        base = port.bit_of(word)
-        return [
-            Transfer(
-                neighbour, inbound, None, port.name, base + at, min(LIMB_BITS, port.width - at)
-            )
-            for at in range(0, port.width, LIMB_BITS)
-        ]
-
+def host(
+    graph: Graph, wiring: Wiring, traffic: Sequence[Traffic], node: int, neighbour: int
+) -> Host:
     def transfers(phase: Traffic, flag: int) -> Iterator[Transfer]:
         yield Transfer(neighbour, inbound=True, value=flag)
         for value in phase.inputs:
-            place = graph.ops[value].attr
-            assert isinstance(place, tuple)
-            yield from reversed(limbs(graph.signature.inputs[place[0]], place[1], True))
-        for word in range(len(phase.outputs)):
-            yield from limbs(graph.signature.result, word, False)
+            fields = reversed(wiring.inputs[graph.ops[value].attr])
+            yield from (Transfer(neighbour, True, None, *field) for field in fields)
+        for word in wiring.outputs[: len(phase.outputs)]:
+            yield from (Transfer(neighbour, False, None, *field) for field in word)
 
     return Host(node, tuple(transfers(traffic[0], 1)), tuple(transfers(traffic[1], 0)))
 
