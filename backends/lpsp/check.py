@@ -30,15 +30,20 @@ The session and the block are judged apart, since the host waits for each to end
 A long loop is followed until two turns leave the buffers alike. How the values moved between
 those turns is a guess at all later ones, which one more turn, with its number left open, proves
 by induction. A value that belies the guess is widened, and that turn is run again.
+
+A subroutine is first judged with nothing known of the block memory. What it then does depends only
+on the buffers that it starts from, so it is followed once for each state of those, however often it
+is called. If that leaves an address unproven, the check starts anew and follows every call.
 """
 
 from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 from dfc.backends.lpsp import ranges
 from dfc.backends.lpsp.contents import Contents, Known
 from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.isa import WORD_BITS, Command, issued_commands
-from dfc.backends.lpsp.precedence import BrokenRuleError, Precedence, UnprovenAddressError
+from dfc.backends.lpsp.precedence import BrokenRuleError, Precedence, Snapshot, UnprovenAddressError
 from dfc.backends.lpsp.ranges import Range, anything, exactly, stepping
 from dfc.backends.lpsp.rules import form_faults
 from dfc.backends.lpsp.store import Control, lay_out, starts_of
@@ -46,6 +51,7 @@ from dfc.backends.lpsp.store import Control, lay_out, starts_of
 # Budgets, in commands followed.
 _MOST_WORK = 2_000_000
 _MOST_UNROLLED = 300_000
+_CALL_WORK = 10  # of a call that need not be followed
 # Induction costs about this many turns.
 _SHORT_LOOP = 5
 
@@ -54,10 +60,26 @@ class _OverBudgetError(Exception):
     pass
 
 
+class _Summary(NamedTuple):
+    """What a call leaves behind."""
+
+    buffers: Snapshot
+    known: Known
+    written: set[Range]
+
+
 def check(image: Image) -> tuple[list[str], list[str]]:
     """The rules that the image breaks, and what could not be decided of it."""
     if faults := list(form_faults(image)):
         return faults, []
+    try:
+        return _check(image, summarise=bool(image.subroutines))
+    except UnprovenAddressError:
+        return _check(image, summarise=False)
+
+
+def _check(image: Image, summarise: bool) -> tuple[list[str], list[str]]:
+    faults: list[str] = []
     inputs = {field.address for field in image.inputs}
     constants = {address: word for address, word in image.memory.items() if address not in inputs}
     while True:
@@ -65,8 +87,10 @@ def check(image: Image) -> tuple[list[str], list[str]]:
         written: set[Range] = set()
         for program, name in enumerate(("session", "block")):
             try:
-                written |= _prove(image, program, constants)
+                written |= _prove(image, program, constants, summarise)
             except BrokenRuleError as error:
+                if summarise and isinstance(error, UnprovenAddressError):
+                    raise
                 faults.append(f"in the {name}: {error}")
             except _OverBudgetError:
                 undecided.append(f"the {name} nests too many long loops and calls to be checked")
@@ -79,21 +103,27 @@ def check(image: Image) -> tuple[list[str], list[str]]:
         constants = kept
 
 
-def _prove(image: Image, program: int, constants: Mapping[int, int]) -> set[Range]:
+def _prove(image: Image, program: int, constants: Mapping[int, int], summarise: bool) -> set[Range]:
     """Returns the addresses that the program may write."""
     try:
-        return _Walk(image, constants, unroll=False).prove(program)
+        return _Walk(image, constants, unroll=False, summarise=summarise).prove(program)
     except UnprovenAddressError:
-        if issued_commands(image.routines[program], image.subroutines) > _MOST_UNROLLED:
+        length = issued_commands(image.routines[program], image.subroutines)
+        if summarise or length > _MOST_UNROLLED:
             raise
-        return _Walk(image, constants, unroll=True).prove(program)
+        return _Walk(image, constants, unroll=True, summarise=False).prove(program)
 
 
 class _Walk:
-    def __init__(self, image: Image, constants: Mapping[int, int], unroll: bool) -> None:
+    def __init__(
+        self, image: Image, constants: Mapping[int, int], unroll: bool, summarise: bool
+    ) -> None:
         self.words = lay_out(image.routines)
         self.starts = starts_of(image.routines)
         self.unroll = unroll
+        self.summarise = summarise
+        self.calls = 0
+        self.summaries: dict[Hashable, _Summary] = {}
         self.contents = Contents(image, constants)
         self.precedence = Precedence(image.machine, self.words, self.contents)
 
@@ -104,7 +134,7 @@ class _Walk:
 
     def body(self, address: int) -> int:
         """Follow a routine or one turn of a loop, and return the address of its last word."""
-        if self.precedence.issued > _MOST_WORK:
+        if self.precedence.issued + _CALL_WORK * self.calls > _MOST_WORK:
             raise _OverBudgetError
         while True:
             word = self.words[address]
@@ -113,10 +143,33 @@ class _Walk:
             elif word.control is Control.LOOP:
                 address = self.loop(address + 1, word.argument)
             elif word.control is Control.CALL:
-                self.body(word.argument)
+                self.call(word.argument)
             else:
                 return address
             address += 1
+
+    def call(self, start: int) -> None:
+        if not self.summarise:
+            self.body(start)
+            return
+        contents = self.contents
+        known, turns, written = contents.known, contents.turns, contents.written
+        passed = {key: v.bounds(turns) for key, v in known.items() if not isinstance(key, int)}
+        entry = (start, self.precedence.shape(), frozenset(passed.items()))
+        if summary := self.summaries.get(entry):
+            self.precedence.restore(summary.buffers)
+            self.calls += 1
+        else:
+            contents.known, contents.turns, contents.written = passed, [], set()
+            self.body(start)
+            summary = _Summary(self.precedence.snapshot(), contents.known, contents.written)
+            self.summaries[entry] = summary
+        # The caller still knows the words that the call cannot have written.
+        contents.known = {key: value for key, value in known.items() if isinstance(key, int)}
+        for address in summary.written:
+            contents.forget(address)
+        contents.known.update(summary.known)
+        contents.turns, contents.written = turns, written | summary.written
 
     def loop(self, start: int, count: int) -> int:
         end = self.body(start)

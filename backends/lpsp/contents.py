@@ -37,15 +37,18 @@ class Contents:
     def address(self, operands: Sequence[Range]) -> Range:
         return operands[-1].cut(WORD_BITS, self.turns)
 
+    def forget(self, address: Range) -> None:
+        if address.constant is not None:
+            self.known.pop(address.constant, None)
+            return
+        for key in list(self.known):
+            if isinstance(key, int) and address.low <= key <= address.high:
+                del self.known[key]
+
     def _write(self, address: Range, word: Range) -> None:
         self.written.add(address)
-        if address.constant is None:
-            for key in list(self.known):
-                if isinstance(key, int) and address.low <= key <= address.high:
-                    del self.known[key]
-        elif word == anything():
-            self.known.pop(address.constant, None)
-        else:
+        self.forget(address)
+        if address.constant is not None and word != anything():
             self.known[address.constant] = word
 
 

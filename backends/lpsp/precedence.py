@@ -7,7 +7,8 @@ one open command, so the open commands that precede another are a set of entries
 
 import heapq
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from dfc.backends.lpsp.contents import Contents
@@ -56,6 +57,27 @@ class _Wait(NamedTuple):
     sender: _Issued
     taker: _Issued
     slot: Destination
+
+
+class Snapshot(NamedTuple):
+    """The buffers at one point of a program."""
+
+    waiting: dict[int, _Issued]
+    opened: dict[int, _Issued]
+    slots: dict[Destination, _Slot]
+    waits: list[_Wait]
+
+    def copy(self) -> "Snapshot":
+        twin = cache(lambda issued: issued and replace(issued))
+        return Snapshot(
+            {bit: twin(issued) for bit, issued in self.waiting.items()},
+            {bit: twin(issued) for bit, issued in self.opened.items()},
+            {
+                place: _Slot(list(map(twin, s.promised)), s.full, twin(s.sender), twin(s.taker))
+                for place, s in self.slots.items()
+            },
+            [_Wait(twin(wait.sender), twin(wait.taker), wait.slot) for wait in self.waits],
+        )
 
 
 class Precedence:
@@ -110,11 +132,7 @@ class Precedence:
         def key(issued: _Issued | None) -> Hashable:
             return issued and (issued.address, issued.bit)
 
-        self._slots = {
-            place: slot
-            for place, slot in self._slots.items()
-            if slot.promised or slot.full or (slot.taker and slot.taker.bit)
-        }
+        self._forget_idle_slots()
         return (
             tuple(map(key, self._waiting.values())),
             frozenset((key(issued), issued.past) for issued in self._open.values()),
@@ -130,6 +148,21 @@ class Precedence:
             ),
             frozenset((key(w.sender), key(w.taker), w.slot) for w in self._waits if w.taker.bit),
         )
+
+    def snapshot(self) -> Snapshot:
+        self._forget_idle_slots()
+        return Snapshot(self._waiting, self._open, self._slots, self._waits).copy()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._waiting, self._open, self._slots, self._waits = snapshot.copy()
+        self._open_bits = sum(self._open)
+
+    def _forget_idle_slots(self) -> None:
+        self._slots = {
+            place: slot
+            for place, slot in self._slots.items()
+            if slot.promised or slot.full or (slot.taker and slot.taker.bit)
+        }
 
     def _bit(self, unit: Unit, tag: int) -> int:
         return 1 << unit * self._machine.entries + tag

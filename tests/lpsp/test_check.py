@@ -2,12 +2,13 @@ import os
 import random
 import re
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from dfc.backends.lpsp import check as checker
 from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.isa import Unit
+from dfc.backends.lpsp.isa import Call, Loop, Unit
 from dfc.backends.lpsp.ranges import Range, result_of
 from dfc.backends.lpsp.simulate import Arbitration, Simulator
 from dfc.compiler.errors import SimulationError
@@ -235,3 +236,37 @@ def test_an_accepted_program_has_one_outcome_under_every_arbitration(monkeypatch
                 patch.setattr(checker, "_SHORT_LOOP", 100)
                 assert check(image) == ([], []), seed
     assert min(verdicts[True], verdicts[False]) > 100
+
+
+def outlined(image, rng):
+    """The same commands, with runs of them moved into subroutines at random."""
+    subroutines = []
+
+    def cut(code):
+        items = [Loop(i.count, cut(i.body)) if isinstance(i, Loop) else i for i in code]
+        start = rng.randrange(len(items))
+        end = rng.randint(start + 1, len(items))
+        subroutines.append(tuple(items[start:end]))
+        return (*items[:start], Call(len(subroutines) - 1), *items[end:])
+
+    return replace(image, block=cut(image.block), subroutines=tuple(subroutines))
+
+
+def test_moving_commands_into_subroutines_changes_no_verdict():
+    for seed in range(300 * SCALE):
+        image = random_image(seed)
+        faults, undecided = check(outlined(image, random.Random(seed)))
+        assert (bool(faults), undecided) == (bool(check(image)[0]), []), seed
+
+
+def test_a_subroutine_is_followed_once_for_all_its_calls():
+    levels = "".join(f"subroutine {n}\n" + f"call {n + 1}\n" * 20 + "end\n" for n in range(7))
+    image = image_of("call 0", f"{levels}subroutine 7\nPUSHIMM.0 #1\nend")
+    assert check(image) == ([], [])
+
+
+def test_a_subroutine_is_judged_anew_after_other_commands():
+    reader = "subroutine 0\nREADREG.0 #5\nREADREG.0 #6\nend"
+    write = "PUSHIMM.0 #1 -> WRITEREG.0.a\nWRITEREG.0 #"
+    assert check(image_of(f"call 0\ncall 0\n{write}7\ncall 0", reader)) == ([], [])
+    assert "may overtake" in check(image_of(f"call 0\ncall 0\n{write}5\ncall 0", reader))[0][0]

@@ -2,12 +2,14 @@
 
 prepare, halves, candidates   rewrites of the graph, straight or rolled
 straight, rolled, select      operations to commands, by way of `words` and `gather`
+wide                          the same for wide words, as loops over limbs in memory
 tasks, order, tags, schedule  commands to an order of issue, with tags
 link, bound                   the image, and the time that no order can beat
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.bound import lower_bound
 from dfc.backends.lpsp.codegen.candidates import Attempt, generations
@@ -16,6 +18,8 @@ from dfc.backends.lpsp.codegen.link import link
 from dfc.backends.lpsp.codegen.prepare import legalise, polynomial
 from dfc.backends.lpsp.codegen.program import Program, program_text, runs, too_long
 from dfc.backends.lpsp.codegen.schedule import Scheduler
+from dfc.backends.lpsp.codegen.wide import wide_attempts
+from dfc.backends.lpsp.codegen.wide.suitability import legalise_wide, wide_work
 from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
@@ -27,6 +31,16 @@ from dfc.compiler.printing import graph_text
 
 _RIVALS = {"quick": 1, "normal": 2, "high": 4}
 _RIVAL_REACH = 1.3  # a program that promises this much less than the best is not scheduled
+# Wide arithmetic is also spelled out in the graph if it comes to at most so many commands: as a
+# rival to loops over limbs, and where those do not fit.
+_RIVAL_WORK = 3_000
+_MOST_EXPANDED_WORK = 1_000_000
+
+
+class _Finished(NamedTuple):
+    image: Image
+    program: Program
+    legal: Graph
 
 
 def generate(
@@ -41,32 +55,47 @@ def generate(
     """Raises `CompileError` if the program does not fit the machine."""
     progress("selecting", 0)
     poly = polynomial(graph)
-    legal = legalise(graph, poly)
-    dump("legal", lambda: graph_text(legal))
-
     scheduler = Scheduler(machine, effort, seed, shuffle)
     failures = [too_long(machine)]
-    finished: list[tuple[Image, Program]] = []
-    for attempts in generations(legal, poly, machine):
-        programs = sorted(_selected(attempts, failures), key=lambda p: _promise(p, machine))
-        for rank, program in enumerate(programs):
-            behind = _promise(program, machine) > _RIVAL_REACH * _promise(programs[0], machine)
-            if finished and (behind or rank >= _RIVALS[effort]):
-                break
-            progress("scheduling", 0.4 + 0.5 * rank / len(programs))
-            try:
-                code = scheduler.schedule(program)
-                finished.append((link(program, code, graph.signature, machine), program))
-            except NoRoomError as failure:
-                failures.append(failure)
-        if finished:
-            break
-    else:
-        raise _refusal(graph, failures[-1])
+    finished: list[_Finished] = []
 
-    image, program = min(finished, key=lambda pair: measure(pair[0])[1].time_ps)
-    dump("selected", lambda: program_text(program))
-    return replace(image, lower_bound_ns=max(lower_bound(image)) / 1000)
+    def first_that_fit(legal: Graph, ways: Iterable[list[Attempt]]) -> list[_Finished]:
+        found: list[_Finished] = []
+        for attempts in ways:
+            programs = sorted(_selected(attempts, failures), key=lambda p: _promise(p, machine))
+            for rank, program in enumerate(programs):
+                behind = _promise(program, machine) > _RIVAL_REACH * _promise(programs[0], machine)
+                if found and (behind or rank >= _RIVALS[effort]):
+                    break
+                progress("scheduling", 0.4 + 0.5 * rank / len(programs))
+                try:
+                    image = link(program, scheduler.schedule(program), graph.signature, machine)
+                    found.append(_Finished(image, program, legal))
+                except NoRoomError as failure:
+                    failures.append(failure)
+            if found:
+                break
+        return found
+
+    legal = graph
+    if work := wide_work(graph):
+        legal = legalise_wide(graph, poly)
+        finished += first_that_fit(legal, wide_attempts(legal, poly, machine))
+    # For a long program, what limb loops lack is the lesser thing to ask for.
+    reason = failures[-1] if work > _RIVAL_WORK else None
+    if work <= (_RIVAL_WORK if finished else _MOST_EXPANDED_WORK):
+        legal = legalise(graph, poly)
+        finished += first_that_fit(legal, generations(legal, poly, machine))
+    if not finished:
+        dump("legal", lambda: graph_text(legal))
+        raise _refusal(graph, reason or failures[-1])
+
+    if len(finished) > 1:
+        finished.sort(key=lambda rival: measure(rival.image)[1].time_ps)
+    best = finished[0]
+    dump("legal", lambda: graph_text(best.legal))
+    dump("selected", lambda: program_text(best.program))
+    return replace(best.image, lower_bound_ns=max(lower_bound(best.image)) / 1000)
 
 
 def _selected(attempts: list[Attempt], failures: list[NoRoomError]) -> Iterator[Program]:

@@ -14,13 +14,13 @@ class Turns(NamedTuple):
 Items = tuple[int | Turns, ...]
 
 
-def fold(sequence: Sequence[int], nesting: int) -> Items:
+def fold(sequence: Sequence[int], nesting: int, longest: int = _LONGEST_PERIOD) -> Items:
     """Shortest repeats first, so inner loops form before those around them."""
     meanings: list[int | Turns] = [*range(max(sequence, default=0) + 1)]
     depths = [0] * len(meanings)
     names: dict[tuple[int, tuple[int, ...]], int] = {}
     items, period = list(sequence), 1
-    while period <= min(_LONGEST_PERIOD, len(items) // 2):
+    while period <= min(longest, len(items) // 2):
         folded, at = [], 0
         while at < len(items):
             times = 1

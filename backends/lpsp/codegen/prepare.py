@@ -1,7 +1,7 @@
 """Rewrites a graph in the ways that may suit the machine, before any command is chosen."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
@@ -39,8 +39,10 @@ def _has_inverter(op: Op) -> bool:
     return op.kind is Kind.GFINV and op.width in SIZES and op.width > SBOX_BITS
 
 
-def legalise(graph: Graph, poly: int | None) -> Graph:
-    """Expand the arithmetic that has no FU, and join single bits of state into words."""
+def legalise(
+    graph: Graph, poly: int | None, kept: Callable[[Op], bool] = lambda op: False
+) -> Graph:
+    """Expand the arithmetic that has no FU and is not `kept`, and join bits of state into words."""
     graph = pack_state_bits(graph, WORD_BITS)
 
     def native(op: Op) -> bool:
@@ -50,12 +52,15 @@ def legalise(graph: Graph, poly: int | None) -> Graph:
 
     # `expand` takes every operation of these kinds, so those to keep pass it as another kind.
     def hidden(op: Op) -> Op:
-        return op._replace(kind=Kind.PICK, attr=op.kind.value) if native(op) else op
+        if not (native(op) or kept(op)):
+            return op
+        field = op.attr if isinstance(op.attr, int) else 0
+        return op._replace(kind=Kind.PICK, attr=(op.kind.value, field))
 
     def shown(op: Op) -> Op:
-        if op.kind is not Kind.PICK or op.attr is None:
+        if op.kind is not Kind.PICK or not isinstance(op.attr, tuple):
             return op
-        return op._replace(kind=Kind(op.attr), attr=poly if Kind(op.attr) is Kind.GFINV else None)
+        return op._replace(kind=Kind(op.attr[0]), attr=op.attr[1] or None)
 
     graph = expand(replace(graph, ops=tuple(map(hidden, graph.ops))), WORD_BITS)
     return replace(graph, ops=tuple(map(shown, graph.ops)))

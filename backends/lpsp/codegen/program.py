@@ -56,6 +56,8 @@ class Program:
     block: Flow
     inputs: Sequence[Place]
     result: Sequence[Place]
+    # A segment with less than this share of the block's commands is not worth a search.
+    minor_share: float = 0
 
     @property
     def segments(self) -> list[Segment]:

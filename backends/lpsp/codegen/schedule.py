@@ -67,7 +67,9 @@ class Scheduler:
     def schedule(self, program: Program) -> dict[Segment, Sequence[Command]]:
         """Also gives the program's cells their addresses."""
         in_block = runs(program.block)
-        size = max(sum(segment.commands for segment in in_block), 1)
+        least = program.minor_share * sum(s.commands * number for s, number in in_block.items())
+        major = {s for s, number in in_block.items() if s.commands * number >= least}
+        size = max(sum(segment.commands for segment in in_block if segment in major), 1)
         trials = min(max(int(self._budget.commands / size), 1), self._budget.trials)
         room = _seat(program, 0)
         main = max(in_block, key=lambda segment: segment.commands * in_block[segment])
@@ -80,7 +82,7 @@ class Scheduler:
         code = {}
         for segment in program.segments:
             drain = segment not in last or places[segment] > 1
-            code[segment] = self._best(segment, trials if segment in in_block else 0, room, drain)
+            code[segment] = self._best(segment, trials if segment in major else 0, room, drain)
         return code
 
     def _best(self, segment: Segment, trials: int, room: Room, drain: bool) -> Sequence[Command]:

@@ -67,6 +67,18 @@ class Storage:
             raise self._full()
         return base
 
+    def stretch(self, words: int) -> int:
+        """The base of the highest free stretch of the block memory that is so long."""
+        free, run = self._free[Unit.READREG], 0
+        base = len(free)
+        while run < words:
+            if not base:
+                raise self._full()
+            base -= 1
+            run = run + 1 if free[base] else 0
+        free[base : base + words] = [False] * words
+        return base
+
     def preload(self, base: int, words: Iterable[int]) -> None:
         self.contents[Unit.READREG].update(enumerate(words, base))
 

@@ -1,0 +1,89 @@
+"""Shares the operations between the session and the block, and gives each value a slot of memory.
+
+A value takes the lowest free slot of its size. So the turns of a loop soon come to use the same
+slots again, and then the same code.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from dfc.backends.lpsp.codegen.straight import needed
+from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
+from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.packing import varying
+
+_FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
+
+
+class Plan(NamedTuple):
+    session: Sequence[Value]
+    block: Sequence[Value]
+    slots: Mapping[Value, int]  # where each starts, from 0; most constants have none
+    words: int  # of all slots
+    states: Mapping[int, Value]  # the STATE operation of each state that is read
+
+
+def is_table_read(op: Op) -> bool:
+    return op.kind is Kind.PICK and len(op.args) > _FEWEST_TABLE_WORDS
+
+
+def make_plan(graph: Graph, with_session: bool) -> Plan:
+    ops = graph.ops
+    values = [value for value in needed(graph) if ops[value].known is None]
+    in_session = _session_values(graph, values, with_session)
+    session = [value for value in values if value in in_session]
+    block = [value for value in values if value not in in_session]
+    states = {attr: v for v in block if isinstance(attr := ops[v].attr, int) and not ops[v].args}
+
+    # The host and the reads of a table need addresses, even for constants.
+    tables = (ops[value].args[1:] for value in values if is_table_read(ops[value]))
+    addressed = {*graph.outputs, *(entry for table in tables for entry in table)}
+    first = [*sorted(v for v in addressed if ops[v].known is not None), *states.values()]
+    lasting = {*first, *graph.outputs, *(v for s in graph.states for v in (s.initial, s.next))}
+    lasting.update(arg for value in block for arg in ops[value].args if arg in in_session)
+
+    def inputs_first(part: Sequence[Value]) -> list[Value]:
+        return sorted(part, key=lambda value: bool(ops[value].args))
+
+    order = list(dict.fromkeys((*first, *inputs_first(session), *inputs_first(block))))
+    slots, words = _allocate(graph, order, lasting)
+    session, block = ([value for value in part if ops[value].args] for part in (session, block))
+    return Plan(session, block, slots, words, states)
+
+
+def _session_values(graph: Graph, values: Sequence[Value], with_session: bool) -> set[Value]:
+    """Bits of a word are left for the block to take, since each would need a slot till then."""
+    varies, chosen = varying(graph), set()
+    wanted = {state.initial for state in graph.states}
+    for value in reversed(values):
+        op = graph.ops[value]
+        slight = op.kind in (Kind.SLICE, Kind.SHR) or op.width == 1
+        if not varies[value] and (value in wanted or not op.args or (with_session and not slight)):
+            chosen.add(value)
+            wanted.update(op.args)
+    return chosen
+
+
+def _allocate(
+    graph: Graph, order: Sequence[Value], lasting: set[Value]
+) -> tuple[dict[Value, int], int]:
+    """A result may take the slot of an argument that it is the last to use."""
+    ops = graph.ops
+    last_user = {
+        arg: value for value in order if ops[value].known is None for arg in ops[value].args
+    }
+    free: dict[int, list[int]] = defaultdict(list)
+    slots: dict[Value, int] = {}
+    words = 0
+    for value in order:
+        for arg in dict.fromkeys(ops[value].args if ops[value].known is None else ()):
+            if arg in slots and arg not in lasting and last_user[arg] == value:
+                heappush(free[limbs_of(ops[arg].width)], slots[arg])
+        size = limbs_of(ops[value].width)
+        if free[size]:
+            slots[value] = heappop(free[size])
+        else:
+            slots[value], words = words, words + size
+    return slots, words
