@@ -35,7 +35,7 @@ def designs():
     ):
         options = f"-D KEY_BITS={bits} --entry decrypt --max-nodes 21{effort}"
         yield Design(f"decrypt-{bits}", options, published)
-    yield Design("any-size", "--max-nodes 144", "35.6 on 21 nodes")
+    yield Design("any-size", "", "35.6 on 21 nodes")
     yield Design("energy", "--optimize energy", "630", "energy_nj")
     yield Design("instances", "--instances max", "16.88 from 6", "throughput_mbps")
     yield Design("instances-decrypt", "--entry decrypt --instances max", "5", "throughput_mbps")

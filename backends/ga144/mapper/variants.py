@@ -97,7 +97,10 @@ def _thrift(load: float) -> float:
 
 def _with_one_host(candidate: Candidate, room: int, modest: int) -> Iterator[Variant]:
     problem = candidate.problem
-    for copies in estimate.replications(problem):
+    choices = list(estimate.replications(problem))
+    spare = modest - candidate.nodes / _FAST
+    most_modest = max((n for n in map(estimate.extra_nodes, choices) if n <= spare), default=0)
+    for copies in choices:
         extra = estimate.extra_nodes(copies)
         nodes = candidate.nodes + extra
         load = nodes / room
@@ -108,14 +111,17 @@ def _with_one_host(candidate: Candidate, room: int, modest: int) -> Iterator[Var
         variant = Variant(candidate, copies, room, _thrift(load), promise)
         roomy_need = candidate.nodes / _FAST + extra
         if roomy_need <= modest < room:
-            yield replace(variant, most_nodes=modest, aloof=aloof_tables(problem) if extra else ())
+            # Queues at tables cost more than the estimate thinks, so spare nodes go to copies.
+            if extra == most_modest:
+                aloof = aloof_tables(problem) if extra else []
+                yield replace(variant, most_nodes=modest, aloof=aloof)
             # Without tables to copy, more nodes may still mean more work side by side.
             if roomy_need < modest / 2 or extra:
                 continue
         # Past half the chip, routes are long and the search spends its time on making room.
         crowding = max(1.0, 2 * roomy_need / room - 1) if modest < room else max(1.0, load / _SNUG)
         risk = exp(4 * max(0, load - _LIKELY) + SPRAWL_COST * (modest < room))
-        aloof = aloof_tables(problem, _BUSY_TABLE) if load > _FAST else ()
+        aloof = aloof_tables(problem, _BUSY_TABLE) if load > _FAST else []
         yield replace(variant, promise=promise * crowding * risk, aloof=aloof)
 
 
