@@ -1,6 +1,7 @@
 """`dfc sim`, `dfc disasm`, `--driver` and `--blocks`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +49,7 @@ def test_sim_traces_the_chosen_nodes(cli):
     Path("f.ga").write_text(PAIR)
     outcome = cli("sim", "f.ga", "--trace", "101")
     _, *lines, last = outcome.out.splitlines()
-    assert last.startswith("every node is waiting")
+    assert re.fullmatch(r"every node is waiting after [0-9]{2,3}\.[0-9] ns", last)
     assert sum("-> 101: 00015" in line for line in lines) == 4
     assert sum("-> io: 0002a" in line for line in lines) == 4
     assert {line.split()[1] for line in lines if "->" not in line} == {"101"}

@@ -10,6 +10,7 @@ from dfc.backends.ga144.board.source import assembled
 from dfc.backends.ga144.board.waves import Event, Happening, Waves
 from dfc.backends.ga144.chip import is_node
 from dfc.backends.ga144.disassembler import mnemonics
+from dfc.backends.ga144.image import Node
 from dfc.backends.ga144.isa import WORD_MASK
 from dfc.compiler.backend import Probe
 from dfc.compiler.errors import SimulationError, UsageError
@@ -23,10 +24,11 @@ _HEADING = (
 
 
 def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
-    """All nodes start at time 0. Those that the file leaves out are as a reset leaves them."""
+    """All nodes start at time 0. Those that the file leaves out wait at their ports."""
     baud, traced = wire.checked_baud(probe.baud), _nodes(probe.trace)
     nodes = dict(assembled(file, baud, may_include=True))
-    board = _simulator.Board(baud, nodes, probe.seed)
+    # Left to itself, 705 would look for a flash long after a short program has ended.
+    board = _simulator.Board(baud, {wire.FLASH_NODE: Node((), wire.WARM), **nodes}, probe.seed)
     waves = Waves(probe.waves, nodes.keys()) if probe.waves else None
     if traced or waves:
         board.watch(traced)

@@ -21,8 +21,6 @@ from dfc.backends.ga144.isa import Op, encode
 from dfc.compiler.errors import ImageError
 
 _RELAY = Node((), wire.WARM)
-# It is deaf for a while after a reset, and a stream that waits for it loses bits.
-_FLASH_NODE = 705
 _SPARE_COST, _FLASH_COST, _AVOIDED_COST = 100, 1000, 100_000
 _SEND_AND_RETURN = encode([Op.STORE_P, Op.UNEXT, Op.RETURN])
 
@@ -57,7 +55,7 @@ def _tree(wanted: Collection[int], avoid: Collection[int]) -> dict[int, list[int
 
     def cost(node: int) -> int:
         spare = 1 if node in wanted else _AVOIDED_COST if node in avoid else _SPARE_COST
-        return spare + _FLASH_COST * (node == _FLASH_NODE)
+        return spare + _FLASH_COST * (node == wire.FLASH_NODE)
 
     parents = {SERIAL_NODE: SERIAL_NODE}
     frontier = [(0, SERIAL_NODE)]
@@ -70,7 +68,7 @@ def _tree(wanted: Collection[int], avoid: Collection[int]) -> dict[int, list[int
 
     children: dict[int, list[int]] = {node: [] for node in chip.NODES}
     for node in sorted(wanted):
-        is_late = node == _FLASH_NODE
+        is_late = node == wire.FLASH_NODE
         while node != SERIAL_NODE:
             siblings = children[parents[node]]
             if node not in siblings:

@@ -9,6 +9,9 @@ DEFAULT_BAUD = 460_800
 MIN_BAUD, MAX_BAUD = 9600, 1_000_000
 WORD_BYTES = 3
 
+# It is deaf for a while after a reset, and a stream that waits for it loses bits.
+FLASH_NODE = 705
+
 WARM = 0xA9  # in every node: executes whatever a neighbour writes
 COLD = 0xAA  # sleeps until the line moves, then reads a frame
 READ_FRAME = 0xAE
