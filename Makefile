@@ -10,7 +10,7 @@ LAYOUT := build/layout
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: demo test native types lint format bench bench-examples bench-rounds fuzz install-check \
-	bench-designs bench-lpsp layout clean
+	bench-designs bench-lpsp bench-public-key layout clean
 
 demo: native
 	$(BIN)/dfc compile examples/aes.df --target ga144 -o out
@@ -62,6 +62,9 @@ bench-designs: native
 
 bench-lpsp: native
 	$(BIN)/python -m benchmarks.lpsp $(ARGS)
+
+bench-public-key: native
+	$(BIN)/python -m benchmarks.public_key $(ARGS)
 
 bench-rounds: native
 	$(BIN)/python -m benchmarks.rounds $(ARGS)

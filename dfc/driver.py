@@ -65,12 +65,20 @@ def carry_out(
     task: Task, request: Request, progress: Progress = _silent, dump: Dump = _silent
 ) -> Compiled:
     backend = request.backend
-    fresh = backend.compile(task.graph, request.settings, _share(progress, 0.03, 0.95), dump)
+    reached = [0.03]
+
+    def compiling(stage: str, done: float) -> None:
+        reached.append(0.03 + 0.92 * done)
+        progress(stage, reached[-1])
+
+    fresh = backend.compile(task.graph, request.settings, compiling, dump)
+    # Where code is built with no search, verifying it is most of the work.
+    verifying = _share(progress, max(reached), 1.0)
     # What is verified is what will be written, so the image first goes through its file form.
     image = backend.read(backend.write(fresh, task.origin.as_json()), "the new image")
     compiled = Compiled(request, image, task.origin)
     compiled.verification = simulated(
-        compiled, task.graph, task.cases, task.gathered, task.checks, _share(progress, 0.95, 1.0)
+        compiled, task.graph, task.cases, task.gathered, task.checks, verifying
     )
     compiled.layout = Layout(request.target, task.origin, request.given, backend.layout(fresh))
     return compiled

@@ -128,7 +128,8 @@ def compile_(
             check_replaceable(path)
         with report.progress_bar() as progress:
             compiled = build(source, request, progress=progress, dump=dumper)
-        files = [str(path) for path in compiled.save(output)]
+            progress("measuring and writing", 1)
+            files = [str(path) for path in compiled.save(output)]
         if save_layout:
             files.append(str(compiled.save_layout(save_layout)))
     if as_json:

@@ -7,7 +7,7 @@ operations on few wide values, just where the mapper, which gives each limb's wo
 own, runs out of room.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from dfc.backends.ga144.chip import IO_NODES, NODES, SERIAL_NODE, port_towards
 from dfc.backends.ga144.image import Host, Image, Node
@@ -17,7 +17,7 @@ from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
-from dfc.backends.ga144.wide.order import ARITHMETIC, Errand, Phases, cost, find_errand, phases_of
+from dfc.backends.ga144.wide.order import ARITHMETIC, cost, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
@@ -54,29 +54,19 @@ def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
     graph, wiring = bundle(graph)
     refusals = []
-    for phases, errand in _plans(graph, settings):
+    for plan in plans(graph, for_speed=settings.optimize in ("latency", "throughput")):
         try:
-            jobs, traffic = lower(graph, phases, errand)
+            jobs, traffic = lower(graph, plan)
             machines = [Machine(graph, job) for job in jobs]
             image = _image(graph, wiring, machines, traffic, settings)
             break
         except CompileError as refusal:
-            if errand is None:
+            if plan.errand is None:
                 refusals.append(refusal)
     else:
         raise refusals[0]
     dump("routine", lambda: "\n".join(machine.text() for machine in machines))
     return image
-
-
-def _plans(graph: Graph, settings: Settings) -> Iterator[tuple[Phases, Errand | None]]:
-    """The fastest first. A second row costs nodes, and work hoisted into the session registers."""
-    hoisted = phases_of(graph, hoist=True)
-    if settings.optimize in ("latency", "throughput") and (errand := find_errand(graph, hoisted)):
-        yield hoisted, errand
-    yield hoisted, None
-    if (plain := phases_of(graph, hoist=False)) != hoisted:
-        yield plain, None
 
 
 def _image(

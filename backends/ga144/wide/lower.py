@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from dfc.backends.ga144.wide.cells import LIMB_BITS, limbs_of
-from dfc.backends.ga144.wide.order import SOURCES, Errand, Phases, cone, dependants
+from dfc.backends.ga144.wide.cells import limbs_of
+from dfc.backends.ga144.wide.order import SOURCES, Plan, cone, dependants
+from dfc.backends.ga144.wide.pieces import PiecewiseSpelling
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step
 from dfc.compiler.graph import Graph, Kind, Value
 
@@ -29,7 +30,8 @@ class Traffic(NamedTuple):
     outputs: Sequence[Value]
 
 
-def lower(graph: Graph, phases: Phases, errand: Errand | None) -> tuple[list[Job], list[Traffic]]:
+def lower(graph: Graph, plan: Plan) -> tuple[list[Job], list[Traffic]]:
+    phases, errand, most_limbs = plan
     ops = graph.ops
     far = errand.values if errand else frozenset()
     needed = {arg for value in far for arg in ops[value].args if ops[arg].kind is not Kind.CONST}
@@ -37,8 +39,8 @@ def lower(graph: Graph, phases: Phases, errand: Errand | None) -> tuple[list[Job
     returned = [errand.result] if errand else []
     early, late = cone(graph, needed), dependants(graph, returned)
     own = [value for phase in phases for value in phase if value not in far]
-    first = _Lowering(graph, [*own, *returned])
-    second = _Lowering(graph, [*far, *needed]) if errand else None
+    first = _Lowering(graph, [*own, *returned], most_limbs)
+    second = _Lowering(graph, [*far, *needed], most_limbs) if errand else None
 
     traffic = []
     for values, is_block in zip(phases, (False, True), strict=True):
@@ -63,17 +65,19 @@ def lower(graph: Graph, phases: Phases, errand: Errand | None) -> tuple[list[Job
             second.compute([value for value in values if value in far])
             second.send(traffic[-1].returned, Do.PASS)
             second.end_phase()
-    return [Job(row.out.limbs, *row.phases) for row in (first, second) if row], traffic
+    rows = filter(None, (first, second))
+    return [_without_dead_steps(row.out.limbs, row.phases) for row in rows], traffic
 
 
 class _Lowering:
-    def __init__(self, graph: Graph, values: Iterable[Value]) -> None:
+    def __init__(self, graph: Graph, values: Iterable[Value], most_limbs: int) -> None:
         self.graph = graph
         ops = [graph.ops[value] for value in values]
         limbs = max([_FEWEST_LIMBS, *(limbs_of(op.width) for op in ops)])
         # With the routines for both kinds of product, a cell would have only six registers.
         has_room = not any(op.kind in (Kind.MUL, Kind.MONTMUL) for op in ops)
-        self.out = Spelling(limbs, graph.ops[0], has_field_routine=has_room)
+        spelling = Spelling if limbs <= most_limbs else PiecewiseSpelling
+        self.out = spelling(min(limbs, most_limbs), graph.ops[0], has_field_routine=has_room)
         self.phases: list[list[Step]] = []
         self._steps: dict[Value, Step] = {}
         self._states: list[Step] = []
@@ -93,11 +97,7 @@ class _Lowering:
     def send(self, values: Iterable[Value], do: Do) -> None:
         for value in values:
             op = self.out.origin = self.graph.ops[value]
-            step = self._step(value)
-            if do is Do.SEND and op.width % LIMB_BITS:
-                # The spare bits are zero already, but the checker has to see that.
-                step = self.out.masked(step, op.width)
-            self.out.add(do, op.width, step)
+            self.out.add(do, op.width, self._step(value))
 
     def compute(self, values: Sequence[Value]) -> None:
         ops, out = self.graph.ops, self.out
@@ -127,13 +127,29 @@ class _Lowering:
     def advance_states(self) -> None:
         # One state's next value may be another's present one.
         values = [self._step(state.next) for state in self.graph.states]
-        values = [self.out.add(Do.COPY, v.width, v) if v in self._states else v for v in values]
+        held = {piece for state in self._states for piece in _pieces(state)}
+        values = [
+            value if held.isdisjoint(_pieces(value)) else self.out.add(Do.COPY, value.width, value)
+            for value in values
+        ]
         for value, state in zip(values, self._states, strict=True):
             self.out.add(Do.ASSIGN, state.width, value, state)
 
     def end_phase(self) -> None:
         self.phases.append(self.out.steps)
         self.out.steps = []
+
+
+def _pieces(step: Step) -> Sequence[Step]:
+    return step.args if step.do is Do.JOINED else (step,)
+
+
+def _without_dead_steps(limbs: int, phases: Sequence[Sequence[Step]]) -> Job:
+    live: set[Step] = set()
+    for step in reversed([step for phase in phases for step in phase]):
+        if step in live or step.do in (Do.RECEIVE, Do.SEND, Do.PASS, Do.ASSIGN):
+            live.update((step, *step.args))
+    return Job(limbs, *([step for step in phase if step in live] for phase in phases))
 
 
 def _offset(graph: Graph, value: Value) -> int:

@@ -1,4 +1,4 @@
-"""Decides which operations run in the session, in what order, and on which of two rows."""
+"""Decides which operations run in the session, in what order, and on which rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -11,6 +11,8 @@ SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE)
 PRODUCTS = (Kind.MUL, Kind.MONTMUL, Kind.GFMUL, Kind.GFINV)
 ARITHMETIC = (*PRODUCTS, Kind.ADDMOD, Kind.SUBMOD)
 
+_SHORTEST_ROW = 4  # limbs
+_PIECE_COUNTS = (1, 2, 3, 4, 6, 8)
 _MOST_CANDIDATES = 32
 _LEAST_SHARE = 1 / 4  # of all the work, that a second row must take off the critical path
 
@@ -25,6 +27,32 @@ class Errand(NamedTuple):
 
     values: frozenset[Value]
     result: Value
+
+
+class Plan(NamedTuple):
+    phases: Phases
+    errand: Errand | None
+    most_limbs: int  # in a row; wider values are taken in pieces
+
+
+def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
+    """The fastest first. A second row and a long one cost nodes, and hoisting costs registers."""
+    hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
+    errand = find_errand(graph, hoisted) if for_speed else None
+    ops = [graph.ops[value] for phase in hoisted for value in phase]
+    whole = [op for op in ops if op.kind in ARITHMETIC and op.kind is not Kind.MUL]
+    shortest = max([_SHORTEST_ROW, *(limbs_of(op.width) for op in whole)])
+    widest = max(limbs_of(op.width) for op in ops)
+    lengths = list(dict.fromkeys(max(shortest, -(-widest // count)) for count in _PIECE_COUNTS))
+    if lengths[1:] and 2 * sum(map(cost, whole)) > sum(map(cost, ops)):
+        # Every step takes longer on a longer row, and most of these would gain nothing from it.
+        lengths[:2] = lengths[1], lengths[0]
+    if errand:
+        yield from (Plan(hoisted, errand, length) for length in lengths[:2])
+    for length in lengths:
+        yield Plan(hoisted, None, length)
+        if plain != hoisted:
+            yield Plan(plain, None, length)
 
 
 def cost(op: Op) -> int:

@@ -15,6 +15,7 @@ from dfc.compiler.graph import Kind, Op
 
 class Do(Enum):
     CONST = auto()  # attr: the value
+    JOINED = auto()  # args: the pieces of a value that is wider than the row; never run
     RECEIVE = auto()
     SEND = auto()  # to the host
     PASS = auto()  # to the other row

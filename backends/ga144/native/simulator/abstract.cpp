@@ -251,6 +251,17 @@ Bits Abstract::add_with_carry(const Bits& x, const Bits& y, Bits& carry) {
 }
 
 void Abstract::multiply_step(const Bits& s, Bits& t, Bits& a) {
+    // Long arithmetic is nearly all products of unknown limbs, of which only a range can be known.
+    constexpr uint32_t kLimb = 0xFFFF;
+    const bool of_limbs = (s.unknown & kLimb) == kLimb && (a.unknown & 1);
+    const bool positive = !((s.maybe_ones() | t.maybe_ones()) & kSignBit);
+    if (of_limbs && positive && !(s.undefined | t.undefined | a.undefined)) {
+        const uint32_t low = t.low >> 1, high = (t.high + s.high) >> 1;
+        t = {0, (1u << std::bit_width(high)) - 1, 0, 0, ++origins_, low, high};
+        a = fresh(a.value >> 1, a.unknown >> 1 | kSignBit, 0);
+        return;
+    }
+
     const auto extended = [&](const Bits& x) {
         const Bits wide =
             fresh(sign_extended(x.value), sign_extended(x.unknown), sign_extended(x.undefined));

@@ -1,0 +1,234 @@
+"""Wide words on systolic rows, at small widths. `benchmarks/public_key.py` has the full sizes."""
+
+import os
+from dataclasses import replace
+from functools import cache
+from random import Random
+
+import pytest
+
+import dfc
+from dfc import bundled, dsl
+from dfc.backends.ga144 import simulate
+from dfc.backends.ga144.check import check
+from dfc.backends.ga144.chip import NODES, neighbours
+from dfc.backends.ga144.settings import Settings
+from dfc.backends.ga144.wide import build_rows, map_on_rows
+from dfc.backends.ga144.wide.seat import seat
+from dfc.compiler.backend import Session
+from dfc.compiler.errors import CompileError
+from dfc.compiler.interpret import interpret
+from dfc.compiler.sampling import edge_word, random_session
+from dfc.references.rsa import Form, draw_key
+from tests.lpsp.wide_programs import wide_program
+
+LONG = bool(os.environ.get("DFC_LONG"))
+PLAIN = Settings()
+PRODUCT = "cipher f(a: u128, b: u128) -> u128 = a * b"
+
+
+def rows(graph, settings=PLAIN):
+    return build_rows(graph, settings, lambda *_: None)
+
+
+def chosen(graph, settings=PLAIN):
+    return map_on_rows(graph, settings, lambda *_: None, lambda *_: None)
+
+
+def graph_of(text):
+    return dsl.load_text(text, "test.df").graph()
+
+
+@cache
+def example(name, entry, **params):
+    return dsl.load(bundled.named(name), params).graph(entry)
+
+
+def agrees(graph, settings=PLAIN, prove=True):
+    image, rng = rows(graph, settings), Random(0)
+    words = (Random.getrandbits, edge_word, edge_word)
+    sessions = [random_session(graph.signature, 3, rng, word) for word in words]
+    results = simulate.run(image, sessions).results
+    assert [list(each) for each in results] == [interpret(graph, each) for each in sessions]
+    assert not prove or check(image, settings).proved
+    return image
+
+
+def cold_ps(image, session):
+    return simulate.run(image, [session]).session_times[0].duration_ps
+
+
+@pytest.mark.parametrize("width", [512, 515, 2048])
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a + b - 1",
+        "(a < b ? ~a : a | b) ^ ((a == b) as W)",
+        "(a - b <<< 77) ^ (a >> 31) ^ (b << 16)",
+        "a * (b[0..40] as W)",
+        "montmul(a, b >> 1, a | 1 | 1 << N - 1)",
+        "addmod(a >> 1, submod(1, b >> 1, ~(0 as W)), ~(0 as W))",
+    ],
+)
+def test_operators(expression, width):
+    text = f"cipher f(a: W, b: W) -> W = {expression}"
+    graph = graph_of(text.replace("W", f"u{width}").replace("N", str(width)))
+    agrees(graph, prove=width < 2048)
+
+
+@pytest.mark.parametrize("kind", ["<<", ">>", "<<<", ">>>"])
+def test_shifts_by_data(kind):
+    agrees(graph_of(f"cipher f(a: u130, n: u9) -> u130 = a * 3 {kind} n"))
+
+
+@pytest.mark.parametrize("order", ["", "_le"])
+@pytest.mark.parametrize(("width", "count"), [(8, 32), (8, 33), (32, 8), (20, 7)])
+def test_arrays_of_narrow_words_come_in_and_go_out(order, width, count):
+    words = f"u{width}[{count}]"
+    text = f"""
+        cipher f(once k: {words}, x: u8[40]) -> {words} {{
+            let clamped = [k[0] & 248] ++ k[1..{count}]
+            let product = join{order}(clamped) * (join_le(x[1..17]) as u{width * count})
+            return split{order}(product ^ (x[39] as u{width * count}), {width})
+        }}
+    """
+    agrees(graph_of(text))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a + b - 1",
+        "(a < b ? ~a : a | b) ^ ((a == b) as u1000) ^ ((a[0..9] as u1000 < b) as u1000)",
+        "(a - b <<< 77) ^ (a >> 500) ^ (b << 16)",
+        "a * (b[0..40] as u1000) + (a[0..300] as u1000)",
+        "[a, b, 1 << 700, c][a[998..1000]]",
+    ],
+)
+def test_a_row_is_shortened_to_meet_the_budget(expression):
+    text = f"""
+        cipher f(once k: u1000, a: u1000) -> u1000 {{
+            state (b, c) = (k, 5 as u1000)
+            (b, c) = (c, b)
+            b ^= {expression}
+            return b
+        }}
+    """
+    assert len(agrees(graph_of(text), Settings(max_nodes=55)).nodes) < 55
+
+
+def test_both_kinds_of_product_in_one_program():
+    agrees(graph_of("cipher f(a: u33, b: u33) -> u33 = gfmul(a * b, b, 1 << 33 | 0x401)"))
+
+
+def test_narrow_words_tables_and_state():
+    text = """
+        const T: u8[4] = [7, 200, 0, 31]
+        cipher f(once k: u128, x: u128, n: u8) -> u128[2] {
+            state (a, b, count) = (k, k * k, 250 as u8)
+            (a, b) = (b, a)
+            count += n * 3 - T[n[2..4]]
+            return [[a, b, x, 5][count[0..2]], join([count, n]) as u128]
+        }
+    """
+    agrees(graph_of(text))
+
+
+@pytest.mark.parametrize("seed", range(300) if LONG else (1, 2, 3, 4, 5, 7, 8, 9, 12, 13))
+def test_random_programs(seed):
+    try:
+        agrees(graph_of(wide_program(seed)), prove=seed % 4 == 0)
+    except CompileError as refusal:
+        if not LONG:
+            raise
+        pytest.skip(refusal.message)
+
+
+@pytest.mark.parametrize("window", [1, 3, 4])
+def test_modexp_at_the_edges(window):
+    bits, rng = 128, Random(window)
+    ones = (1 << bits) - 1
+    sessions = [
+        Session({"modulus": m, "exponent": e}, tuple({"block": x} for x in (0, 1, m - 1, ones - 2)))
+        for m, e in ((ones, ones), (3, 0), (rng.getrandbits(70) | 1, rng.getrandbits(bits)))
+    ]
+    image = rows(example("rsa", "modexp", BITS=bits, WINDOW=window))
+    for session, results in zip(sessions, simulate.run(image, sessions).results, strict=True):
+        m, e = session.once.values()
+        assert list(results) == [pow(block["block"], e, m) for block in session.blocks]
+
+
+def test_independent_halves_run_on_two_rows():
+    graph, key = example("rsa", "crt", BITS=256), draw_key(256, Random(1))
+    once = dict(zip(("p", "q", "dp", "dq", "qinv"), key.parts(Form.FACTORS), strict=True))
+    session = Session(once, ({"block": 12345},))
+    two, one = rows(graph), rows(graph, Settings(optimize="nodes"))
+    for image in (two, one):
+        assert simulate.run(image, [session]).results == ((pow(12345, key.d, key.p * key.q),),)
+    assert check(two).proved
+    assert cold_ps(two, session) < 0.6 * cold_ps(one, session)
+    assert len(rows(graph, Settings(max_nodes=len(two.nodes))).nodes) == len(one.nodes)
+
+
+def test_code_does_not_grow_with_trip_counts():
+    def words(turns):
+        loop = f"for i in 0..{turns} {{ y = x[i] ? y * y : y + x }}"
+        text = f"cipher f(x: u256) -> u256 {{\nvar y = x\n{loop}\nreturn y }}"
+        return sum(len(node.ram) for node in rows(graph_of(text)).nodes.values())
+
+    assert words(250) < 1.05 * words(25)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry", "defines"),
+    [
+        ("rsa.df", "encrypt", {"BITS": 128}),
+        ("ecc163.df", "b163_point", {"SCALAR_BITS": 8}),
+    ],
+)
+def test_examples_compile_verify_and_save(name, entry, defines, tmp_path):
+    compiled = dfc.compile(name, entry=entry, defines=defines)
+    assert compiled.verification.tests == 1
+    assert not any("prove" in note for note in compiled.verification.notes)
+    assert {work.file for node in compiled.image.nodes.values() for work in node.lines} == {name}
+    assert {".json", ".html"} <= {path.suffix for path in compiled.save(tmp_path)}
+
+
+@pytest.mark.parametrize(
+    "options", [{"io": (217,), "avoid": (216, 316, 115)}, {"avoid": (708,)}, {"instances": 3}]
+)
+def test_placement_options(options):
+    settings = replace(PLAIN, **options)
+    assert len(agrees(graph_of(PRODUCT), settings).instances) == settings.instances
+
+
+@pytest.mark.parametrize("lengths", [[140], [76, 44], [60, 70]])
+def test_chains_are_paths_that_do_not_meet(lengths):
+    host, switch, chains = seat(lengths, [708], {303})
+    used = [node for chain in chains for node in chain]
+    assert [len(chain) for chain in chains] == lengths
+    assert len(set(used)) == len(used)
+    assert set(used) <= set(NODES) - {host, switch, 303}
+    for chain in chains:
+        assert all(
+            b in neighbours(a) for a, b in zip([switch or host, *chain], chain, strict=False)
+        )
+
+
+@pytest.mark.parametrize(
+    ("params", "settings", "reason"),
+    [
+        ({}, Settings(max_nodes=40), r"needs \d+ nodes, and may have 40"),
+        ({"WINDOW": 5}, PLAIN, "registers of a row"),
+        ({}, Settings(avoid=(707, 709, 608)), "no free path"),
+    ],
+)
+def test_refusals_give_the_reason(params, settings, reason):
+    with pytest.raises(CompileError, match=reason):
+        chosen(example("rsa", "modexp", **params), settings)
+
+
+def test_the_mapper_gets_what_is_narrow_or_small_and_does_not_fit():
+    assert chosen(graph_of(PRODUCT))
+    assert chosen(graph_of(PRODUCT.replace("128", "64"))) is None
+    assert chosen(graph_of(PRODUCT), Settings(max_nodes=6)) is None
