@@ -164,6 +164,7 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         source.fixed,
         _decrypts(signature, reference),
         chained=bool(source.graph.states) or isinstance(reference, HashReference),
+        reference=reference,
     )
     records, skipped = read_vectors(checks.vectors, subject)
 
@@ -273,7 +274,8 @@ def _gather_without_source(
     elif origin.reference:
         # Only ever a built-in one: an image must not be able to name code to run.
         reference = built_in(origin.reference, signature)
-    subject = Subject(signature, origin.params, {}, _decrypts(signature, reference), chained=True)
+    decrypts = _decrypts(signature, reference)
+    subject = Subject(signature, origin.params, {}, decrypts, chained=True, reference=reference)
     records, skipped = read_vectors(checks.vectors, subject)
     drawn = []
     if reference:

@@ -5,7 +5,7 @@ program whose values have the same hex form. `once` inputs count first.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from dfc.compiler.backend import Session
@@ -38,6 +38,11 @@ class Reference(ABC):
     def admit(self, session: Session) -> Session:
         """A session like this one, with a block that the reference can vouch for."""
         return session
+
+    def field_names(self, record: Mapping[str, str]) -> Mapping[str, str] | None:
+        """For a record in this cipher's own notation, the field for each input and for RESULT.
+        It is empty if the record is for another form of the cipher."""
+        return None
 
     def first_wrong_layer(self, session: Session, calls: Sequence[Call]) -> str | None:
         """Where a session's calls of layers leave the reference, if it can tell."""

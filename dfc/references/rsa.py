@@ -1,6 +1,6 @@
 """RSA without padding: Python's `pow` gives the answers, and pycryptodome the primes for keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from math import lcm
 from random import Random
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Signature
-from dfc.compiler.values import signature_text
+from dfc.compiler.values import hex_digits, signature_text
 from dfc.references.base import Reference
 
 PUBLIC_EXPONENT = 65537
@@ -80,6 +80,21 @@ class RsaReference(Reference):
             {name: parts[name] for name in session.once},
             tuple({name: row[name] for name in session.blocks[0]} for row in rows),
         )
+
+    def field_names(self, record: Mapping[str, str]) -> Mapping[str, str] | None:
+        if not record.keys() >= {"N", "M", "C"}:
+            return None
+        fields = {
+            Form.PUBLIC: "N M C",
+            Form.EXPONENT: "N D C M" if "D" in record else "N E M C",
+            Form.FACTORS: "P Q DP DQ QINV C M",
+        }[self.form].split()
+        exponent = (hex_digits(record.get("E", "")) or "").lstrip("0")
+        is_other_exponent = self.form is Form.PUBLIC and exponent != f"{PUBLIC_EXPONENT:x}"
+        if is_other_exponent or not record.keys() >= set(fields):
+            return {}
+        names = [*(port.name.upper() for port in self.ports), "RESULT"]
+        return dict(zip(names, fields, strict=True))
 
     def answers(self, session: Session) -> Sequence[int | None]:
         return [_answer([int.from_bytes(part) for part in row]) for row in self.rows(session)]

@@ -16,6 +16,7 @@ from dfc.compiler.errors import DfcError
 from dfc.compiler.graph import Port, Signature
 from dfc.compiler.values import fits, hex_digits, signature_text, size_of
 from dfc.compiler.verify import Case
+from dfc.references.base import Reference
 from dfc.references.hashes import hash_of_shape
 from dfc.vectors.records import Field, Record, read_records
 
@@ -48,6 +49,7 @@ class Subject:
     fixed: Mapping[str, int]
     decrypts: bool
     chained: bool  # whether it may be a compression function, whose messages need padding
+    reference: Reference | None = None
 
 
 def read_vectors(paths: Sequence[Path], subject: Subject) -> tuple[list[Case], dict[str, int]]:
@@ -75,6 +77,11 @@ def _case(record: Record, subject: Subject) -> Case:
     if record.must_fail:
         raise _NotForThisProgramError("marked FAIL")
     fields = _value_fields(record, subject)
+    texts = {name: field.text for name, field in fields.items()}
+    if subject.reference and (names := subject.reference.field_names(texts)) is not None:
+        if not names:
+            raise _NotForThisProgramError("a key of another form")
+        fields = {name: fields[own] for name, own in names.items()}
     result_names = _result_names(fields, subject)
     expected = b"".join(_bytes(name, fields.pop(name)) for name in result_names)
     bound = _bind(fields, signature)

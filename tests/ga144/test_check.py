@@ -291,7 +291,7 @@ def test_the_prover_claims_no_bit_that_the_simulator_contradicts():
     claims = 0
     for _ in range(400):
         start = f"@p dup . + | 0 | @b @b over . | a! | {random_code(rng)}"
-        state = {"sends": 2, "width": rng.choice([1, 3, 9, 18])}
+        state = {"sends": 2, "width": rng.choice([1, 3, 9, 16, 18])}
         if "+*" not in start:
             state["p"] = rng.choice([0, 0x200])
         if "@+" in start:

@@ -10,7 +10,7 @@ import dfc
 from dfc.compiler.verify import Case
 from dfc.drawing import EDGES, RANDOM, Drawer, affordable
 from dfc.references import built_in
-from dfc.references.rsa import PUBLIC_EXPONENT, draw_key
+from dfc.references.rsa import PUBLIC_EXPONENT, Form, draw_key
 
 KEY = draw_key(256, Random(0))
 N = KEY.p * KEY.q
@@ -63,6 +63,19 @@ def test_a_key_that_will_not_do_is_refused(run, words, reason):
     outcome = run(*words, f"block={PLAIN}")
     assert outcome.status == 2
     assert reason in outcome.err
+
+
+@pytest.mark.parametrize(("entry", "used"), [("modexp", 2), ("crt", 1), ("encrypt", 1)])
+def test_vectors_in_the_notation_of_pkcs1(tmp_path, entry, used):
+    parts = zip(("P", "Q", "DP", "DQ", "QINV"), KEY.parts(Form.FACTORS), strict=True)
+    private = "".join(f"{name} = {value:x}\n" for name, value in (*parts, ("D", KEY.d)))
+    path = tmp_path / "rsa.rsp"
+    path.write_text(
+        f"N = {N:x}\nE = 010001\n{private}M = {PLAIN}\nC = {SEALED}\n\n"
+        f"N = {N:x}\nE = 03\nM = {PLAIN}\nC = {12345**3:064x}\n"
+    )
+    source = dfc.Source("rsa.df", entry=entry, defines={"BITS": 256})
+    assert source.verify(vectors=path, trials=0).vectors == used
 
 
 def test_an_even_modulus_is_refused(cli):

@@ -34,7 +34,7 @@ _STORE = pack(f"{_DISPATCH} #{FETCH} !b @b ! ;")
 
 # `quotients` serves the cells' Montgomery loop, given the lowest limbs of a, m and b. It finds
 # -1/m by Newton's iteration, from four bits. Each q makes the lowest limb of the sum zero, and is
-# worked out while the first cell multiplies by the digit of b.
+# worked out while the first cell multiplies by the digit of b. Calls would make the row wait.
 _HEAD = f"""
     {_DISPATCH} @b #0xffff and ! ;
     take: @ >r | @b unext ;
@@ -44,8 +44,8 @@ _HEAD = f"""
     quotients: @ >r >r over #factor a! !  dup dup 2* + #12 xor
         #1 >r newton: over over call times #2 + call times next newton
         #inverse a! ! drop r> dup >r call times r>
-    digit: @b >r >r @b + @b r> !b + #inverse= call times !b
-        r> dup #factor= call times over next digit
+    digit: @b >r >r #inverse= a! @b + @b r> !b + dup dup xor {MULTIPLY} {LOW_LIMB} !b
+        r> dup #factor= a! dup dup xor {MULTIPLY} drop drop a 2/ 2/ over next digit
         #upstream a! ;
 """
 
