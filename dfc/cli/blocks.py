@@ -92,3 +92,4 @@ def print_results(results: Iterable[bytes], is_raw: bool, as_json: bool) -> None
             sys.stdout.buffer.write(result)
         else:
             print(result.hex())
+        sys.stdout.flush()
