@@ -170,6 +170,13 @@ def test_independent_halves_run_on_two_rows():
     assert len(rows(graph, Settings(max_nodes=len(two.nodes))).nodes) == len(one.nodes)
 
 
+def test_a_fixed_key_needs_no_session():
+    key = draw_key(128, Random(2))
+    fixed = {"modulus": key.p * key.q, "exponent": key.d}
+    graph = dfc.Source("rsa.df", defines={"BITS": 128}, fix=fixed).graph_to_compile
+    assert len(agrees(graph).instances[0][0].session) == 1
+
+
 def test_code_does_not_grow_with_trip_counts():
     def words(turns):
         loop = f"for i in 0..{turns} {{ y = x[i] ? y * y : y + x }}"

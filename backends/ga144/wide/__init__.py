@@ -17,7 +17,7 @@ from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
-from dfc.backends.ga144.wide.order import ARITHMETIC, cost, plans
+from dfc.backends.ga144.wide.order import ARITHMETIC, cost, fold_known, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
@@ -52,7 +52,7 @@ def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump
 
 
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
-    graph, wiring = bundle(graph)
+    graph, wiring = bundle(fold_known(graph))
     refusals = []
     for plan in plans(graph, for_speed=settings.optimize in ("latency", "throughput")):
         try:

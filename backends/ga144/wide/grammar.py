@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby, pairwise
 
 from dfc.backends.ga144.wide.microcode import Phrase, Token
@@ -40,17 +41,18 @@ def fold(streams: Iterable[Sequence[Phrase]]) -> list[Rule]:
     rules = [*roots, *loops.rules.values()]
     pairs = _pair_up(rules)
     uses = Counter(symbol for rule in (*rules, *pairs) for symbol in rule.body)
-    inlined: set[Symbol] = set()
-    for rule in (*pairs, *rules):
-        rule.body = [
-            each
-            for symbol in rule.body
-            for each in (
-                symbol.body if isinstance(symbol, Rule) and symbol in inlined else [symbol]
-            )
-        ]
-        if rule.turns == 1 and (uses[rule] - 1) * (len(rule.body) - 1) <= _RULE_OVERHEAD:
-            inlined.add(rule)
+
+    @cache
+    def shortest(symbol: Symbol) -> list[Symbol]:
+        """The symbol, or the body of a rule that saves less than it costs."""
+        if not isinstance(symbol, Rule):
+            return [symbol]
+        symbol.body = [each for part in symbol.body for each in shortest(part)]
+        saved = (uses[symbol] - 1) * (len(symbol.body) - 1)
+        return symbol.body if symbol.turns == 1 and saved <= _RULE_OVERHEAD else [symbol]
+
+    for root in roots:
+        shortest(root)
     return roots
 
 
@@ -58,7 +60,7 @@ class _Loops:
     def __init__(self) -> None:
         self.rules: dict[tuple[tuple[Symbol, ...], int], Rule] = {}
         self._numbers: dict[Phrase, int] = {}
-        self._spelled: list[list[Symbol]] = []
+        self._spelled: list[Rule] = []
         self._tokens = 0
 
     def number(self, phrase: Phrase) -> int:
@@ -69,8 +71,14 @@ class _Loops:
                 count = len(list(run))
                 is_long = count >= _SHORTEST_RUN
                 symbols += [self._loop([token], count)] if is_long else [token] * count
-            self._spelled.append(symbols)
+            self._spelled.append(self._loop(symbols, 1))
+            self._count(len(symbols))
         return self._numbers[phrase]
+
+    def _count(self, tokens: int) -> None:
+        self._tokens += tokens
+        if self._tokens > MOST_TOKENS:
+            raise TooLongError
 
     def _loop(self, body: list[Symbol], turns: int) -> Rule:
         return self.rules.setdefault((tuple(body), turns), Rule(body, turns))
@@ -86,10 +94,8 @@ class _Loops:
             if turns > 1:
                 symbols.append(self._loop(self.body(phrases[at : at + period]), turns))
             else:
-                symbols += self._spelled[phrases[at]]
-                self._tokens += len(self._spelled[phrases[at]])
-                if self._tokens > MOST_TOKENS:
-                    raise TooLongError
+                symbols.append(self._spelled[phrases[at]])
+                self._count(1)
             at += period * turns
         return symbols
 
@@ -113,7 +119,7 @@ def _longest_run(phrases: list[int], start: int, places: Sequence[int]) -> tuple
 
 
 def _pair_up(rules: Sequence[Rule]) -> list[Rule]:
-    """Shorten the bodies in place. The new rules come in order of dependency."""
+    """Shorten the bodies in place, and give the new rules."""
     pairs: list[Rule] = []
     while True:
         counts = Counter(pair for rule in rules for pair in pairwise(rule.body))

@@ -1,6 +1,7 @@
 """Decides which operations run in the session, in what order, and on which rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
@@ -13,6 +14,7 @@ ARITHMETIC = (*PRODUCTS, Kind.ADDMOD, Kind.SUBMOD)
 
 _SHORTEST_ROW = 4  # limbs
 _PIECE_COUNTS = (1, 2, 3, 4, 6, 8)
+_MOST_FOLDED = 16
 _MOST_CANDIDATES = 32
 _LEAST_SHARE = 1 / 4  # of all the work, that a second row must take off the critical path
 
@@ -78,6 +80,16 @@ def dependants(graph: Graph, roots: Iterable[Value]) -> set[Value]:
         if not found.isdisjoint(op.args):
             found.add(value)
     return found
+
+
+def fold_known(graph: Graph) -> Graph:
+    """Work on known values becomes constants, unless it gives many, as a loop's recurrence does."""
+    ops = graph.ops
+    used = {arg for op in ops if op.known is None for arg in op.args} | {*graph.outputs}
+    if sum(ops[v].known is not None and ops[v].kind is not Kind.CONST for v in used) > _MOST_FOLDED:
+        return graph
+    folded = (op if op.known is None else op._replace(kind=Kind.CONST, args=()) for op in ops)
+    return replace(graph, ops=tuple(folded))
 
 
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:
