@@ -237,5 +237,7 @@ def test_refusals_give_the_reason(params, settings, reason):
 
 def test_the_mapper_gets_what_is_narrow_or_small_and_does_not_fit():
     assert chosen(graph_of(PRODUCT))
+    rounds = "var x = a as u32\nfor _ in 0..99 { x += x <<< 7 }\nreturn a * (x as u128)"
+    assert chosen(graph_of(f"cipher f(a: u128) -> u128 {{\n{rounds} }}")) is None
     assert chosen(graph_of(PRODUCT.replace("128", "64"))) is None
     assert chosen(graph_of(PRODUCT), Settings(max_nodes=6)) is None

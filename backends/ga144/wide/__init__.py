@@ -30,12 +30,19 @@ _MAPPER_WORK = 20_000  # the most `cost` with which the mapper is worth a try
 
 
 def suits_rows(graph: Graph) -> bool:
-    return any(
+    """Narrow work is far slower on a row, so most of the work must be wide."""
+    ops = [op for op, live in zip(graph.ops, live_values(graph), strict=True) if live]
+    has_wide_arithmetic = any(
         (op.kind in ARITHMETIC and op.width >= _WIDE_PRODUCT)
         or (op.kind in (Kind.ADD, Kind.SUB, Kind.LT) and graph.ops[op.args[0]].width >= _WIDE_SUM)
-        for op, live in zip(graph.ops, live_values(graph), strict=True)
-        if live
+        for op in ops
     )
+    balance = sum(cost(op) * op.width * (1 if op.width >= _WIDE_PRODUCT else -1) for op in ops)
+    return has_wide_arithmetic and (balance > 0 or not _suits_mapper(graph))
+
+
+def _suits_mapper(graph: Graph) -> bool:
+    return sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
 
 
 def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image | None:
@@ -46,7 +53,7 @@ def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump
     try:
         return build_rows(graph, settings, dump)
     except CompileError:
-        if sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK:
+        if _suits_mapper(graph):
             return None
         raise
 
