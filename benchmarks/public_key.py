@@ -34,7 +34,7 @@ JOBS = {
         Job("RSA-1024 modexp", "rsa.df", "modexp"),
         Job("RSA-512 crt", "rsa.df", "crt", ("-D", "BITS=512")),
         Job("RSA-256 crt", "rsa.df", "crt", ("-D", "BITS=256")),
-        Job("RSA-2048 encrypt", "rsa.df", "encrypt", ("-D", "BITS=2048")),
+        Job("RSA-2048 encrypt", "rsa.df", "encrypt", ("-D", "BITS=2048"), slow=True),
         Job("K-163", "ecc163.df", "k163", (), "413.56 ms for two", 50),
         Job("B-163", "ecc163.df", "b163", (), "413.56 ms for two", 50),
     ],
