@@ -7,7 +7,7 @@ operations on few wide values, just where the mapper, which gives each limb's wo
 own, runs out of room.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from dfc.backends.ga144.chip import IO_NODES, NODES, SERIAL_NODE, port_towards
 from dfc.backends.ga144.image import Host, Image, Node
@@ -17,7 +17,7 @@ from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
-from dfc.backends.ga144.wide.order import ARITHMETIC, Errand, Phases, cost, find_errand, phases_of
+from dfc.backends.ga144.wide.order import ARITHMETIC, cost, fold_known, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
@@ -30,12 +30,19 @@ _MAPPER_WORK = 20_000  # the most `cost` with which the mapper is worth a try
 
 
 def suits_rows(graph: Graph) -> bool:
-    return any(
+    """Narrow work is far slower on a row, so most of the work must be wide."""
+    ops = [op for op, live in zip(graph.ops, live_values(graph), strict=True) if live]
+    has_wide_arithmetic = any(
         (op.kind in ARITHMETIC and op.width >= _WIDE_PRODUCT)
         or (op.kind in (Kind.ADD, Kind.SUB, Kind.LT) and graph.ops[op.args[0]].width >= _WIDE_SUM)
-        for op, live in zip(graph.ops, live_values(graph), strict=True)
-        if live
+        for op in ops
     )
+    balance = sum(cost(op) * op.width * (1 if op.width >= _WIDE_PRODUCT else -1) for op in ops)
+    return has_wide_arithmetic and (balance > 0 or not _suits_mapper(graph))
+
+
+def _suits_mapper(graph: Graph) -> bool:
+    return sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
 
 
 def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image | None:
@@ -46,37 +53,27 @@ def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump
     try:
         return build_rows(graph, settings, dump)
     except CompileError:
-        if sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK:
+        if _suits_mapper(graph):
             return None
         raise
 
 
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
-    graph, wiring = bundle(graph)
+    graph, wiring = bundle(fold_known(graph))
     refusals = []
-    for phases, errand in _plans(graph, settings):
+    for plan in plans(graph, for_speed=settings.optimize in ("latency", "throughput")):
         try:
-            jobs, traffic = lower(graph, phases, errand)
+            jobs, traffic = lower(graph, plan)
             machines = [Machine(graph, job) for job in jobs]
             image = _image(graph, wiring, machines, traffic, settings)
             break
         except CompileError as refusal:
-            if errand is None:
+            if plan.errand is None:
                 refusals.append(refusal)
     else:
         raise refusals[0]
     dump("routine", lambda: "\n".join(machine.text() for machine in machines))
     return image
-
-
-def _plans(graph: Graph, settings: Settings) -> Iterator[tuple[Phases, Errand | None]]:
-    """The fastest first. A second row costs nodes, and work hoisted into the session registers."""
-    hoisted = phases_of(graph, hoist=True)
-    if settings.optimize in ("latency", "throughput") and (errand := find_errand(graph, hoisted)):
-        yield hoisted, errand
-    yield hoisted, None
-    if (plain := phases_of(graph, hoist=False)) != hoisted:
-        yield plain, None
 
 
 def _image(

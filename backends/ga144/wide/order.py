@@ -1,6 +1,7 @@
-"""Decides which operations run in the session, in what order, and on which of two rows."""
+"""Decides which operations run in the session, in what order, and on which rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
@@ -11,6 +12,9 @@ SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE)
 PRODUCTS = (Kind.MUL, Kind.MONTMUL, Kind.GFMUL, Kind.GFINV)
 ARITHMETIC = (*PRODUCTS, Kind.ADDMOD, Kind.SUBMOD)
 
+_SHORTEST_ROW = 4  # limbs
+_PIECE_COUNTS = (1, 2, 3, 4, 6, 8)
+_MOST_FOLDED = 16
 _MOST_CANDIDATES = 32
 _LEAST_SHARE = 1 / 4  # of all the work, that a second row must take off the critical path
 
@@ -25,6 +29,32 @@ class Errand(NamedTuple):
 
     values: frozenset[Value]
     result: Value
+
+
+class Plan(NamedTuple):
+    phases: Phases
+    errand: Errand | None
+    most_limbs: int  # in a row; wider values are taken in pieces
+
+
+def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
+    """The fastest first. A second row and a long one cost nodes, and hoisting costs registers."""
+    hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
+    errand = find_errand(graph, hoisted) if for_speed else None
+    ops = [graph.ops[value] for phase in hoisted for value in phase]
+    whole = [op for op in ops if op.kind in ARITHMETIC and op.kind is not Kind.MUL]
+    shortest = max([_SHORTEST_ROW, *(limbs_of(op.width) for op in whole)])
+    widest = max(limbs_of(op.width) for op in ops)
+    lengths = list(dict.fromkeys(max(shortest, -(-widest // count)) for count in _PIECE_COUNTS))
+    if lengths[1:] and 2 * sum(map(cost, whole)) > sum(map(cost, ops)):
+        # Every step takes longer on a longer row, and most of these would gain nothing from it.
+        lengths[:2] = lengths[1], lengths[0]
+    if errand:
+        yield from (Plan(hoisted, errand, length) for length in lengths[:2])
+    for length in lengths:
+        yield Plan(hoisted, None, length)
+        if plain != hoisted:
+            yield Plan(plain, None, length)
 
 
 def cost(op: Op) -> int:
@@ -50,6 +80,16 @@ def dependants(graph: Graph, roots: Iterable[Value]) -> set[Value]:
         if not found.isdisjoint(op.args):
             found.add(value)
     return found
+
+
+def fold_known(graph: Graph) -> Graph:
+    """Work on known values becomes constants, unless it gives many, as a loop's recurrence does."""
+    ops = graph.ops
+    used = {arg for op in ops if op.known is None for arg in op.args} | {*graph.outputs}
+    if sum(ops[v].known is not None and ops[v].kind is not Kind.CONST for v in used) > _MOST_FOLDED:
+        return graph
+    folded = (op if op.known is None else op._replace(kind=Kind.CONST, args=()) for op in ops)
+    return replace(graph, ops=tuple(folded))
 
 
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:
