@@ -1,6 +1,7 @@
 """Ports, time, energy, hosts and the ways a run can end."""
 
 import _thread
+import signal
 import threading
 from dataclasses import replace
 from itertools import pairwise
@@ -151,7 +152,10 @@ def test_nodes_that_talk_for_ever_run_out_of_budget():
         answers(chatter(), 0, budget=100_000)
 
 
-def test_ctrl_c_from_another_thread_stops_a_run():
+def test_ctrl_c_from_another_thread_stops_a_run(request):
+    # A shell starts its background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer = threading.Timer(0.1, _thread.interrupt_main)
     with pytest.raises(KeyboardInterrupt):
         timer.start()
