@@ -144,9 +144,6 @@ class Race:
             if affordable and rival and len(entries) < self._ambition.entrants:
                 spent += seconds
                 entries += self._enter(variant, seconds)
-        if self._ambition.final and self._modest < self._room:
-            for variant in variants.dark_horses(ranked, [entry.variant for entry in entries]):
-                entries += self._enter(variant, self._seconds(variant, self._ambition.heat))
         # A short pipeline can lose to one host, by more than the estimates know.
         if all(e.variant.pipelined for e in entries):
             for variant in [variant for variant in ranked if not variant.pipelined][:1]:
