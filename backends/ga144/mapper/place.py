@@ -5,6 +5,7 @@ banks beside their servers, a route from the host to everything, and nothing on 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import networkx as nx
@@ -35,6 +36,7 @@ Bank = tuple[int, int, int, int]
 class Start:
     placement: _search.Placement
     stretches: Sequence[tuple[float, float]] = ()  # of a pipeline, where each group belongs
+    sociable: _search.Placement | None = None  # the same, with no server aloof
 
 
 def place(
@@ -83,7 +85,8 @@ def place(
         else:
             homes[group] = [*sites, region.host][clusters[group]]
     banks = banks_of(problem, zip(units, seats, strict=True))
-    return Start(placement((region.host, region.host), usable, most_nodes, homes, banks, aloof))
+    placed = partial(placement, (region.host, region.host), usable, most_nodes, homes, banks)
+    return Start(placed(aloof), sociable=placed() if aloof else None)
 
 
 def aloof_tables(problem: Problem, fewest_lookups: int = 1) -> list[int]:

@@ -97,7 +97,16 @@ class Trial:
     def _from_the_start(self, seconds: float) -> Iterator[None]:
         cramped = self.thrift >= CRAMPED
         yield from self._sketch(seconds / 4, _FILL_IF_CRAMPED if cramped else _FILL)
-        self.plan = _search.Annealer(self._problem.native, self._sketched.placement(), self._seed)
+        try:
+            placement = self._sketched.placement()
+            self.plan = _search.Annealer(self._problem.native, placement, self._seed)
+        except RuntimeError:
+            # Routes may not cross aloof servers, and a crowd of them can wall a node in.
+            if self._start.sociable is None:
+                raise
+            self._start = Start(self._start.sociable)
+            yield from self._from_the_start(seconds)
+            return
         if cramped:
             yield from self._draft_for_size(seconds / 4)
         yield from self._improve(seconds * (0.5 if cramped else 0.75), _STAGES, 1)
