@@ -8,9 +8,11 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 LAYOUT := build/layout
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+# `make bench-NAME` runs the module of that name in benchmarks/.
+BENCHMARKS := designs fulmine leakage lpsp masking public-key rounds
 
-.PHONY: demo test native types lint format bench bench-examples bench-rounds fuzz install-check \
-	bench-designs bench-lpsp bench-public-key layout clean
+.PHONY: demo test native types lint format bench bench-examples $(BENCHMARKS:%=bench-%) fuzz \
+	install-check layout clean
 
 demo: native
 	$(BIN)/dfc compile examples/aes.df --target ga144 -o out
@@ -57,17 +59,8 @@ bench: native
 bench-examples: native
 	$(BIN)/python -m benchmarks.programs $(ARGS)
 
-bench-designs: native
-	$(BIN)/python -m benchmarks.designs $(ARGS)
-
-bench-lpsp: native
-	$(BIN)/python -m benchmarks.lpsp $(ARGS)
-
-bench-public-key: native
-	$(BIN)/python -m benchmarks.public_key $(ARGS)
-
-bench-rounds: native
-	$(BIN)/python -m benchmarks.rounds $(ARGS)
+$(BENCHMARKS:%=bench-%): bench-%: native
+	$(BIN)/python -m benchmarks.$(subst -,_,$*) $(ARGS)
 
 fuzz: native
 	$(BIN)/python -m benchmarks.random_programs $(ARGS)
