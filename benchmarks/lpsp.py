@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dfc
-from benchmarks.measure import PUBLIC_KEY, ROOT, Measured, compile_measured, print_table
+from benchmarks.measure import APART, ROOT, Measured, compile_measured, print_table
 from dfc.backends.lpsp import simulate
 from dfc.backends.lpsp.image_file import from_json
 from dfc.compiler.interpret import interpret
@@ -115,7 +115,7 @@ def main():
 
     trials = {}
     for path in (path for folder in FOLDERS for path in sorted(ROOT.glob(f"{folder}/*.df"))):
-        if path.name in PUBLIC_KEY:
+        if path.name in APART:
             continue
         if not arguments.names or any(name in path.name for name in arguments.names):
             for signature in dfc.check(path).ciphers:

@@ -18,6 +18,7 @@ from rich.table import Table
 ROOT = Path(__file__).resolve().parent.parent
 # These take minutes at full size, so they have a benchmark and tests of their own.
 PUBLIC_KEY = ("rsa.df", "ecc163.df")
+APART = (*PUBLIC_KEY, "isap.df")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 import dfc
-from benchmarks.measure import COLUMNS, PUBLIC_KEY, ROOT, compile_measured, finish, print_table
+from benchmarks.measure import APART, COLUMNS, ROOT, compile_measured, finish, print_table
 
 
 def main():
@@ -17,7 +17,7 @@ def main():
     results = {}
     folders = ["benchmarks/unseen"] if arguments.unseen else ["examples", "tests/programs"]
     for path in (path for folder in folders for path in sorted(ROOT.glob(f"{folder}/*.df"))):
-        if path.name in PUBLIC_KEY:
+        if path.name in APART:
             continue
         if arguments.names and not any(name in path.name for name in arguments.names):
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.measure import PUBLIC_KEY
+from benchmarks.measure import APART
 from dfc import bundled, dsl
 from dfc.backends.lpsp import simulate
 from dfc.backends.lpsp.check import check
@@ -22,7 +22,7 @@ from tests.random_programs import program
 LONG = bool(os.environ.get("DFC_LONG"))
 ROOT = Path(__file__).parents[2]
 FILES = [*sorted(ROOT.glob("examples/*.df")), *sorted(ROOT.glob("tests/programs/*.df"))]
-FILES = [path for path in FILES if path.name not in PUBLIC_KEY]
+FILES = [path for path in FILES if path.name not in APART]
 DEFAULT = bundled_machine()
 
 

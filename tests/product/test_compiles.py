@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 import dfc
-from benchmarks.measure import PUBLIC_KEY
+from benchmarks.measure import APART
 from dfc import bundled, dsl
 from tests.product.tiny import CIPHERTEXT, KEY, PLAINTEXT
 from tests.random_programs import program
@@ -16,7 +16,7 @@ from tests.random_programs import program
 CIPHERS = [
     (name, entry)
     for name, path in bundled.paths().items()
-    if name not in PUBLIC_KEY
+    if name not in APART
     for entry in dsl.load(path).entries
 ]
 # Speck32/64's one published answer (Beaulieu and others, 2013, appendix C).
