@@ -12,6 +12,7 @@ from dfc.compiler.interpret import interpret, requirements_hold
 from dfc.compiler.regroup import regroup
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.replay import replay
@@ -55,6 +56,7 @@ def assert_all_rollings_agree(graph):
     routines.append(roll(regrouped, loops, Style(), 16))
     assert any(routines)
     routines += [pair_bytes(routine) for routine in routines if routine]
+    routines += [new for old in routines if old and (new := coalesce(old)) != old]
     for routine in filter(None, routines):
         assert replay(routine, session) == expected, routine_text(routine)
 
@@ -113,6 +115,11 @@ def test_pairing_halves_the_accesses_of_a_program_on_bytes():
     for kind in (Access.LOAD, Access.STORE, Kind.XOR):
         assert 2 * paired.count(kind) == plain.count(kind) > 0
     assert pair_bytes(rolled("swap")) is None
+
+
+def test_coalescing_keeps_one_of_two_variables_that_always_agree():
+    routine = rolled("nested loops and state")
+    assert kinds_in(coalesce(routine)).count(Access.WRITE) < kinds_in(routine).count(Access.WRITE)
 
 
 def test_several_passes_reuse_their_memory():

@@ -19,6 +19,7 @@ from dfc.compiler.regroup import regroup
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.trace import AMOUNTS
@@ -195,6 +196,7 @@ def _rolled(graph: Graph, recipe: Recipe) -> Routine | None:
 
 
 def _lowered(graph: Graph, goal: Goal, recipe: Recipe, routine: Routine) -> Candidate:
+    routine = coalesce(routine) if recipe.compact else routine
     grain = find_grain(routine) if recipe.pieced else None
     problem = make_problem(lower(routine, recipe.compact, grain, graph.span), goal)
     return Candidate(recipe, routine, problem, least_nodes(problem))
