@@ -19,8 +19,10 @@ SPARES = 40
 # After so many sessions in a row that could not be made valid, the rest are not tried.
 PATIENCE = 6
 # How many products of 16-bit limbs a simulator gets through in about twenty seconds.
-SIMULATED_WORK = 40_000_000
-FEWEST_DRAWN = 4
+SIMULATED_WORK = 20_000_000
+FEWEST_DRAWN = 3
+# From this width, any operation costs about as much for each limb as a product of limbs does.
+WIDE_BITS = 256
 RANDOM, EDGES = "random inputs", "edge values"
 
 
@@ -71,6 +73,7 @@ def _work(graph: Graph | None, signature: Signature) -> int:
     weights = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}
     return 1 + sum(
         (op.width // 16) ** 2 * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
+        + op.width // 16 * (op.width >= WIDE_BITS and bool(op.args))
         for op in graph.ops
     )
 

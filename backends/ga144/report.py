@@ -15,7 +15,8 @@ from dfc.plugin.report import Part, Place, Report, Row, html
 
 
 def report_html(image: Image, volts: float, subject: Subject) -> str:
-    runs = list(stretches(image, subject.session))
+    cold_ps = round(1000 * subject.figures["cold_latency_ns"] / TIME_RATIOS[volts])
+    runs = list(stretches(image, subject.session, cold_ps))
     hosts = {host.node: host for instance in image.instances for host in instance}
     listing: list[Row] = []
     first_rows, parts = {}, {}
@@ -31,7 +32,7 @@ def report_html(image: Image, volts: float, subject: Subject) -> str:
         parts[number] = _part(number, node, group * (len(image.instances) > 1), own)
 
     # Lanes are in the order in which a block reaches them, so a pipeline reads as a diagonal.
-    woken = {node: bursts[0][0] for node, bursts in runs[1].profile.bursts.items()}
+    woken = {node: bursts[0][0] for node, bursts in runs[:2][-1].profile.bursts.items()}
     order = sorted(parts, key=lambda n: (instances[n], woken.get(n, inf), n not in hosts, n))
     report = Report(
         title=f"{signature_of(image).name} on the GA144",

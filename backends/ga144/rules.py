@@ -12,6 +12,7 @@ MAX_VALUE_BITS = 1 << 24
 RESULT = "result"
 
 _ORDINARY_BITS = 160
+_ORDINARY_NS = 100_000_000  # of all nodes together
 _MOST_PATIENCE = 40
 
 
@@ -39,10 +40,13 @@ def hex_bits(port: Port) -> int:
 
 def patience(image: Image) -> int:
     """By how much to raise the budgets that catch a runaway. On wide words, honest work such as an
-    exponentiation grows with the cube of their width."""
+    exponentiation grows with the cube of their width. They may come in as bytes, so the
+    compiler's estimate of the nodes' time counts too."""
     ports = signature_of(image).inputs
     widest = max((port.width for port in ports), default=0)
-    return min(max(widest**3 // _ORDINARY_BITS**3, 1), _MOST_PATIENCE)
+    lines = (work for node in image.nodes.values() for work in node.lines)
+    busy_ns = sum(work.session_ns + work.block_ns for work in lines)
+    return min(max(widest**3 // _ORDINARY_BITS**3, busy_ns // _ORDINARY_NS, 1), _MOST_PATIENCE)
 
 
 def signature_of(image: Image) -> Signature:

@@ -14,6 +14,7 @@ from dfc.plugin.report import Bar, Path, Scene, Stay, Wait
 _STREAM_INSTRUCTIONS = 10_000_000
 _FEWEST_STREAMED, _MOST_STREAMED = 3, 32
 _OVERLAPPING_SHARE = 2.5
+_LONG_PS = 20 * 10**9
 
 # With spaces, which the name of a layer cannot have.
 TRANSFERS, RELAYS, UNNAMED = "port transfers", "relay nodes", "other code"
@@ -27,15 +28,22 @@ class Stretch(NamedTuple):
     profile: _simulator.Profile
 
 
-def stretches(image: Image, session: Session) -> Iterator[Stretch]:
+def stretches(image: Image, session: Session, cold_ps: int = 0) -> Iterator[Stretch]:
+    """Given a long `cold_ps`, only the first block, which then needs no run to time it."""
+    first_about = "a session and its first block, which is the cold latency"
+    if cold_ps > _LONG_PS:
+        start = run(image, [with_blocks(session, 0)], idle=True).session_times[0].start_ps
+        window = Interval(start, start + cold_ps)
+        (profile,) = profiles(image, with_blocks(session, 1), [window], idle=True)
+        yield Stretch("First block", first_about, cold_ps, True, profile)
+        return
     pair = with_blocks(session, 2)
     timed = run(image, [pair], idle=True)
     first, later = timed.block_times[0]
     start = timed.session_times[0].start_ps
     cold = Interval(start, max(first.end_ps, start))
     with_session, alone = profiles(image, pair, [cold, later], idle=True)
-    about = "a session and its first block, which is the cold latency"
-    yield Stretch("First block", about, cold.duration_ps, True, with_session)
+    yield Stretch("First block", first_about, cold.duration_ps, True, with_session)
     about = "one more block on an idle chip, which is the latency"
     yield Stretch("Later block", about, later.duration_ps, False, alone)
 
