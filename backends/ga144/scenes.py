@@ -29,9 +29,9 @@ class Stretch(NamedTuple):
 
 
 def stretches(image: Image, session: Session, cold_ps: int = 0) -> Iterator[Stretch]:
-    """Given a long `cold_ps`, only the first block, which then needs no run to time it."""
+    """Given a long `cold_ps`, only the first block, whose start a bare session tells."""
     first_about = "a session and its first block, which is the cold latency"
-    if cold_ps > _LONG_PS:
+    if cold_ps > _LONG_PS and all(hosts[0].session for hosts in image.instances):
         start = run(image, [with_blocks(session, 0)], idle=True).session_times[0].start_ps
         window = Interval(start, start + cold_ps)
         (profile,) = profiles(image, with_blocks(session, 1), [window], idle=True)

@@ -100,11 +100,3 @@ def test_a_higher_supply_is_faster_and_costs_energy(cli, tmp_path, volts, time, 
     assert f"supply{volts:g} V" in Document(page).texts["figures"]
     assert data_of(page)["scenes"][1]["duration"] == pytest.approx(scaled["latency_ns"], abs=1e-3)
     assert ("outside the recommended" in page) == (volts == 2.2)
-
-
-def test_a_long_first_block_is_profiled_without_a_run_to_time_it(monkeypatch):
-    image, session = rig("@b . . . | !b jump 0"), blocks(1)[0]
-    timed = next(stretches(image, session))
-    monkeypatch.setattr("dfc.backends.ga144.scenes._LONG_PS", 0)
-    (alone,) = stretches(image, session, timed.duration_ps)
-    assert path_by_layer(image, alone) == path_by_layer(image, timed)

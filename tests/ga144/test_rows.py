@@ -9,7 +9,7 @@ import pytest
 
 import dfc
 from dfc import bundled, dsl
-from dfc.backends.ga144 import simulate
+from dfc.backends.ga144 import scenes, simulate
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import NODES, neighbours
 from dfc.backends.ga144.settings import Settings
@@ -199,6 +199,14 @@ def test_examples_compile_verify_and_save(name, entry, defines, tmp_path):
     assert not any("prove" in note for note in compiled.verification.notes)
     assert {work.file for node in compiled.image.nodes.values() for work in node.lines} == {name}
     assert {".json", ".html"} <= {path.suffix for path in compiled.save(tmp_path)}
+
+
+def test_a_long_first_block_is_profiled_with_no_run_to_time_it(monkeypatch):
+    image, session = rows(graph_of(PRODUCT)), Session({}, ({"a": 3, "b": 5},))
+    timed = next(scenes.stretches(image, session))
+    monkeypatch.setattr(scenes, "_LONG_PS", 0)
+    (alone,) = scenes.stretches(image, session, timed.duration_ps)
+    assert alone.profile.path == timed.profile.path
 
 
 @pytest.mark.parametrize(
