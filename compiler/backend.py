@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Generic, TextIO, TypeVar
+from typing import Generic, Literal, NamedTuple, TextIO, TypeVar
 
 from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Graph, Signature
@@ -90,6 +90,49 @@ class Probe:
     sent: bytes  # for the machine's serial line
     baud: int | None
     seed: int
+
+
+Model = Literal["weight", "distance"]
+"""What draws power: the bits set in a word that moves, or the bits that it flips on arrival."""
+
+MAX_STEPS = 1 << 21
+
+
+class Line(NamedTuple):
+    file: str  # without its folder; empty for the program's own file
+    line: int
+    layer: str
+
+
+class Site(NamedTuple):
+    """A place in the code."""
+
+    part: str  # of the machine, as `dfc leak --nodes` names it
+    place: str  # within that part, such as an address and an instruction
+    lines: tuple[Line, ...] = ()  # those that it may be working for
+
+
+class Trace(NamedTuple):
+    """One session of one block, with an item for each step."""
+
+    result: int
+    levels: bytes  # how many bits the step moved or flipped
+    times_ps: Sequence[int]  # when, from the start of the session
+
+
+class Tracer(NamedTuple):
+    """A step is one run of one instruction. Every trace has the same steps in the same order,
+    which need not be that of time."""
+
+    steps: Sequence[Site]
+    run: Callable[[Session, int], Trace]  # on a machine just switched on, from the given seed
+
+
+def too_many_steps() -> UsageError:
+    return UsageError(
+        f"a session of one block has over {MAX_STEPS:,} steps, too many to trace",
+        hint="make the program smaller with -D",
+    )
 
 
 class Backend(ABC, Generic[Image, Settings]):
@@ -178,6 +221,10 @@ class Backend(ABC, Generic[Image, Settings]):
     def notes(self, image: Image, settings: Settings) -> Iterable[str]:
         """What the summary should say about the files, a line each."""
         return ()
+
+    def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
+        """What `dfc leak` simulates power from. `session` is a sample of those that will be run."""
+        raise UsageError("this target's simulator gives no traces")
 
     def connect(
         self, image: Image, link: Link, progress: Progress

@@ -8,6 +8,7 @@ from dfc.version import __version__ as __version__
 __path__ = pkgutil.extend_path(__path__, __name__)
 
 __all__ = [
+    "Assessment",
     "Checked",
     "CompileError",
     "Compiled",
@@ -24,6 +25,7 @@ __all__ = [
     "check",
     "compile",
     "explore",
+    "leak",
     "load",
 ]
 
@@ -40,6 +42,8 @@ if TYPE_CHECKING:
     )
     from dfc.compiler.verify import VerificationError
     from dfc.exploring.results import Exploration, Point
+    from dfc.leakage.assess import leak
+    from dfc.leakage.results import Assessment
     from dfc.source import Source
     from dfc.verification import Verification
 else:
@@ -49,6 +53,8 @@ else:
         "compiled": ("Compiled",),
         "compiler.verify": ("VerificationError",),
         "exploring.results": ("Exploration", "Point"),
+        "leakage.assess": ("leak",),
+        "leakage.results": ("Assessment",),
         "source": ("Source",),
         "verification": ("Verification",),
     }

@@ -36,6 +36,14 @@ def simulate(
     windows: Sequence[tuple[int, int]] = (),
 ) -> Outcome: ...
 
+class Tracer:
+    def __init__(self, image: Image, distance: bool, budget: int, /) -> None: ...
+    def survey(self, feeds: Sequence[Sequence[int]], most: int, /) -> Outcome | None: ...
+    def steps(self) -> list[tuple[int, int, int, int]]: ...  # node, address, slot, opcode
+    def trace(
+        self, feeds: Sequence[Sequence[int]], seed: int, /
+    ) -> tuple[Outcome, bytes, bytes]: ...
+
 class Findings:
     faults: list[str]
     unproved: list[str]

@@ -17,6 +17,7 @@ from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
 from dfc.backends.ga144.supply import at_supply
+from dfc.backends.ga144.tracing import tracer
 from dfc.compiler.backend import (
     Backend,
     Choice,
@@ -24,11 +25,13 @@ from dfc.compiler.backend import (
     Dump,
     Figures,
     Link,
+    Model,
     Probe,
     Progress,
     Session,
     Simulation,
     Subject,
+    Tracer,
 )
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.options import Json, Options, TextFile
@@ -68,6 +71,9 @@ class GA144(Backend[Image, Settings]):
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
         run = simulate.run(image, sessions, seed=seed)
         return Simulation(run.results, (run.session_times, run.block_times))
+
+    def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
+        return tracer(image, model, session)
 
     def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
         figures = asdict(at_supply(simulate.measure(image, session), settings.vdd))

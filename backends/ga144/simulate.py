@@ -170,6 +170,22 @@ def profiles(
     return _complete(image, _phases([session], idle), 0, windows).profiles
 
 
+def feeds(image: Image, session: Session) -> list[list[int]]:
+    """For each host, the words of data that it sends."""
+    return _feeds(image, _phases([session], idle=False))
+
+
+def results(image: Image, session: Session, outcome: _simulator.Outcome) -> list[int]:
+    if outcome.fault:
+        raise HaltedError(outcome.fault)
+    return _results(image, _phases([session], idle=False), outcome)
+
+
+def refuse_if_malformed(image: Image) -> None:
+    if fault := next(form_faults(image), None):
+        raise ImageError(f"the image cannot run: {fault}")
+
+
 def _throughput_mbps(image: Image, stream: Session, seed: int) -> float:
     """Time the second half of the stream, when the session is paid for and any pipeline full."""
     outcome = _complete(image, _phases([stream], idle=False), seed)
@@ -214,18 +230,21 @@ def _simulate(
     in_time_order: bool = False,
     windows: Sequence[Interval] = (),
 ) -> _simulator.Outcome:
-    if fault := next(form_faults(image), None):
-        raise ImageError(f"the image cannot run: {fault}")
+    refuse_if_malformed(image)
     return _simulator.simulate(
         image,
         [(phase.is_session, phase.waits_for_idle) for phase in phases],
-        [list(_feed(host, phases)) for hosts in image.instances for host in hosts],
+        _feeds(image, phases),
         seed=seed % 2**64,
         budget=budget or BUDGET * patience(image),
         trace=trace,
         in_time_order=in_time_order,
         windows=windows,
     )
+
+
+def _feeds(image: Image, phases: Sequence[_Phase]) -> list[list[int]]:
+    return [list(_feed(host, phases)) for hosts in image.instances for host in hosts]
 
 
 def _feed(host: Host, phases: Sequence[_Phase]) -> Iterator[int]:

@@ -12,6 +12,7 @@ from dfc.backends.lpsp.isa import stored_words
 from dfc.backends.lpsp.listing import listing
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.machine_file import BUNDLED, bundled_machine, parse_machine, to_toml
+from dfc.backends.lpsp.tracing import tracer
 from dfc.plugin import (
     Backend,
     Choice,
@@ -19,6 +20,7 @@ from dfc.plugin import (
     Figures,
     FileOption,
     Graph,
+    Model,
     Option,
     Options,
     Progress,
@@ -27,6 +29,7 @@ from dfc.plugin import (
     Simulation,
     Subject,
     TextFile,
+    Tracer,
 )
 
 
@@ -77,6 +80,9 @@ class LPSP(Backend[Image, Settings]):
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
         results, times = simulate.run(image, sessions, seed)
         return Simulation(results, tuple(times))
+
+    def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
+        return tracer(image, model, session)
 
     def figures(self, image: Image, settings: Settings, session: Session) -> Figures:
         setup, block = simulate.measure(image)

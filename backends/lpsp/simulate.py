@@ -85,11 +85,11 @@ class Simulator:
         self._block_start = starts_of(image.routines)[1]
         self._once = {port.name for port in image.signature.inputs if port.once}
         store = b"".join(map(encode, self.words))
-        self._processor = _simulator.Processor(image.machine, store, seed % 2**64)
+        self.processor = _simulator.Processor(image.machine, store, seed % 2**64)
         for address, word in image.memory.items():
-            self._processor.write(address, word)
+            self.processor.write(address, word)
         for address, entry in image.sbox.items():
-            self._processor.write_sbox(address, entry)
+            self.processor.write_sbox(address, entry)
 
     def session(self, once: Mapping[str, int], timeline: int = 0) -> Run:
         """`timeline` is how many firings to record."""
@@ -111,16 +111,16 @@ class Simulator:
 
     def read(self, address: int) -> int:
         """A word of the block memory."""
-        return self._processor.read(address)
+        return self.processor.read(address)
 
     def _write(self, values: Mapping[str, int], once: bool) -> None:
         for field in self.image.inputs:
             if (field.name in self._once) == once:
                 word = values[field.name] >> field.bit & (1 << field.width) - 1
-                self._processor.write(field.address, word)
+                self.processor.write(field.address, word)
 
     def _run(self, program: str, start: int, timeline: int) -> Run:
-        report = self._processor.run(start, self.arbitration, timeline)
+        report = self.processor.run(start, self.arbitration, timeline)
         if isinstance(report, dict):
             raise SimulationError(f"in the {program}: {explain(report, self.words)}")
         firings, busy = report.firings, report.busy

@@ -13,10 +13,9 @@ from dfc.exploring.workers import Jobs
 CONNECT_SECONDS = 10
 
 
-def run_on_cluster(
-    jobs: Jobs, address: str, progress: Progress
-) -> Generator[tuple[str, Outcome], None, None]:
-    """Each outcome as soon as it is known. Dask gives a lost worker's points to the others."""
+@contextmanager
+def connected(address: str, progress: Progress) -> Iterator[tuple[Any, Any]]:
+    """The module `distributed`, and a client of the scheduler."""
     try:
         import distributed
     except ImportError:
@@ -34,6 +33,14 @@ def run_on_cluster(
     with _without_tracebacks(), client:
         if not client.nthreads():
             progress("waiting for a Dask worker", 0)
+        yield dask, client
+
+
+def run_on_cluster(
+    jobs: Jobs, address: str, progress: Progress
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Each outcome as soon as it is known. Dask gives a lost worker's points to the others."""
+    with connected(address, progress) as (dask, client):
         names = {client.submit(try_point, *job, pure=False): name for name, job in jobs.items()}
         for future in dask.as_completed(names, loop=client.loop):
             try:

@@ -1,17 +1,24 @@
 """All that a back end may import from dfc. docs/backends.md describes each name."""
 
 from dfc.compiler.backend import (
+    MAX_STEPS,
     Backend,
     Choice,
     Device,
     Dump,
     Figures,
+    Line,
     Link,
+    Model,
     Probe,
     Progress,
     Session,
     Simulation,
+    Site,
     Subject,
+    Trace,
+    Tracer,
+    too_many_steps,
 )
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import (
@@ -36,6 +43,7 @@ from dfc.plugin.documents import member, read_document, read_signature, signatur
 from dfc.plugin.rolling import routines
 
 __all__ = [
+    "MAX_STEPS",
     "Access",
     "Backend",
     "Choice",
@@ -51,7 +59,9 @@ __all__ = [
     "Instruction",
     "Json",
     "Kind",
+    "Line",
     "Link",
+    "Model",
     "Op",
     "Option",
     "Options",
@@ -65,10 +75,13 @@ __all__ = [
     "Signature",
     "Simulation",
     "SimulationError",
+    "Site",
     "Span",
     "State",
     "Subject",
     "TextFile",
+    "Trace",
+    "Tracer",
     "UsageError",
     "bitslice",
     "evaluate",
@@ -87,4 +100,5 @@ __all__ = [
     "routine_text",
     "routines",
     "signature_json",
+    "too_many_steps",
 ]

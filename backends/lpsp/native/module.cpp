@@ -76,6 +76,11 @@ py::object run(Processor& processor, uint32_t start, int arbitration, size_t tim
     }
 }
 
+template <class T>
+py::bytes bytes_of(const std::vector<T>& items) {
+    return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_simulator, module) {
@@ -86,16 +91,24 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("crossings", &Report::crossings)
         .def_readonly("firings", &Report::firings)
         .def_readonly("busy", &Report::busy)
-        .def_property_readonly("timeline", [](const Report& report) {
-            return py::bytes(reinterpret_cast<const char*>(report.timeline.data()),
-                             report.timeline.size() * sizeof(Firing));
-        });
+        .def_property_readonly("timeline",
+                               [](const Report& report) { return bytes_of(report.timeline); });
 
     py::class_<Processor>(module, "Processor", py::module_local())
         .def(py::init([](py::handle machine, const py::bytes& store, uint64_t seed) {
             return std::make_unique<Processor>(to_machine(machine), std::string_view(store), seed);
         }))
         .def("run", &run)
+        .def("meter",
+             [](Processor& self, bool distance) {
+                 self.meter(distance ? Model::kDistance : Model::kWeight);
+             })
+        .def("restart", &Processor::restart)
+        .def("trace",
+             [](const Processor& self) {
+                 return py::make_tuple(bytes_of(self.steps.levels), bytes_of(self.steps.times));
+             })
+        .def("step_commands", [](const Processor& self) { return self.steps.commands; })
         .def("read", [](const Processor& self, size_t address) { return self.memory.at(address); })
         .def("write",
              [](Processor& self, size_t address, uint32_t word) { self.memory.at(address) = word; })

@@ -1,6 +1,7 @@
 #include "processor.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 namespace lpsp {
@@ -68,7 +69,31 @@ Report Processor::run(uint32_t start, Arbitration arbitration, size_t timeline_l
     if (next_ || !left.waiting.empty() || !left.held.empty() || !left.stored.empty()) {
         throw Fault{Fault::kStuck, next_ ? static_cast<int>(*next_) : -1};
     }
+    earlier_runs_ += report_.time;
     return std::move(report_);
+}
+
+void Processor::meter(Model model) {
+    model_ = model;
+    first_memory_ = memory;
+}
+
+void Processor::restart(uint64_t seed) {
+    random_.seed(seed);
+    polynomial_ = random_();
+    std::ranges::copy(first_memory_, memory.begin());
+    for (Unit& unit : units_) unit.value = 0;
+    steps.levels.clear();
+    steps.times.clear();
+    steps.commands.clear();
+    earlier_runs_ = 0;
+}
+
+// `word` takes the place of `old` in some register.
+void Processor::count(size_t step, uint32_t old, uint32_t word, Time time) {
+    if (model_ == Model::kNone) return;
+    steps.levels[step] += std::popcount(model_ == Model::kDistance ? old ^ word : word);
+    steps.times[step] = earlier_runs_ + time;
 }
 
 void Processor::reset(uint32_t start) {
@@ -131,6 +156,13 @@ void Processor::issue(Time now) {
     entry.command = *next_;
     entry.needs = word.needs;
     entry.age = report_.commands++;
+    if (model_ != Model::kNone) {
+        entry.step = steps.levels.size();
+        const size_t size = entry.step + 1 + word.destination_count;
+        steps.levels.resize(size);
+        steps.times.resize(size);
+        steps.commands.resize(size, *next_);
+    }
     entry.ready = now + issue_clock_.period;
     horizon_ = std::max(horizon_, entry.ready);
     for (int i = 0; i < word.destination_count; ++i) {
@@ -187,6 +219,7 @@ bool Processor::deliver_from(int position, Network& network, Time now) {
             throw Fault{Fault::kOvertook, source.command, to, overtaken_at(to)};
         }
         entry.full |= 1 << to.slot;
+        count(source.step + 1 + i, entry.operands[to.slot], source.value, now);
         entry.operands[to.slot] = source.value;
         entry.senders[to.slot] = source.command;
         entry.arrivals[to.slot] = now + network.cycles * network.clock.period;
@@ -246,7 +279,9 @@ void Processor::fire(int position, Time now) {
     const Word& word = store_[oldest->command];
     const Time busy = (word.op == kMulInv ? word.size : 1) * region.clock.period;
     unit.command = std::exchange(oldest->command, -1);
-    unit.value = execute(word, unit.command, oldest->operands);
+    unit.step = oldest->step;
+    const uint32_t value = execute(word, unit, oldest->operands, now);
+    count(unit.step, std::exchange(unit.value, value), value, now);
     unit.tickets = oldest->tickets;
     unit.done = now + busy + hindrance(region.clock.period);
     unit.complete &= ~(uint64_t{1} << word.tag);
@@ -274,7 +309,9 @@ void Processor::fire(int position, Time now) {
     }
 }
 
-uint32_t Processor::execute(const Word& word, int address, std::array<uint32_t, kSlots> operands) {
+uint32_t Processor::execute(const Word& word, const Unit& unit,
+                            std::array<uint32_t, kSlots> operands, Time now) {
+    const int address = unit.command;
     if (word.immediate_slot >= 0) operands[word.immediate_slot] = word.immediate;
     const uint32_t mask = mask_of(word.size), a = operands[0] & mask;
     const uint64_t poly = uint64_t{1} << word.size | (polynomial_ & mask);
@@ -286,6 +323,7 @@ uint32_t Processor::execute(const Word& word, int address, std::array<uint32_t, 
         case kReadReg:
             return cell(memory, operands[0]) & mask;
         case kWriteReg:
+            count(unit.step, cell(memory, operands[1]), a, now);
             return cell(memory, operands[1]) = a;
         case kReadSbox:
             return cell(sbox, operands[0]) & mask;

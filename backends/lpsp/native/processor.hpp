@@ -36,6 +36,16 @@ struct Firing {
     uint32_t unit, tag, address, value;
 };
 
+enum class Model { kNone, kWeight, kDistance };
+
+// A firing or a delivery, and the bits that it moved. Each command's firing is followed by its
+// deliveries, and commands are in the order of issue, which no arbitration changes.
+struct Steps {
+    std::vector<uint8_t> levels;
+    std::vector<Time> times;
+    std::vector<uint32_t> commands;  // their addresses
+};
+
 struct Report {
     Time time = 0;
     uint64_t commands = 0, deliveries = 0, crossings = 0;
@@ -68,6 +78,12 @@ class Processor {
                const std::function<void()>& poll);
     Remains remains() const;
 
+    // From now on runs add to `steps`, and `restart` brings back the memories as they are.
+    void meter(Model model);
+    void restart(uint64_t seed);
+
+    Steps steps;
+
     std::vector<uint32_t> memory;
     std::vector<uint8_t> sbox;
 
@@ -93,6 +109,7 @@ class Processor {
         int command = -1;
         uint8_t needs = 0, full = 0;
         uint64_t age = 0;
+        size_t step = 0;
         Time ready = 0;
         std::array<uint32_t, 2> tickets{};
         std::array<uint32_t, kSlots> operands{};
@@ -108,6 +125,7 @@ class Processor {
         uint64_t complete = 0;  // the entries that have a command and all its operands
         Time done = 0;
         int command = -1;
+        size_t step = 0;
         uint32_t value = 0;
         uint8_t local = 0, crossing = 0;  // the destinations that have yet to take `value`
         std::array<uint32_t, 2> tickets{};
@@ -128,8 +146,10 @@ class Processor {
     int overtaken_at(Destination slot) const;
     void step(Network& region, Time now);
     void fire(int position, Time now);
-    uint32_t execute(const Word& word, int address, std::array<uint32_t, kSlots> operands);
+    uint32_t execute(const Word& word, const Unit& unit, std::array<uint32_t, kSlots> operands,
+                     Time now);
     Time hindrance(Time period);
+    void count(size_t step, uint32_t old, uint32_t word, Time time);
 
     Machine machine_;
     std::vector<Word> store_;
@@ -145,6 +165,10 @@ class Processor {
     std::optional<uint32_t> next_;  // the command to issue
     std::vector<Frame> frames_;
     const Entry* stalled_on_ = nullptr;
+
+    Model model_ = Model::kNone;
+    Time earlier_runs_ = 0;  // how long they took, since `restart`
+    std::vector<uint32_t> first_memory_;
 
     bool hostile_ = false;
     size_t timeline_limit_ = 0;

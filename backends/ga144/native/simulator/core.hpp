@@ -298,15 +298,23 @@ class Core {
 
 template <class Domain>
 Stop Core<Domain>::run(Domain& domain, int64_t fuel) {
+    constexpr bool kMetered = requires { domain.meter; };
     for (;;) {
+        if constexpr (kMetered) domain.meter->retire(*this);
         if (control_.slot == kSlots) {
-            if (!fetch(domain)) return Stop::Access;
+            if (!fetch(domain)) {
+                if constexpr (kMetered) domain.meter->begin({origin(), 0, kPortFetch});
+                return Stop::Access;
+            }
             if (--fuel <= 0) return Stop::Paused;
         }
         const Op op = op_in(control_.slot++);
         const bool settled = control_.settled;
         control_.settled = false;
         ++instructions;
+        if constexpr (kMetered) {
+            domain.meter->begin({origin(), control_.slot - 1, static_cast<uint32_t>(op)});
+        }
 
         switch (op) {
             case Op::Return:

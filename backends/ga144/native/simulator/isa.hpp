@@ -28,6 +28,9 @@ enum class Op : uint32_t {
 };
 // clang-format on
 
+// What a meter calls the arrival of an instruction word through a port, as if it were an opcode.
+constexpr uint32_t kPortFetch = 32;
+
 using Picoseconds = int64_t;
 
 constexpr Picoseconds kAluTime = 1500;

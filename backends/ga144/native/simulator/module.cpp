@@ -107,6 +107,67 @@ Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>
     return simulate(program, job, poll_signals);
 }
 
+using Feeds = std::vector<std::vector<uint32_t>>;
+
+// Runs a session of one block over and over, under a meter.
+class Tracer {
+  public:
+    Tracer(py::handle image, bool distance, uint64_t budget)
+        : program_(to_program(image)),
+          model_(distance ? Model::Distance : Model::Weight),
+          budget_(budget) {}
+
+    // Nothing if there are over `most` steps.
+    std::optional<Outcome> survey(Feeds feeds, size_t most) {
+        Meter meter(most);
+        try {
+            const Outcome outcome = run(std::move(feeds), 0, meter);
+            survey_ = meter.survey();
+            return outcome;
+        } catch (const TooManySteps&) {
+            return std::nullopt;
+        }
+    }
+
+    py::list steps() const {
+        py::list steps;
+        for (Site site = 0; site < kSites; ++site) {
+            for (size_t i = survey_.starts[site]; i < survey_.starts[site + 1]; ++i) {
+                const auto [origin, slot, op] = survey_.instructions[i];
+                steps.append(py::make_tuple(number_of(site), origin, slot, op));
+            }
+        }
+        return steps;
+    }
+
+    py::tuple trace(Feeds feeds, uint64_t seed) {
+        levels_.resize(survey_.times.size());
+        times_.resize(survey_.times.size());
+        Meter meter(survey_, model_, levels_.data(), times_.data());
+        Outcome outcome = run(std::move(feeds), seed, meter);
+        return py::make_tuple(std::move(outcome), bytes_of(levels_), bytes_of(times_));
+    }
+
+  private:
+    template <class T>
+    static py::bytes bytes_of(const std::vector<T>& items) {
+        return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+    }
+
+    Outcome run(Feeds feeds, uint64_t seed, Meter& meter) const {
+        const Job job{
+            {{true, false}, {false, false}}, std::move(feeds), seed, budget_, false, false, {}};
+        return simulate(program_, job, poll_signals, meter);
+    }
+
+    Program program_;
+    Model model_;
+    uint64_t budget_;
+    Survey survey_;
+    std::vector<uint8_t> levels_;
+    std::vector<Picoseconds> times_;
+};
+
 Findings prove_image(py::handle image, const std::vector<bool>& sessions, uint64_t budget) {
     const Program program = to_program(image);
     std::vector<Phase> phases;
@@ -196,6 +257,11 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("awake_when_idle", &Outcome::awake_when_idle)
         .def_readonly("profiles", &Outcome::profiles)
         .def_property_readonly("trace", trace_of);
+    py::class_<Tracer>(module, "Tracer")
+        .def(py::init<py::handle, bool, uint64_t>())
+        .def("survey", &Tracer::survey)
+        .def("steps", &Tracer::steps)
+        .def("trace", &Tracer::trace);
     py::class_<Findings>(module, "Findings")
         .def_readonly("faults", &Findings::faults)
         .def_readonly("unproved", &Findings::unproved);

@@ -71,19 +71,28 @@ struct Script {
 enum class State { Running, Arrived, Posted, Resting };
 
 // A node or a host. A host runs no code, and uses only the clock and the access of its core.
-struct Station {
+template <class Domain>
+struct BasicStation {
     bool present = false;
     State state = State::Resting;
     Script* script = nullptr;
     Picoseconds slept = 0;
     uint64_t instructions_at_last_transfer = 0;
-    Core<Concrete> core;
+    Core<Domain> core;
 };
 
+template <class Domain>
 class Chip {
+    using Station = BasicStation<Domain>;
+    static constexpr bool kMetered = std::is_same_v<Domain, Metered>;
+
   public:
-    Chip(const Program& program, const Job& job, const Poll& poll, bool in_time_order)
+    Chip(const Program& program, const Job& job, const Poll& poll, Meter* meter, bool in_time_order)
         : job_(job), poll_(poll), links_(program), domain_(job.seed), agenda_(in_time_order) {
+        if constexpr (kMetered) {
+            domain_.meter = meter;
+            meter->reset();
+        }
         for (const NodeImage& node : program.nodes) {
             stations_[node.site].present = true;
             stations_[node.site].core.load(domain_, node);
@@ -141,6 +150,7 @@ class Chip {
         Station& station = stations_[site];
         try {
             if (station.state == State::Running) {
+                if constexpr (kMetered) domain_.meter->attend(site, station.core, station.slept);
                 station.state = station.script ? run_host(station) : run_node(station);
                 if (station.state == State::Resting) return;
                 if (station.state == State::Running || agenda_.in_time_order()) {
@@ -296,7 +306,7 @@ class Chip {
 
     void record(Site source, Site target, Picoseconds start, Picoseconds end) {
         if (!job_.trace || outcome_.trace.size() == kTraceLimit) return;
-        const Core<Concrete>& core = stations_[source].core;
+        const Core<Domain>& core = stations_[source].core;
         outcome_.trace.push_back({end, number_of(source), number_of(target), core.outgoing,
                                   start - core.time, start - stations_[target].core.time});
     }
@@ -377,7 +387,7 @@ class Chip {
     const Job& job_;
     const Poll& poll_;
     Links links_;
-    Concrete domain_;
+    Domain domain_;
     Agenda agenda_;
     std::vector<Station> stations_{kSites};
     std::vector<Script> scripts_;
@@ -389,14 +399,23 @@ class Chip {
     uint64_t next_poll_ = kPollInstructions;
 };
 
+template <class Domain>
+Outcome run_chip(const Program& program, const Job& job, const Poll& poll, Meter* meter) {
+    try {
+        return Chip<Domain>(program, job, poll, meter, job.in_time_order).run();
+    } catch (const NeedsTimeOrder&) {
+        return Chip<Domain>(program, job, poll, meter, true).run();
+    }
+}
+
 }  // namespace
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll) {
-    try {
-        return Chip(program, job, poll, job.in_time_order).run();
-    } catch (const NeedsTimeOrder&) {
-        return Chip(program, job, poll, true).run();
-    }
+    return run_chip<Concrete>(program, job, poll, nullptr);
+}
+
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter& meter) {
+    return run_chip<Metered>(program, job, poll, &meter);
 }
 
 }  // namespace ga144

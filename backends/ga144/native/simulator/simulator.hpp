@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "isa.hpp"
+#include "meter.hpp"
 #include "profile.hpp"
 #include "program.hpp"
 
@@ -47,5 +48,8 @@ struct Outcome {
 };
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll);
+
+// The same run, in which `meter` sees every instruction.
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter& meter);
 
 }  // namespace ga144

@@ -1,0 +1,285 @@
+"""`dfc leak`: reads its options, runs the assessment, and prints it."""
+
+import json
+import sys
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Context, Option
+
+import dfc
+from dfc.cli import arguments as args
+from dfc.cli import options as opt
+from dfc.cli import report
+from dfc.cli.target_options import given_to_target
+from dfc.compiler.errors import UsageError
+
+if TYPE_CHECKING:
+    from dfc.leakage.blame import Leak
+    from dfc.leakage.results import Cpa, Tvla
+
+_ROWS = 8
+
+
+class ModelChoice(StrEnum):
+    WEIGHT = "weight"
+    DISTANCE = "distance"
+
+
+def _test(*flags: str, **described: Any) -> Any:
+    return Option(*flags, **described, rich_help_panel="Tests")
+
+
+def _power(*flags: str, **described: Any) -> Any:
+    return Option(*flags, **described, rich_help_panel="Power")
+
+
+def leak(
+    context: Context,
+    words: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="FILE.df|IMAGE.json ... [NAME=HEX ...]",
+            help="A program, or images to choose among at random; then any inputs' fixed values.",
+        ),
+    ] = None,
+    target: opt.Target = None,
+    vary: Annotated[
+        list[str] | None,
+        _test(metavar="NAME|none", help="The inputs to make random; by default the block's."),
+    ] = None,
+    traces: Annotated[
+        int | None, _test(metavar="N", help="For each set of TVLA, and for CPA; usually 5000.")
+    ] = None,
+    no_tvla: Annotated[bool, _test("--no-tvla", help="Leave out the t-test.")] = False,
+    cpa: Annotated[
+        str | None, _test(metavar="LAYER|LINE", help="Guess the key from what this first computes.")
+    ] = None,
+    zero_masks: Annotated[
+        bool, _test("--zero-masks", help="Run a masked program with every mask zero.")
+    ] = False,
+    no_randomise: Annotated[
+        bool, _test("--no-randomise", help="Start arbiters and undefined state alike each time.")
+    ] = False,
+    export: Annotated[
+        Path | None, _test(metavar="FILE.npz|FILE.trs", help="Write traces of random inputs.")
+    ] = None,
+    model: Annotated[
+        ModelChoice, _power(help="Count the bits set in each word, or those that it flips.")
+    ] = ModelChoice.WEIGHT,
+    rate: Annotated[
+        float | None,
+        _power(metavar="MHZ", help="The sample rate, or 0 for each step; 500 with --cpa, else 0."),
+    ] = None,
+    noise: Annotated[float, _power(metavar="BITS", help="Gaussian noise on each sample.")] = 0,
+    jitter: Annotated[float, _power(metavar="NS", help="Gaussian error in the trigger.")] = 0,
+    nodes: Annotated[
+        list[str] | None, _power(metavar="NODE[,NODE]", help="Measure only these nodes or units.")
+    ] = None,
+    start: Annotated[float, _power(metavar="NS", help="When a trace starts.")] = 0,
+    until: Annotated[float | None, _power(metavar="NS", help="When it ends.")] = None,
+    average: Annotated[bool, _power("--average", help="Make all of it one sample.")] = False,
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="DIR", help="Write JSON and plots here.")
+    ] = None,
+    source_file: Annotated[
+        str | None, Option("--source", metavar="FILE.df", help="The program behind an image.")
+    ] = None,
+    layout: Annotated[
+        Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
+    ] = None,
+    defines: opt.Defines = None,
+    entry: opt.Entry = None,
+    fix: opt.Fix = None,
+    optimize: opt.Optimize = None,
+    effort: opt.Effort = None,
+    seed: opt.Seed = None,
+    jobs: Annotated[
+        int | None, Option("-j", "--jobs", metavar="N", help="Processes; by default one a core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+    ] = None,
+    as_json: opt.Json = False,
+) -> None:
+    """Check that timing is constant, and test simulated power for leaks by TVLA and CPA.
+
+    The exit status is 0 whatever is found.
+    """
+    from dfc.driver import build, source_for
+    from dfc.files import check_folder, check_replaceable
+    from dfc.layout import load_layout
+    from dfc.leakage.assess import assess
+    from dfc.leakage.plan import Asked, plan_of
+    from dfc.leakage.results import can_plot, path_of
+    from dfc.request import request_of
+
+    with args.failure_as_json(as_json, "ok"), report.progress_bar() as progress:
+        files, inputs = _files_and_inputs(words or [])
+        asked = Asked(
+            inputs=inputs,
+            vary=vary,
+            traces=traces,
+            tvla=not no_tvla,
+            cpa=cpa,
+            export=export,
+            model="distance" if model is ModelChoice.DISTANCE else "weight",
+            rate=rate,
+            noise=noise,
+            jitter=jitter,
+            nodes=nodes or (),
+            start=start,
+            until=until,
+            average=average,
+            randomise=not no_randomise,
+            zero_masks=zero_masks,
+            seed=seed or 0,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+        params, fixed = opt.read_defines(defines), opt.read_fixed(fix)
+        images, source = [], None
+        if files and args.is_image(files[0]):
+            args.refuse("an image", layout=layout, optimize=optimize, **given_to_target(context))
+            images = [args.image(file, target) for file in files]
+            origin = images[0].origin
+            if source_file is None:
+                args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
+            else:
+                args.say_if_bundled(source_file)
+                source = origin.source_at(source_file, entry=entry, defines=params, fix=fixed)
+            signature, name = (source or images[0]).open_signature, origin.file
+        else:
+            args.refuse("a program, only to an image", source=source_file)
+            given = args.given(context, optimize, effort, seed)
+            stored = None if layout is None else load_layout(layout)
+            file = files[0] if files else Path(stored.origin.file).name if stored else None
+            if not file:
+                raise UsageError("`dfc leak` needs a program", hint="`dfc examples` lists some")
+            if not stored and target is None:
+                raise args.needs_target(context)
+            request = stored.request(target, given) if stored else request_of(str(target), given)
+            args.say_if_bundled(file)
+            source = source_for(stored, file, entry, params, fixed)
+            signature, name = source.open_signature, source.path.name
+        plan = plan_of(asked, signature, source)
+        if output:
+            check_folder(output)
+            check_replaceable(path_of(output, name, "leak.json"))
+        if source and not images:
+            images = [build(source, request, progress=progress)]
+        found = assess(images, source, plan, progress)
+        written = [
+            str(path) for path in filter(None, [*(found.save(output) if output else ()), export])
+        ]
+    if output and not can_plot():
+        print("note: plots need matplotlib: `pip install matplotlib`", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"ok": True, **found.summary, "files": written}))
+    else:
+        print("\n".join(_text(found, written)))
+
+
+def _files_and_inputs(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    def is_input(word: str) -> bool:
+        return "=" in word and not word.lower().endswith((".df", ".json"))
+
+    count = next((index for index, word in enumerate(words) if is_input(word)), len(words))
+    files, inputs = list(words[:count]), opt.read_inputs(words[count:])
+    if len(files) > 1 and not all(map(args.is_image, files)):
+        raise UsageError(
+            "`dfc leak` takes one program, or several images", hint="write inputs as NAME=HEX"
+        )
+    if any(len(values) > 1 for values in inputs.values()):
+        raise UsageError("an input is given two values", hint="a trace has one block")
+    return files, {name: values[0] for name, values in inputs.items()}
+
+
+def _text(found: "dfc.Assessment", files: Sequence[str]) -> Iterator[str]:
+    masks = f", with {found.masks} masks" if found.masks else ""
+    yield f"{found.entry} on {found.target}{masks}, simulated"
+    timing, power = found.timing, found.power
+    if timing.constant is None:
+        rows = {"timing": "unknown: the simulator keeps no time"}
+    elif timing.constant:
+        rows = {"timing": f"constant in {timing.runs} runs"}
+    else:
+        rows = {"timing": f"DEPENDS on {' and '.join(timing.depends_on) or 'the data'}"}
+    if found.times_ns is not None:
+        sampling = f" at {power.rate:g} MHz" if power.rate else ", one for each step"
+        facts = [
+            f"Hamming {power.model}",
+            report.counted(len(found.times_ns), "sample") + ("" if power.average else sampling),
+            f"noise {power.noise:g} bits" if power.noise else "no noise",
+            f"jitter {power.jitter:g} ns" if power.jitter else "",
+            f"on {','.join(power.nodes)}" if power.nodes else "",
+        ]
+        rows["power"] = ", ".join(filter(None, facts))
+    yield report.table(rows, "  ")
+    if found.tvla:
+        yield from _tvla_text(found.tvla, found.vary, bool(found.leaks))
+    if found.cpa:
+        yield from _cpa_text(found.cpa)
+    if files:
+        yield f"\nwrote {', '.join(files)}"
+
+
+def _tvla_text(tvla: "Tvla", vary: Sequence[str], leaks: bool) -> Iterator[str]:
+    against = f"random {' and '.join(vary)}" if vary else "fixed"
+    yield f"\nTVLA, fixed against {against}, in two sets of {tvla.traces:,} traces"
+    verdict = f"LEAKS at {report.counted(tvla.leaking_samples, 'sample')}" if leaks else "no leak"
+    yield f"  {verdict}: the largest |t| that both sets reach is {tvla.max_t:.1f}"
+    if tvla.plain_steps is not None:
+        steps = report.counted(tvla.plain_steps, "step")
+        yield f"  the plain block and result, which {steps} move, are not counted"
+
+    def some(names: Sequence[str], most: int) -> str:
+        distinct = list(dict.fromkeys(names))
+        return ", ".join(distinct[:most]) + (", ..." if distinct[most:] else "")
+
+    def table(heads: Sequence[str], groups: dict[str, list["Leak"]], last: Sequence[str]) -> str:
+        rows = [
+            [name, f"{own[0].max_t:.1f}", f"{sum(each.samples for each in own):,}", text]
+            for (name, own), text in zip(groups.items(), last, strict=True)
+        ]
+        more = f"\n  and {len(rows) - _ROWS} more, which --json lists" if rows[_ROWS:] else ""
+        return "\n" + _columns([heads, *rows[:_ROWS]], "<>><") + more
+
+    if lines := {f"{at.file}:{at.line} {at.layer}": own for at, own in tvla.lines.items()}:
+        nodes = [some([each.node for each in own], 6) for own in lines.values()]
+        yield table(["source line", "|t|", "samples", "nodes"], lines, nodes)
+    if tvla.places:
+        places = [some([each.place for each in own], 3) for own in tvla.nodes.values()]
+        yield table(["node", "|t|", "samples", "worst places"], tvla.nodes, places)
+
+
+def _cpa_text(cpa: "Cpa") -> Iterator[str]:
+    what = f"line {cpa.layer}" if cpa.layer.isdecimal() else cpa.layer
+    yield f"\nCPA against {what}, on {cpa.checkpoints[-1]:,} traces"
+    rows = [["secret", "guess", "correlation", "at ns", "rank", "traces needed"]]
+    for guess in cpa.guesses:
+        needed = cpa.traces_needed(guess)
+        rows.append(
+            [
+                guess.name,
+                f"{guess.best:0{-(-guess.bits // 4)}x}",
+                f"{guess.correlation:.3f}",
+                f"{guess.time_ns:,.0f}",
+                str(guess.ranks[-1]),
+                f"{needed:,}" if needed else "-",
+            ]
+        )
+    yield _columns(rows, "<>>>>>")
+    needed = cpa.traces_needed()
+    since = f", from {needed:,} traces on" if needed else ""
+    yield f"  {cpa.found} of {len(cpa.guesses)} guesses are right{since}"
+    for name, digits in cpa.recovered.items():
+        yield f"  best guess: {name}={digits}"
+
+
+def _columns(rows: Sequence[Sequence[str]], alignments: str) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    cells = (zip(row, alignments, widths, strict=True) for row in rows)
+    return "\n".join("".join(f"  {t:{a}{w}}" for t, a, w in row).rstrip() for row in cells)

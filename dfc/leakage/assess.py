@@ -1,0 +1,135 @@
+"""`dfc.leak`: runs each test that is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from dfc.compiled import Compiled
+from dfc.compiler.backend import Progress
+from dfc.compiler.errors import UsageError
+from dfc.compiler.graph import Graph
+from dfc.compiler.values import input_named
+from dfc.leakage import cpa
+from dfc.leakage.bench import Campaign
+from dfc.leakage.blame import leaks_of
+from dfc.leakage.calibration import find_window
+from dfc.leakage.export import export
+from dfc.leakage.inputs import Drawer
+from dfc.leakage.plan import Asked, Plan, plan_of
+from dfc.leakage.pool import Pool
+from dfc.leakage.results import Assessment, Cpa, Tvla
+from dfc.leakage.timing import check_timing
+from dfc.leakage.tvla import both_sets
+from dfc.source import Source
+
+TRACES = 5000
+# By default a long program gets fewer traces: as many as have this many steps, but not too few.
+_USUAL_STEPS = 500_000_000
+_FEWEST_BY_DEFAULT = 200
+
+
+def leak(
+    compiled: Compiled | Sequence[Compiled],
+    *,
+    source: Source | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Assessment:
+    """Check an image's timing, and test its simulated power. Given several images of one program,
+    each trace runs one of them at random."""
+    images = list(compiled) if isinstance(compiled, Sequence) else [compiled]
+    if not images or not all(isinstance(image, Compiled) for image in images):
+        raise UsageError("`dfc.leak` takes what `dfc.compile` or `dfc.load` gives")
+    source = source or images[0].source
+    plan = plan_of(Asked.of(options), images[0].open_signature, source)
+    return assess(images, source, plan, progress or (lambda stage, done: None))
+
+
+def assess(
+    images: Sequence[Compiled], source: Source | None, plan: Plan, progress: Progress
+) -> Assessment:
+    first, asked = images[0], plan.asked
+    _check_images(images, source, plan)
+    timings = [check_timing(image, Drawer(plan.inputs), asked.seed, progress) for image in images]
+    found = Assessment(
+        first.target,
+        first.open_signature.name,
+        first.origin.file,
+        ("zero" if asked.zero_masks else "fresh") if getattr(first, "masking", None) else None,
+        plan.vary,
+        plan.power,
+        asked.seed,
+        next((timing for timing in timings if not timing.constant), timings[0]),
+    )
+    if not (asked.tvla or plan.targets or asked.export):
+        return found
+
+    campaign = Campaign(
+        first.target,
+        tuple(image.backend.write(image.image, image.origin.as_json()) for image in images),
+        first.origin,
+        plan.inputs,
+        plan.vary,
+        plan.power,
+        asked.seed,
+        asked.randomise,
+        masks=not asked.zero_masks,
+    )
+    bench = campaign.bench
+    traces = asked.traces or max(min(TRACES, _USUAL_STEPS // len(bench.steps)), _FEWEST_BY_DEFAULT)
+    (example,) = bench.runs("random", range(1))
+    found = replace(found, times_ns=bench.times_ns, example=example.samples)
+    with Pool(asked.jobs, asked.scheduler, progress) as pool:
+        stream = partial(cpa.batches, pool, campaign, traces)
+        if asked.tvla:
+            graph = source.graph if source else None
+            found = replace(found, tvla=_tvla(pool, campaign, traces, bool(found.masks), graph))
+        if source and plan.targets:
+            found = replace(found, cpa=_cpa(source.graph, plan, campaign, stream, traces))
+        if asked.export:
+            signature = plan.inputs.signature
+            ports = [*(input_named(signature, name) for name in plan.vary), signature.result]
+            batches = stream("exporting", slice(None))
+            export(Path(asked.export), batches, traces, ports, bench.times_ns, plan.power.rate)
+    return found
+
+
+def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan) -> None:
+    first = images[0]
+    if source and source.open_signature != first.open_signature:
+        raise UsageError(
+            f"the image is {first.signature}, but {source.path} has {source.signature}",
+            hint="give the --fix, -D and --entry that it was compiled with",
+        )
+    if plan.asked.zero_masks and not getattr(first, "masking", None):
+        raise UsageError("--zero-masks applies only to a masked program", hint="add --mask 1")
+    if len(images) == 1:
+        return
+    if len({(image.target, image.open_signature) for image in images}) > 1:
+        raise UsageError("the images must be of one cipher, for one target")
+    if any(getattr(image, "masking", None) for image in images):
+        raise UsageError("masked images are assessed one at a time")
+    if plan.power.by_step:
+        raise UsageError("several images have no steps in common", hint="add --rate, such as 500")
+
+
+def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Graph | None) -> Tvla:
+    if masked:
+        campaign = replace(campaign, window=find_window(pool, campaign, traces))
+    t = both_sets(pool, campaign, traces)
+    places = tuple(leaks_of(pool, campaign, t, traces, graph))
+    return Tvla(traces, t, places, len(campaign.window.steps) if campaign.window else None)
+
+
+def _cpa(graph: Graph, plan: Plan, campaign: Campaign, stream: cpa.Stream, traces: int) -> Cpa:
+    times_ns, targets = campaign.bench.times_ns, plan.targets
+    peaks, curves = cpa.attack(graph, targets, stream, len(times_ns), traces)
+    secrets = {**plan.inputs.held, **plan.inputs.fixed}
+    guesses = tuple(
+        cpa.ranked(graph, target, table, curve, times_ns, secrets)
+        for target, table, curve in zip(targets, peaks, curves, strict=True)
+    )
+    checkpoints = tuple(cpa.checkpoints(traces))
+    return Cpa(str(plan.asked.cpa), checkpoints, guesses, cpa.recovered(graph, targets, guesses))

@@ -1,0 +1,111 @@
+"""Writes traces for other tools, as they are made, with the inputs that vary and the results."""
+
+import os
+import secrets
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.compiler.errors import UsageError
+from dfc.compiler.graph import Port
+from dfc.compiler.values import to_bytes
+from dfc.files import check_folder, check_replaceable
+from dfc.leakage.cpa import Batch
+
+Row = tuple[NDArray[np.float32], dict[str, bytes]]
+
+FORMAT = "dfc-traces/1"
+# It comes first, so that the file names dfc in its first bytes.
+_FORMAT_ARRAY = "dfc_format"
+_TAKEN = (_FORMAT_ARRAY, "traces", "times_ns", "result")
+
+
+def check_export(path: Path) -> None:
+    if path.suffix.lower() not in (".npz", ".trs"):
+        raise UsageError(f"cannot export to {path}", hint="name a file that ends in .npz or .trs")
+    if path.suffix.lower() == ".trs" and not find_spec("trsfile"):
+        raise UsageError(".trs files need trsfile", hint="install it with `pip install trsfile`")
+    check_folder(path.parent)
+    check_replaceable(path)
+
+
+def export(
+    path: Path,
+    batches: Iterable[Batch],
+    count: int,
+    ports: Sequence[Port],
+    times_ns: NDArray[np.float64],
+    rate: float,
+) -> None:
+    """`ports` are the inputs that vary, and then the result."""
+    *inputs, result = ports
+    names = [*(f"input_{p.name}" if p.name in _TAKEN else p.name for p in inputs), "result"]
+
+    def rows() -> Iterator[Row]:
+        for batch in batches:
+            for samples, known, value in zip(
+                batch.samples, batch.known, batch.results, strict=True
+            ):
+                data = [*(to_bytes(p, known[p.name]) for p in inputs), to_bytes(result, value)]
+                yield samples, dict(zip(names, data, strict=True))
+
+    draft = path.with_name(f".dfc-{secrets.token_hex(8)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.suffix.lower() == ".npz":
+            _write_npz(draft, rows(), count, times_ns)
+        else:
+            _write_trs(draft, rows(), rate)
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        if os.path.lexists(draft):
+            draft.unlink()
+
+
+def _write_npz(path: Path, rows: Iterable[Row], count: int, times_ns: NDArray[np.float64]) -> None:
+    columns: dict[str, bytearray] = defaultdict(bytearray)
+    with zipfile.ZipFile(path, "w") as archive:
+
+        def member(name: str) -> IO[bytes]:
+            # A bare ZipInfo has no date, so the same traces give the same file.
+            return archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True)
+
+        with member(_FORMAT_ARRAY) as file:
+            np.save(file, FORMAT)
+        with member("times_ns") as file:
+            np.save(file, times_ns)
+        with member("traces") as file:
+            header = {"descr": "<f4", "fortran_order": False, "shape": (count, len(times_ns))}
+            np.lib.format.write_array_header_1_0(file, header)
+            for samples, data in rows:
+                file.write(samples.astype("<f4").tobytes())
+                for name, value in data.items():
+                    columns[name] += value
+        for name, column in columns.items():
+            with member(name) as file:
+                np.save(file, np.frombuffer(column, np.uint8).reshape(count, len(column) // count))
+
+
+def _write_trs(path: Path, rows: Iterable[Row], rate: float) -> None:
+    from trsfile import Header, SampleCoding, Trace, trs_open
+    from trsfile.parametermap import TraceParameterMap
+    from trsfile.traceparameter import ByteArrayParameter
+
+    headers = {
+        Header.DESCRIPTION: FORMAT,
+        Header.LABEL_X: "s" if rate else "steps",
+        Header.SCALE_X: 1e-6 / rate if rate else 1.0,
+        Header.LABEL_Y: "bits",
+    }
+    with trs_open(str(path), "x", engine="TrsEngine", headers=headers) as file:
+        for samples, data in rows:
+            parameters = {name: ByteArrayParameter(value) for name, value in data.items() if value}
+            file.append(Trace(SampleCoding.FLOAT, samples, TraceParameterMap(parameters), title=""))

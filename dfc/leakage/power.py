@@ -1,0 +1,117 @@
+"""From the bits that each step moves to the samples that an instrument would record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil, isfinite
+from random import Random
+from typing import get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dfc.compiler.backend import MAX_STEPS, Model, Site
+from dfc.compiler.errors import UsageError
+
+Levels = NDArray[np.uint8]
+Samples = NDArray[np.uint8] | NDArray[np.float32]
+Times = NDArray[np.int64]
+
+# Arbitration may make a run longer than the one that the length of a trace is taken from.
+_SPARE = 1.02
+_JITTER_SIGMAS = 4
+_LARGEST = 1e12
+
+
+@dataclass(frozen=True, slots=True)
+class Power:
+    model: Model = "weight"
+    rate: float = 0  # samples a microsecond; 0 for one sample for each step
+    noise: float = 0  # a standard deviation, in bits
+    jitter: float = 0  # that of the trigger, in nanoseconds
+    nodes: tuple[str, ...] = ()  # none for the whole machine
+    start: float = 0  # nanoseconds
+    until: float | None = None
+    average: bool = False
+
+    def __post_init__(self) -> None:
+        if self.model not in get_args(Model):
+            raise UsageError(f"there is no model `{self.model}`", hint="use weight or distance")
+        for name in ("rate", "noise", "jitter", "start", "until"):
+            value = getattr(self, name) or 0
+            if not (isinstance(value, int | float) and isfinite(value) and 0 <= value <= _LARGEST):
+                raise UsageError(f"--{name} must be a number from 0 to {_LARGEST:g}")
+        if self.until is not None and self.until <= self.start:
+            raise UsageError("--until must be later than --start")
+        if self.rate and self.average:
+            raise UsageError("--average makes one sample, so --rate does not apply")
+        if self.jitter and self.by_step:
+            raise UsageError("--jitter moves samples in time", hint="add --rate, such as 500")
+
+    @property
+    def by_step(self) -> bool:
+        return not self.rate and not self.average
+
+
+class Sampler:
+    """For one image. `times_ps` are those of a typical run, and `end_ps` the longest image's."""
+
+    def __init__(self, power: Power, steps: Sequence[Site], times_ps: Times, end_ps: int) -> None:
+        self.power = power
+        self.start_ps = power.start * 1000
+        until_ps = end_ps * _SPARE + _JITTER_SIGMAS * power.jitter * 1000 + 1
+        if power.until is not None:
+            until_ps = min(until_ps, power.until * 1000)
+        watched = _on_nodes(steps, power.nodes)
+        timely = watched & (times_ps >= self.start_ps) & (times_ps < until_ps)
+        if not timely.any():
+            raise UsageError(
+                "nothing runs in the time and on the nodes chosen",
+                hint=f"a trace ends at {end_ps / 1000:,.0f} ns",
+            )
+        chosen = timely if power.by_step else watched
+        self.steps = np.flatnonzero(chosen)
+        self._chosen = slice(None) if chosen.all() else self.steps
+        if power.by_step:
+            self.times_ns = times_ps[self.steps] / 1000
+            return
+        self.period_ps = 1e6 / power.rate if power.rate else until_ps - self.start_ps
+        count = ceil((until_ps - self.start_ps) / self.period_ps)
+        if count > MAX_STEPS:
+            raise UsageError(
+                f"a trace would have {count:,} samples, and may have {MAX_STEPS:,}",
+                hint="lower --rate, or end it sooner with --until",
+            )
+        self.times_ns = (self.start_ps + np.arange(count) * self.period_ps) / 1000
+
+    def sample_at(self, times_ps: Times, shift_ps: float = 0) -> NDArray[np.intp]:
+        """Counted from 1, with what is too early at 0 and what is too late past the last."""
+        places = (times_ps + (shift_ps - self.start_ps + self.period_ps)) / self.period_ps
+        return places.clip(0, len(self.times_ns) + 1).astype(np.intp)
+
+    def __call__(self, levels: Levels, times_ps: Sequence[int], rng: Random) -> Samples:
+        power, count = self.power, len(self.times_ns)
+        samples: Samples = levels[self._chosen]
+        if not power.by_step:
+            shift_ps = rng.gauss(0, power.jitter * 1000)
+            places = self.sample_at(np.asarray(times_ps)[self._chosen], shift_ps)
+            samples = np.bincount(places, samples, count + 2)[1:-1].astype(np.float32)
+        if not power.noise:
+            return samples
+        noise = np.random.default_rng(rng.getrandbits(64)).standard_normal(count, np.float32)
+        return noise * np.float32(power.noise) + samples
+
+
+def _on_nodes(steps: Sequence[Site], nodes: Sequence[str]) -> NDArray[np.bool_]:
+    def plain(name: str) -> str:
+        return name.strip().upper().lstrip("0")
+
+    parts = {step.part for step in steps}
+    wanted = set() if nodes else parts
+    for node in nodes:
+        named = {part for part in parts if plain(part) == plain(node)}
+        if not named:
+            raise UsageError(
+                f"nothing runs on `{node}`", hint=f"--nodes takes {', '.join(sorted(parts))}"
+            )
+        wanted |= named
+    return np.array([step.part in wanted for step in steps], dtype=bool)

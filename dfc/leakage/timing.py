@@ -1,0 +1,61 @@
+"""Runs an image on unlike inputs from one seed, and sees whether its timing ever changes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+from dfc.compiled import Compiled
+from dfc.compiler.backend import Progress
+from dfc.compiler.interpret import number_of
+from dfc.compiler.sampling import edge_word
+from dfc.leakage.inputs import Drawer, Values
+
+RANDOM_VALUES = 8
+EDGE_VALUES = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    constant: bool | None  # None if the simulator keeps no time
+    runs: int
+    depends_on: tuple[str, ...]  # the inputs whose change alone has changed it
+
+
+def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progress) -> Timing:
+    held, rng = drawer.inputs.held, Random(f"{seed} timing")
+
+    def timing(values: Values) -> object:
+        session = drawer.session([values, values])
+        if hasattr(compiled, "image_session"):
+            session = compiled.image_session(session, rng)
+        return compiled.backend.simulate(compiled.image, [session], seed).timing
+
+    usual = timing(held)
+    if usual is None:
+        return Timing(None, 1, ())
+    trials = list(_trials(drawer, rng))
+    changed = []
+    for number, (name, values) in enumerate(trials):
+        progress("timing", number / len(trials))
+        if timing(values) != usual:
+            changed.append(name)
+    return Timing(not changed, 1 + len(trials), tuple(dict.fromkeys(filter(None, changed))))
+
+
+def _trials(drawer: Drawer, rng: Random) -> Iterator[tuple[str | None, Values]]:
+    """Each input changed alone, and then all at once."""
+    ports = [port for port in drawer.inputs.signature.inputs if port.count]
+    groups = [(port.name, [port]) for port in ports]
+    for name, group in [*groups, (None, ports)] if len(ports) > 1 else groups:
+        for _ in range(RANDOM_VALUES):
+            yield name, drawer.draw([port.name for port in group], rng)
+        # These may break a `require`, which no target's timing may depend on either.
+        for kind in range(EDGE_VALUES):
+            values = dict(drawer.inputs.held)
+            for port in group:
+                extreme = kind * ((1 << port.width) - 1)
+                words = (
+                    extreme if kind < 2 else edge_word(rng, port.width) for _ in range(port.count)
+                )
+                values[port.name] = number_of(port, words)
+            yield name, values
