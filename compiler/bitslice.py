@@ -21,7 +21,7 @@ Columns = tuple[tuple[int, ...], tuple[tuple[Value, int], ...]]
 
 
 def bitslice(graph: Graph) -> Graph:
-    if not any(_is_small_lookup(graph, op) for op in graph.ops):
+    if graph.masked or not any(_is_small_lookup(graph, op) for op in graph.ops):
         return graph
     origins: list[Sequence[Bit]] = []
     for value, op in enumerate(graph.ops):

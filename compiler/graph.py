@@ -37,7 +37,7 @@ class Kind(Enum):
     LT = auto()  # one bit, unsigned
     SELECT = auto()  # args: bit, value if 1, value if 0
     SLICE = auto()  # args: word, constant offset; bits past the word's top read as 0
-    CONCAT = auto()  # args: the parts, lowest first
+    CONCAT = auto()  # args: the parts, lowest first; attr: None or `SEAL`
     LOOKUP = auto()  # args: a K-bit index; attr: a tuple of exactly 2^K constants
     PICK = auto()  # args: a K-bit index, then exactly 2^K words
     GFMUL = auto()  # attr: the polynomial, top bit included
@@ -45,6 +45,14 @@ class Kind(Enum):
     ADDMOD = auto()  # args of these three: a, b, modulus
     SUBMOD = auto()
     MONTMUL = auto()
+    # Only `fuse_carries` makes this. args: g, p, q; from c = g, do c = g ^ 2c & p ^ 2c & q, left
+    # to right, `attr` times.
+    CARRY = auto()
+
+
+SEAL = 1
+"""Marks a CONCAT of one word, in a masked graph. The word must be computed as it stands, with no
+stray bits beside it, and no operation on it may be merged with those that made it."""
 
 
 class Construct(Enum):
@@ -139,3 +147,4 @@ class Graph:
     states: tuple[State, ...]
     requirements: tuple[Requirement, ...]
     span: Span  # the cipher's declaration
+    masked: bool = False  # its words are shares, which passes must keep apart

@@ -36,7 +36,7 @@ def follow_lookups(graph: Graph) -> Trails:
     needed = {*graph.outputs, *(state.next for state in graph.states)}
     for value, op in enumerate(ops):
         linear.append(varies[value] and _is_linear(ops, op, ones))
-        ones.append(_ones(ops, op, ones))
+        ones.append(possible_ones(ops, op, ones))
         below = max((generation[arg] for arg in op.args), default=0)
         generation.append(below + (op.kind is Kind.LOOKUP and varies[value]))
         for arg in op.args if live[value] else ():
@@ -105,8 +105,8 @@ def _is_linear(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> bool:
     return op.kind in (Kind.AND, Kind.OR, Kind.GFMUL) or ones[unknown[0]].bit_count() == 1
 
 
-def _ones(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> int:
-    """The bits that can be set."""
+def possible_ones(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> int:
+    """The bits that can be set, given those of the earlier operations."""
     if op.known is not None:
         return op.known
     args = [ones[arg] for arg in op.args]

@@ -43,6 +43,10 @@ def _type_text(port: Port) -> str:
 def _attr_text(graph: Graph, op: Op, tables: dict[tuple[int, ...], int]) -> list[str]:
     if op.attr is None:
         return []
+    if op.kind is Kind.CONCAT:
+        return ["sealed"]
+    if op.kind is Kind.CARRY:
+        return [f"{op.attr} steps"]
     if isinstance(op.attr, int):
         return [graph.states[op.attr].name if op.kind is Kind.STATE else f"poly {op.attr:#x}"]
     if op.kind is Kind.INPUT:

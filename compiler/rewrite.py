@@ -19,6 +19,14 @@ def is_invented(span: Span) -> bool:
     return span.line == 0
 
 
+def source_span(op: Op) -> Span:
+    """The place in the source that an operation stands for."""
+    span, scope = op.span, op.scope
+    while is_invented(span) and scope.parent:
+        span, scope = scope.origin, scope.parent
+    return span
+
+
 class Rewriter:
     """The new graph's operations, and where the next one goes."""
 

@@ -34,6 +34,13 @@ def _montmul(width: int, args: Sequence[int], widths: Sequence[int], attr: None)
     return a * b * _inverse_radix(width, modulus) % modulus if modulus & 1 else 0
 
 
+def _carry(width: int, args: Sequence[int], widths: Sequence[int], attr: int) -> int:
+    carries, spread = args[0], args[1] ^ args[2]
+    for _ in range(attr):
+        carries = args[0] ^ carries << 1 & spread
+    return carries
+
+
 MEANINGS: dict[Kind, Meaning] = {
     Kind.XOR: lambda width, args, widths, attr: args[0] ^ args[1],
     Kind.AND: lambda width, args, widths, attr: args[0] & args[1],
@@ -58,6 +65,7 @@ MEANINGS: dict[Kind, Meaning] = {
     Kind.ADDMOD: lambda width, args, widths, attr: (args[0] + args[1]) % (args[2] or 1),
     Kind.SUBMOD: lambda width, args, widths, attr: (args[0] - args[1]) % (args[2] or 1),
     Kind.MONTMUL: _montmul,
+    Kind.CARRY: _carry,
 }
 
 MODULAR = (Kind.ADDMOD, Kind.SUBMOD, Kind.MONTMUL)

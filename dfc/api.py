@@ -57,6 +57,7 @@ def compile(
     entry: str | None = None,
     defines: Mapping[str, int] | None = None,
     fix: Mapping[str, Given] | None = None,
+    mask: int | None = None,
     effort: Effort | None = None,
     seed: int | None = None,
     optimize: Objective | None = None,
@@ -75,7 +76,7 @@ def compile(
         request = stored.request(target, given)
     else:
         request = request_of(DEFAULT_TARGET if target is None else target, given)
-    return build(source_for(stored, path, entry, defines, fix), request, progress=progress)
+    return build(source_for(stored, path, entry, defines, fix, mask), request, progress=progress)
 
 
 def explore(
@@ -86,6 +87,7 @@ def explore(
     entry: str | None = None,
     defines: Mapping[str, int] | None = None,
     fix: Mapping[str, Given] | None = None,
+    mask: int | None = None,
     effort: Effort | None = None,
     seed: int | None = None,
     optimize: Objective | None = None,
@@ -99,7 +101,7 @@ def explore(
     from dfc.source import Source
 
     given = {"effort": effort, "seed": seed, "optimize": optimize, **options}
-    source = Source(path, entry=entry, defines=defines, fix=fix)
+    source = Source(path, entry=entry, defines=defines, fix=fix, mask=mask)
     progress = progress or (lambda stage, done: None)
     return search.explore(source, target, given, Path(folder), jobs, scheduler, progress)
 

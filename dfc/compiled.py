@@ -9,12 +9,13 @@ from functools import cached_property
 from os import PathLike
 from os.path import lexists
 from pathlib import Path
-from random import Random
+from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
 from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Session, Subject
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
+from dfc.compiler.masking.ports import ORDER, Randomness
 from dfc.compiler.sampling import random_session
 from dfc.connection import Connection
 from dfc.files import check_replaceable, read_stored, write_files
@@ -22,6 +23,7 @@ from dfc.layout import FAMILY as LAYOUT_FAMILY
 from dfc.layout import Layout
 from dfc.origin import Origin
 from dfc.request import Request, request_of
+from dfc.requirements import enforce
 from dfc.running import Runnable
 from dfc.targets import target_names
 
@@ -47,6 +49,7 @@ class Compiled(Runnable):
         self.image = image
         self.origin = origin
         self.fixed = origin.fixed
+        self.masking = origin.masking
         self.source: Source | None = None
         self.layout: Layout | None = None
         self.verification: Verification | None = None
@@ -56,15 +59,26 @@ class Compiled(Runnable):
 
     @property
     def open_signature(self) -> Signature:
-        return self.backend.signature(self.image)
+        signature = self.backend.signature(self.image)
+        return self.masking.plain(signature) if self.masking else signature
+
+    def image_session(self, session: Session, masks: Randomness | None) -> Session:
+        """A session as the image takes it: if that is masked, with shares and randomness drawn
+        from `masks`. None makes them all zero, which hides nothing."""
+        if self.masking is None:
+            return session
+        return self.masking.encode(self.backend.signature(self.image), session, masks)
 
     def _results(self, session: Session) -> Sequence[int]:
         self.refuse_if_invalid(session)
+        session = self.image_session(session, SystemRandom())
         return self.backend.simulate(self.image, [session], 0).results[0]
 
     def refuse_if_invalid(self, session: Session) -> None:
         if self.source:
             self.source.refuse_if_invalid(session)
+        else:
+            enforce(self.origin.requires, self.open_signature, session)
 
     @contextmanager
     def connect(
@@ -78,15 +92,25 @@ class Compiled(Runnable):
         """Boot the image on a board. What the `with` gives runs sessions there."""
         link = Link(str(port), baud, timeout)
         with self.backend.connect(self.image, link, progress or (lambda *_: None)) as device:
-            yield Connection(device, self)
+            yield Connection(lambda plain: device(self.image_session(plain, SystemRandom())), self)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
-        return tuple(self.backend.notes(self.image, self.request.settings))
+        notes = tuple(self.backend.notes(self.image, self.request.settings))
+        if self.masking and self.fixed:
+            notes += (f"{', '.join(self.fixed)} is a constant of the code, and so is not masked",)
+        return notes
+
+    @property
+    def random_bytes(self) -> int:
+        """How many a masked image takes with each block."""
+        names = self.masking.random if self.masking else ()
+        ports = self.backend.signature(self.image).inputs
+        return sum(port.count for port in ports if port.name in names and not port.once)
 
     @cached_property
     def _sample(self) -> Session:
-        return random_session(self.open_signature, 2, Random(0))
+        return random_session(self.backend.signature(self.image), 2, Random(0))
 
     @cached_property
     def figures(self) -> Figures:
@@ -100,6 +124,7 @@ class Compiled(Runnable):
             "entry": self.open_signature.name,
             "verified": self.verification is not None,
             **self.figures,
+            **({"mask": ORDER, "random_bytes": self.random_bytes} if self.masking else {}),
             "verification": asdict(self.verification) if self.verification else None,
             "notes": list(self.notes),
         }

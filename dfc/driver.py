@@ -90,15 +90,18 @@ def source_for(
     entry: str | None,
     defines: Mapping[str, int] | None,
     fix: Mapping[str, Given] | None,
+    mask: int | None = None,
 ) -> Source:
     if layout is None:
-        return Source(path, entry=entry, defines=defines, fix=fix)
+        return Source(path, entry=entry, defines=defines, fix=fix, mask=mask)
     if missing := [name for name in layout.origin.fixed if name not in (fix or {})]:
         raise UsageError(
             f"the layout was made with `{missing[0]}` fixed, and does not hold its value",
             hint=f"add --fix {missing[0]}=HEX",
         )
-    return layout.origin.source_at(Path(path), entry=entry, defines=defines or {}, fix=fix or {})
+    return layout.origin.source_at(
+        Path(path), entry=entry, defines=defines or {}, fix=fix or {}, mask=mask
+    )
 
 
 def stages_of(request: Request) -> tuple[str, ...]:

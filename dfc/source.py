@@ -14,6 +14,7 @@ from dfc.compiler.calls import Call
 from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Construct, Graph, Scope, Signature
 from dfc.compiler.interpret import Interpreter
+from dfc.compiler.masking.ports import Masking, checked_order
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.compiler.verify import Case
 from dfc.dsl.source import read_source
@@ -35,7 +36,9 @@ class Source(Runnable):
         entry: str | None = None,
         defines: Mapping[str, int] | None = None,
         fix: Mapping[str, Given] | None = None,
+        mask: int | None = None,
     ) -> None:
+        self.mask = checked_order(0 if mask is None else mask)
         self.path = bundled.locate(path)
         self.program = dsl.load(self.path, defines or {})
         # With every input open, fixed or not: that makes it a check on the fixing, too.
@@ -63,9 +66,22 @@ class Source(Runnable):
         inputs = (port for port in self.graph.signature.inputs if port.name not in self.fixed)
         return replace(self.graph.signature, inputs=tuple(inputs))
 
-    @cached_property
+    @property
     def graph_to_compile(self) -> Graph:
-        return self.program.graph(self.entry, self.fixed)
+        return self._prepared[0]
+
+    @property
+    def masking(self) -> Masking | None:
+        return self._prepared[1]
+
+    @cached_property
+    def _prepared(self) -> tuple[Graph, Masking | None]:
+        graph = self.program.graph(self.entry, self.fixed)
+        if not self.mask:
+            return graph, None
+        from dfc.compiler.masking.share import mask
+
+        return mask(graph)
 
     @cached_property
     def texts(self) -> dict[str, str]:

@@ -104,7 +104,7 @@ def verify_source(source: "Source", checks: Checks, progress: Progress) -> Verif
 def verify_compiled(
     compiled: "Compiled", source: "Source | None", checks: Checks, progress: Progress
 ) -> Verification:
-    signature = compiled.backend.signature(compiled.image)
+    signature = compiled.open_signature
     if source is None:
         cases, outcome = _gather_without_source(compiled, signature, checks)
     else:
@@ -125,6 +125,8 @@ def simulated(
     """Hold an image to the cases, and add that to the outcome of gathering them."""
     if checks.sparing and (fewer := affordable(cases, graph, compiled.open_signature)):
         cases, outcome = fewer, replace(outcome, notes=(*outcome.notes, _SPARED))
+    masks = Random(checks.seed)
+    cases = [replace(case, session=compiled.image_session(case.session, masks)) for case in cases]
     runs = verify_image(
         compiled.backend,
         compiled.image,

@@ -1,7 +1,7 @@
 """Rolls a graph, which is one long trace, back into blocks that run many times."""
 
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dfc.compiler.errors import Span
@@ -61,10 +61,11 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Ro
 
     families = Families(trace)
     sites = resolve_choices(wire(trace), families, by_masks=style.oddities == "mask")
-    widen_guards(sites, families, trace.memories)
+    # A gadget that ran in a step which does not need it would run on stale masks.
+    widen_guards(sites, families, trace.memories, only_writes=graph.masked)
     sites = realise_streams(sites, trace)
     try:
         routine = form_blocks(sites, trace, graph.signature)
     except TangledError:
         return None
-    return share_xors(routine)
+    return share_xors(replace(routine, masked=graph.masked))

@@ -112,7 +112,9 @@ def _select_irregular_writes(sites: list[Site], families: Families) -> list[Site
     return [site for site in sites if site not in replaced] + added
 
 
-def widen_guards(sites: list[Site], families: Families, memories: list[int]) -> None:
+def widen_guards(
+    sites: list[Site], families: Families, memories: list[int], only_writes: bool
+) -> None:
     """Let each site run in the steps of a more common guard, where that is harmless and cheap."""
     counts = Counter(site.guard for site in sites)
     forced = {site.guard for site in sites if site.kind in EXACT and site.target is None}
@@ -123,9 +125,9 @@ def widen_guards(sites: list[Site], families: Families, memories: list[int]) -> 
         whole = families.whole(guard)
         hosts = [g for g in wider if wider[g] == g and guard < g <= whole]
         hosts = [g for g in (*hosts, whole) if len(g) <= _WASTE * len(guard) + 1]
-        if families.irregular(guard):
+        if families.irregular(guard) and not only_writes:
             wider[guard] = whole
-        elif guard in forced or not hosts:
+        elif only_writes or guard in forced or not hosts:
             wider[guard] = guard
         else:
             wider[guard] = max(hosts, key=lambda host: (counts[host], len(host)))

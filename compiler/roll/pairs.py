@@ -89,6 +89,8 @@ class _Block:
 
 def pair_bytes(routine: Routine) -> Routine | None:
     """None if no variable or memory would hold a pair."""
+    if routine.masked:  # the two shares of a byte go through the same steps
+        return None
     blocks = [_Block(code) for code in routine.blocks]
     variables, memories = _Pairs(), _Pairs()
     pending = [(b, pair) for b in blocks for pair in b.neighbours() if b.merge(*pair)]

@@ -22,7 +22,7 @@ Use = tuple[Event, int]
 def pack_state_bits(graph: Graph, width: int) -> Graph:
     """Join neighbouring one-bit states into words of at most `width` bits."""
     sizes = [graph.ops[state.initial].width for state in graph.states]
-    if sizes.count(1) < _SHORTEST:
+    if graph.masked or sizes.count(1) < _SHORTEST:
         return graph
     packs: list[list[int]] = []
     for number, size in enumerate(sizes):

@@ -47,6 +47,7 @@ class Routine:
     session: tuple[int, ...]
     block: tuple[int, ...]
     memories: tuple[int, ...]  # how many words each has
+    masked: bool = False  # as the graph was
 
 
 def routine_text(routine: Routine) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op, Scope
-from dfc.compiler.rewrite import is_invented, live_values
+from dfc.compiler.rewrite import live_values, source_span
 from dfc.compiler.roll.routine import Access, Attr
 
 # A recurrence on constants that runs more often than this is smaller as code than as a table.
@@ -145,7 +145,7 @@ def make_trace(graph: Graph, rolled: Mapping[Span, int]) -> Trace:
         return events[value]
 
     def add(kind: Kind | Access, op: Op, args: list[Event], step: Step, site: Hashable) -> Event:
-        event = Event(kind, op.width, args, op.attr, op.scope.layer, _source_span(op))
+        event = Event(kind, op.width, args, op.attr, op.scope.layer, source_span(op))
         trace.move(event, step, site)
         trace.events.append(event)
         return event
@@ -182,13 +182,6 @@ def _inside(scope: Scope | None, outer: Scope) -> bool:
     while scope is not None and scope is not outer:
         scope = scope.parent
     return scope is outer
-
-
-def _source_span(op: Op) -> Span:
-    span, scope = op.span, op.scope
-    while is_invented(span) and scope.parent:
-        span, scope = scope.origin, scope.parent
-    return span
 
 
 def _find_sites(graph: Graph, places: _Places) -> tuple[list[Scope | None], list[int]]:

@@ -46,10 +46,16 @@ def say_if_bundled(file: str) -> None:
 
 
 def source(
-    file: str, defines: list[str] | None, entry: str | None, fix: list[str] | None
+    file: str,
+    defines: list[str] | None,
+    entry: str | None,
+    fix: list[str] | None,
+    mask: int | None = None,
 ) -> "dfc.Source":
     say_if_bundled(file)
-    return dfc.Source(file, entry=entry, defines=opt.read_defines(defines), fix=opt.read_fixed(fix))
+    return dfc.Source(
+        file, entry=entry, defines=opt.read_defines(defines), fix=opt.read_fixed(fix), mask=mask
+    )
 
 
 def image(file: str, target: str | None) -> "dfc.Compiled":

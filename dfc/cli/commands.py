@@ -84,6 +84,7 @@ def compile_(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
+    mask: opt.Mask = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
@@ -119,7 +120,9 @@ def compile_(
             raise args.needs_target(context)
         dumper = args.dumper(dump or [], request, as_json)
         args.say_if_bundled(file)
-        source = source_for(stored, file, entry, opt.read_defines(defines), opt.read_fixed(fix))
+        source = source_for(
+            stored, file, entry, opt.read_defines(defines), opt.read_fixed(fix), mask
+        )
         image_file = output / f"{source.path.stem}.json"
         if save_layout and save_layout.resolve() in (image_file.resolve(), source.path.resolve()):
             raise UsageError(f"the layout cannot take the place of {save_layout}")
@@ -150,6 +153,7 @@ def run(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
+    mask: opt.Mask = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
@@ -183,15 +187,15 @@ def run(
         raise UsageError("--raw writes bytes", hint="send them to a file with > FILE")
     program: dfc.Compiled | dfc.Source
     if args.is_image(file):
-        args.refuse("an image", D=defines, entry=entry, fix=fix, trace=trace)
+        args.refuse("an image", D=defines, entry=entry, fix=fix, mask=mask, trace=trace)
         args.refuse("an image", optimize=optimize, **given_to_target(context))
         program = args.image(file, target)
         if changes := program.backend.changes(program.image):
             print(f"warning: {file} is damaged or was edited\n{changes}", file=sys.stderr)
     else:
-        program = args.source(file, defines, entry, fix)
+        program = args.source(file, defines, entry, fix, mask)
         if target is None:
-            unused = {"optimize": optimize, "port": port, **given_to_target(context)}
+            unused = {"optimize": optimize, "mask": mask, "port": port, **given_to_target(context)}
             args.refuse("the interpreter; add --target", **unused)
     values = with_blocks(given, blocks, raw, program.open_signature)
     if key:
@@ -252,6 +256,7 @@ def verify(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
+    mask: opt.Mask = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
@@ -272,7 +277,7 @@ def verify(
         link = args.link(port, baud, timeout)
         checks = checks_of(reference, vectors or (), trials, seed or 0, arbitrations, link)
         if args.is_image(file):
-            args.refuse("an image", optimize=optimize, **given_to_target(context))
+            args.refuse("an image", optimize=optimize, mask=mask, **given_to_target(context))
             image = args.image(file, target)
             if source_file is None:
                 args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
@@ -284,12 +289,14 @@ def verify(
             outcome = verify_compiled(image, source, checks, progress)
         else:
             args.refuse("a program, only to an image", source=source_file)
-            source = args.source(file, defines, entry, fix)
+            source = args.source(file, defines, entry, fix, mask)
             if target is None:
                 args.refuse(
                     "the interpreter; add --target", optimize=optimize, **given_to_target(context)
                 )
-                args.refuse("the interpreter; add --target", arbitrations=arbitrations, port=port)
+                args.refuse(
+                    "the interpreter; add --target", arbitrations=arbitrations, mask=mask, port=port
+                )
                 outcome = verify_source(source, checks, progress)
             else:
                 from dfc.driver import build
@@ -313,6 +320,7 @@ def explore(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
+    mask: opt.Mask = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
@@ -343,6 +351,7 @@ def explore(
             entry=entry,
             defines=opt.read_defines(defines),
             fix=opt.read_fixed(fix),
+            mask=mask,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

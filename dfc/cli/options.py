@@ -44,6 +44,14 @@ Fix = Annotated[
         rich_help_panel=_PROGRAM,
     ),
 ]
+Mask = Annotated[
+    int | None,
+    Option(
+        metavar="1",
+        help="Split every secret word into two random shares, against power analysis.",
+        rich_help_panel=_PROGRAM,
+    ),
+]
 Target = Annotated[
     str | None,
     Option(metavar="NAME", help="The machine; see `dfc targets`.", rich_help_panel=_TARGET),

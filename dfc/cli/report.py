@@ -128,6 +128,11 @@ def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
         print()
     figures = {label_of(name): shown(name, value) for name, value in program.figures.items()}
     print(f"{program.backend.figures_heading}\n{table(figures, '  ')}\n")
+    if program.masking:
+        shares = ", ".join(f"{n} = {a} ^ {b}" for n, (a, b) in program.masking.shares.items())
+        rows = {"shares": shares} if shares else {}
+        rows["randomness"] = f"{counted(program.random_bytes, 'byte')} a block"
+        print(f"masked to the first order; `dfc run` draws these itself\n{table(rows, '  ')}\n")
     if program.verification:
         print(f"{verified(program.verification)}\n")
     print(f"wrote {', '.join(files)}")

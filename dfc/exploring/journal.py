@@ -31,6 +31,7 @@ class Journal:
             # Version 2 of the format is the last that does not depend on objects' identity.
             ops.update(marshal.dumps((op.kind.name, op.width, op.args, op.attr, op.known), 2))
         program = [source.entry, source.params, [*source.texts.values()], ops.hexdigest()]
+        program += ["masked"] * source.mask
         self._problem = _digest([target, versions(target), program, sorted(self._fixed)])
 
     def recall(self, candidate: Candidate) -> Outcome | None:

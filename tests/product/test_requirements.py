@@ -1,6 +1,8 @@
 """An image refuses the inputs that its source does."""
 
+import json
 from itertools import product
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +51,13 @@ def test_damage_is_reported(term):
     stored = [StoredRequirement("f.df:1", "m", ("const 4 : 3", term))]
     with pytest.raises(ImageError, match="damaged"):
         accepts(stored, Session({"k": 1}, ({"x": 0},)))
+
+
+def test_a_saved_image_refuses_what_its_source_does(cli):
+    Path("f.df").write_text(PROGRAM)
+    assert cli("compile", "f.df", "--target", "lpsp", "--effort", "quick", "-o", ".").status == 0
+    assert len(json.loads(Path("f.json").read_text())["source"]["requires"]) == 2
+    assert cli("run", "f.json", "k=03", "x=0002").out == "03\n"
+    outcome = cli("run", "f.json", "k=02", "x=0002")
+    assert outcome.status == 1
+    assert "k is odd (f.df:4)" in outcome.err

@@ -21,6 +21,7 @@ from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Graph
+from dfc.compiler.masking.sums import fuse_carries
 from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.routine import routine_text
 
@@ -29,7 +30,7 @@ _GOALS = {"throughput": Goal.PERIOD, "energy": Goal.ENERGY}
 
 def prepare(graph: Graph) -> Graph:
     """Rewrite the graph in the operations that rolling and lowering handle well."""
-    return expand(bitslice(pack_state_bits(graph, LIMB_BITS)), LIMB_BITS)
+    return expand(bitslice(pack_state_bits(fuse_carries(graph), LIMB_BITS)), LIMB_BITS)
 
 
 def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:

@@ -34,7 +34,7 @@ class Table:
 
     words: tuple[int, ...]
     banks: int = 0
-    memory: tuple[int, int] | None = None  # which one, if it is written; it then has one copy
+    memory: tuple[int, ...] | None = None  # which one, if it is written; it then has one server
 
     def __hash__(self) -> int:
         # Tables are looked up all the time, and a few of their words tell nearly all apart.

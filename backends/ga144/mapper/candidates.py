@@ -40,6 +40,7 @@ _WORDS_PER_LIMB = {
     Kind.ADD: 5,
     Kind.SUB: 6,
     Kind.SELECT: 7,
+    Kind.CARRY: 10,
     Kind.LOOKUP: 5,
     **dict.fromkeys((Kind.SHL, Kind.SHR), 6),
     **dict.fromkeys((Kind.ROL, Kind.ROR), 9),
@@ -82,6 +83,8 @@ def weigh(graph: Graph, op: Op) -> float:
     if op.kind is Kind.MUL:
         digits = -(-min(significant_bits(graph.ops, arg) for arg in op.args) // LIMB_BITS)
         return 14 * digits * (limbs - (digits - 1) / 2)
+    if op.kind is Kind.PICK and graph.masked and len(op.args) > _SMALL_MEMORY:
+        return 6 * limbs * -(-(len(op.args) - 1) // RAM_WORDS)  # a load
     if op.kind is Kind.PICK:
         return 6 * limbs * min(len(op.args), 16)
     if op.kind is Kind.GFMUL:
@@ -155,7 +158,7 @@ class Catalogue:
         plain = lowered(recipe, routine)
         if plain.nodes <= _TIGHT * self._room:
             yield plain
-            if find_grain(routine):
+            if not routine.masked and find_grain(routine):
                 yield lowered(replace(recipe, pieced=True), routine)
         elif plain.nodes > _HOPELESS * self._room:
             yield plain

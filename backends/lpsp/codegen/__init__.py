@@ -78,7 +78,7 @@ def generate(
         return found
 
     legal = graph
-    if work := wide_work(graph):
+    if work := 0 if graph.masked else wide_work(graph):
         legal = legalise_wide(graph, poly)
         finished += first_that_fit(legal, wide_attempts(legal, poly, machine))
     # For a long program, what limb loops lack is the lesser thing to ask for.

@@ -81,7 +81,8 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
             wholes[1:] = [(cut.block, session := _Session(routine, cut.words))]
             yield [partial(_straight, *form, session, poly, machine) for form in forms]
 
-    wholes += [(new, s) for g, s in wholes if (new := interleave(g, WORD_BITS)) is not g]
+    if not graph.masked:
+        wholes += [(new, s) for g, s in wholes if (new := interleave(g, WORD_BITS)) is not g]
     for tighter in zip_longest(*(_routines(whole, machine, store, 1) for whole, _ in wholes)):
         for share in _UNROLLINGS:
             yield [

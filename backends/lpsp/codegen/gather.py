@@ -56,6 +56,16 @@ def settled(dag: Dag, word: Word) -> Word:
     return joined(limbs)
 
 
+def sealed(dag: Dag, word: Word) -> Word:
+    """The same word as commands' results with no stray bits, and no trace of what made them."""
+    limbs = []
+    for limb in word.limbs():
+        inverted = limb.flips == mask(limb.width)
+        plain = result_of(gather(dag, ~limb if inverted else limb), limb.width)
+        limbs.append(~plain if inverted else plain)
+    return joined(limbs)
+
+
 def _gather(dag: Dag, word: Word, care: int, may_invert: bool) -> tuple[Node, bool]:
     word = word.masked(care)
     if not word.terms:

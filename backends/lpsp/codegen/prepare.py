@@ -68,6 +68,9 @@ def legalise(
 
 def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:
     """Equal graphs, each with a name. A rewrite that changes nothing gives no variant."""
+    if graph.masked:  # the rewrites know nothing of shares
+        yield "as written", graph
+        return
     budget = Budget(WORD_BITS, int(machine.memory_words * _TABLE_SHARE), machine.sbox_entries)
     for name, base in _bases(graph):
         fused = [base]

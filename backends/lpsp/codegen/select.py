@@ -8,12 +8,12 @@ from dfc.backends.lpsp.codegen import arithmetic, logic
 from dfc.backends.lpsp.codegen.arithmetic import Addend
 from dfc.backends.lpsp.codegen.dag import Dag, mask, size_for
 from dfc.backends.lpsp.codegen.formulas import TRUE, VARIABLES, boolean, substitute
-from dfc.backends.lpsp.codegen.gather import gather, settled
+from dfc.backends.lpsp.codegen.gather import gather, sealed, settled
 from dfc.backends.lpsp.codegen.memories import Accesses, Array, look_up, new_array
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.compiler.graph import Kind
+from dfc.compiler.graph import SEAL, Kind
 from dfc.compiler.roll.routine import Access, Attr
 from dfc.compiler.semantics import evaluate
 
@@ -130,6 +130,8 @@ class Selector:
                 return logic.conjunction(dag, a, b, self._only_user(value) is Kind.XOR)
             case Kind.NOT:
                 return ~a
+            case Kind.CONCAT if attr == SEAL:
+                return sealed(dag, a)
             case Kind.CONCAT:
                 return joined(words)
             case Kind.SLICE if b.known is not None:

@@ -16,11 +16,11 @@ from dfc.compiler.roll.routine import Routine
 
 def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> Program:
     """`compact` prefers smaller code to faster."""
-    limbs = Limbs(compact, span)
+    limbs = Limbs(compact, routine.masked, span)
     limbs.layer = routine.signature.name
     limbs.start_block()  # block 1 is kept for `_start_signal`
     words = Words(limbs)
-    memories = Memories(words, routine.memories)
+    memories = Memories(words, routine)
     for number, ready in enumerate(arrivals(routine)):
         BlockLowering(words, memories, routine, number, grain, ready).run()
     atoms = fuse(drop_dead_atoms(limbs.atoms))

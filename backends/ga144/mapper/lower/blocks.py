@@ -22,7 +22,7 @@ from dfc.backends.ga144.mapper.lower.words import (
     resize,
 )
 from dfc.compiler import galois
-from dfc.compiler.graph import Kind
+from dfc.compiler.graph import SEAL, Kind
 from dfc.compiler.roll.routine import Access, Instruction, Routine
 
 # Operations that are summed up together when nothing else needs the partial results.
@@ -98,6 +98,12 @@ class BlockLowering:
                 return arithmetic.less(words, args[0], args[1])
             case Kind.SELECT:
                 return words.select(args[0][0], resize(args[1], width), resize(args[2], width))
+            case Kind.CARRY:
+                limbs = tuple(words.limb(arg, clean=True) for arg in args)
+                *_, value = self._limbs.compute(snippets.carry(attr), limbs, *[ones(width)] * 3)
+                return words.of(value, width)
+            case Kind.CONCAT if attr == SEAL:
+                return words.sealed(args[0])
             case Kind.CONCAT:
                 return tuple(bit for arg in args for bit in arg)
             case Kind.LOOKUP:

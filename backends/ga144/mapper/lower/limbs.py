@@ -37,11 +37,12 @@ class Facts:
 class Limbs:
     """Collects the atoms of one block after another."""
 
-    def __init__(self, compact: bool, span: Span) -> None:
+    def __init__(self, compact: bool, masked: bool, span: Span) -> None:
         self.atoms: list[Atom] = []
         self.facts: list[Facts] = []
         self.layer, self.span, self.block = "", span, 0
         self.compact = compact
+        self.masked = masked  # if so, nothing may branch on data
         self._made: dict[object, tuple[int, ...]] = {}
         self._shifts: dict[int, dict[int, int]] = {}
 
@@ -159,12 +160,21 @@ class Limbs:
             done[left] = self.compute(snippet, (done[start],), ~maybe)[0]
         return done[left]
 
+    def choose(self, clear: int, if_set: int, if_clear: int) -> int:
+        """By a word of all ones or all zeros, and without ever combining the two choices."""
+        x, y = self.facts[if_set], self.facts[if_clear]
+        if x.known is not None and y.known is not None:
+            return self.xor(if_set, self.mask(clear, x.known ^ y.known))
+        return self.compute(snippets.CHOOSE, (if_set, clear, if_clear), ~(x.maybe | y.maybe))[0]
+
     def by_bit(self, value: int, bit: int, if_set: int, if_clear: int) -> int:
         snippet = snippets.by_bit(bit, if_set & WORD_MASK, if_clear & WORD_MASK)
         return self.compute(snippet, (value,), WORD_MASK, ~((if_set | if_clear) & WORD_MASK))[1]
 
     def by_branches(self, value: int, bits: int, left: int) -> int | None:
         """`bits` of a value, moved far by branching on them, if that beats shifting."""
+        if self.masked:
+            return None
         top = bits.bit_length() - 1
         if bits == 1 << top and abs(left) >= _FAR_FOR_ONE_BIT:
             return self.by_bit(value, top, 1 << top + left, 0)

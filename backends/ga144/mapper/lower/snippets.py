@@ -38,6 +38,8 @@ def duration(instructions: Code) -> float:
             timed = not argument
         elif op == Op.UNEXT:
             time += 7 * argument
+        elif op == Op.NEXT:
+            time += 36 * argument
         elif timed:
             time += 2.4 if Op.MULTIPLY_STEP <= op < Pseudo.ALIGN else 6
     return time
@@ -75,6 +77,8 @@ def _branch(test: Op, untaken: Sequence[Code], taken: Sequence[Code]) -> Code:
 COPY = Snippet((), 1, extra_cells=0)
 DISCARD = Snippet(code("drop"), 1, 0)
 INVERT = Snippet(code("inv"), 1, extra_cells=0)
+CHOOSE = Snippet(code("over and >r inv and r> xor"), 3, return_cells=1)
+"""( a mask b -- b where the mask is set, else a )"""
 BINARY = {
     "xor": Snippet(code("xor"), 2, commutes=True, extra_cells=0),
     "and": Snippet(code("and"), 2, commutes=True, extra_cells=0),
@@ -132,6 +136,14 @@ def multiply(steps: int, with_addend: bool) -> Snippet:
     else:
         run = code("+* " * (steps % 2), _loop(steps // 2, "+* +*"))
     return Snippet(code(start, run, "a"), 2 + with_addend, 3, return_cells=1)
+
+
+@cache
+def carry(steps: int) -> Snippet:
+    """( g p q -- junk junk c ) for `Kind.CARRY`."""
+    step = "2* over over and >r a and >r over r> xor r> xor"
+    loop = code(steps - 1, ">r", (Pseudo.ALIGN, 0), step, (Op.NEXT, steps - 1))
+    return Snippet(code(">r a! r> over", loop), 3, 3, extra_cells=2, return_cells=3)
 
 
 _POINT = code((Pseudo.ADD_BASE, 0), "a!")

@@ -1,5 +1,6 @@
 """Constant tables and memories: in the node that uses them if small, else in banks beside it."""
 
+from collections import Counter
 from functools import cache, reduce
 from operator import or_
 
@@ -16,9 +17,12 @@ from dfc.backends.ga144.mapper.lower.words import (
     number_of,
     resize,
 )
+from dfc.compiler.graph import Kind
+from dfc.compiler.roll.routine import Access, Routine
 
 _LOCAL_TABLE = 32  # words; a larger table would leave a node no room for code
 _LOCAL_MEMORY = 22
+_LOADS_PER_COPY = 7
 _PACKED = 4 * RAM_WORDS  # entries in two banks, two to a word
 
 
@@ -68,19 +72,43 @@ def _packed(entries: tuple[int, ...], shift: int) -> Table:
 
 
 class Memories:
-    """Each limb of a memory's words has a memory of its own, so that they can work side by side."""
+    """Each limb of a memory's words has a memory of its own, so that they can work side by side.
 
-    def __init__(self, words: Words, sizes: tuple[int, ...]) -> None:
+    A masked table is read in more places than one node has room for. It has several copies, which
+    all take every store and share the loads.
+    """
+
+    def __init__(self, words: Words, routine: Routine) -> None:
         self._words = words
-        self._sizes = sizes
+        self._sizes = routine.memories
         self._next: dict[tuple[int, Table], int | None] = {}  # where a bank's A points
+        self._loads = Counter(
+            i.attr
+            for block in routine.blocks
+            for i in block
+            if routine.masked and i.kind is Access.LOAD and block[i.args[0]].kind is not Kind.CONST
+        )
+        self._dealt: Counter[int] = Counter()
 
     def access(self, memory: int, address: Word, width: int, stored: Word | None) -> Word:
+        loads = max(self._loads[memory], 1)
+        copies = -(-loads // _LOADS_PER_COPY)
+        if stored is not None:
+            for copy in range(copies):
+                self._access(memory, copy, address, width, stored)
+            return ()
+        copy = self._dealt[memory] * copies // loads % copies
+        self._dealt[memory] += 1
+        return self._access(memory, copy, address, width, None)
+
+    def _access(
+        self, memory: int, copy: int, address: Word, width: int, stored: Word | None
+    ) -> Word:
         words, limbs, size = self._words, self._words.limbs, self._sizes[memory]
         fixed = number_of(address)
         out: Word = ()
         for part, cut in enumerate(cuts(width)):
-            table = Table((0,) * size, int(size > _LOCAL_MEMORY), (memory, part))
+            table = Table((0,) * size, int(size > _LOCAL_MEMORY), (memory, part, copy))
             inputs = [] if stored is None else [words.limb(stored[cut], clean=True)]
             if fixed is None:
                 snippet = snippets.read(table) if stored is None else snippets.write(table)

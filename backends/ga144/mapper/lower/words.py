@@ -178,6 +178,11 @@ class Words:
                 out += resize(self.of(value, width), len(columns))
         return tuple(out)
 
+    def sealed(self, word: Word) -> Word:
+        """The word in limbs of its own, with no junk."""
+        parts = (word[cut] for cut in cuts(len(word)))
+        return tuple(bit for p in parts for bit in self.of(self.limb(p, clean=True), len(p)))
+
     def invert(self, word: Word) -> Word:
         parts = (word[cut] for cut in cuts(len(word), self.grain))
         return tuple(b for p in parts for b in self.of(self.limbs.invert(self.limb(p)), len(p)))
@@ -203,9 +208,9 @@ class Words:
         if isinstance(bit, int):
             return if_set if bit else if_clear
         # All ones where the bit is clear.
-        if len(if_set) == 1:
+        if len(if_set) == 1 and not limbs.masked:
             clear = limbs.invert(self.limb((bit,)))
-        elif bit.bit >= (_HIGH_BIT_IF_COMPACT if limbs.compact else _HIGH_BIT):
+        elif not limbs.masked and bit.bit >= (_HIGH_BIT_IF_COMPACT if limbs.compact else _HIGH_BIT):
             clear = limbs.by_bit(bit.value, bit.bit, 0, -1)
         else:
             clear = limbs.add(self.limb((bit,), clean=True), limbs.constant(-1))
@@ -214,6 +219,8 @@ class Words:
             a, b = if_set[cut], if_clear[cut]
             if a == b:
                 out += a
+            elif limbs.masked and number_of(b) != 0:
+                out += self.of(limbs.choose(clear, self.limb(a), self.limb(b)), len(a))
             elif number_of(b) == 0:
                 out += self.of(limbs.both(self.limb(a), limbs.invert(clear)), len(a))
             else:

@@ -66,9 +66,11 @@ class Packer {
                 case Op::Align:
                     align();
                     loop_clock_ = clock_;
+                    loop_start_ = here();
                     break;
                 case Op::Unext:
-                    plain(op);
+                case Op::Next:
+                    op == Op::Next ? branch_to(op, loop_start_) : plain(op);
                     clock_ += static_cast<float>(argument) * (clock_ - loop_clock_);
                     break;
                 case Op::Untimed:
@@ -200,6 +202,7 @@ class Packer {
     bool settled_ = false;
     float clock_ = 0;
     float loop_clock_ = 0;
+    int loop_start_ = 0;
     std::vector<std::pair<int, int>> forward_;
 };
 
