@@ -118,6 +118,7 @@ class Trace(NamedTuple):
     result: int
     levels: bytes  # how many bits the step moved or flipped
     times_ps: Sequence[int]  # when, from the start of the session
+    block_ps: int = 0  # when the block started, which triggers the instrument
 
 
 class Tracer(NamedTuple):

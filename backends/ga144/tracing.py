@@ -39,6 +39,8 @@ def tracer(image: Image, model: Model, sample: Session) -> Tracer:
     def run(session: Session, seed: int) -> Trace:
         outcome, levels, times = native.trace(simulate.feeds(image, session), seed % 2**64)
         (result,) = simulate.results(image, session, outcome)
-        return Trace(result, levels, memoryview(times).cast("q"))
+        starts = (host.phases[1][0] for host in outcome.hosts)
+        block_ps = min((start for start in starts if start >= 0), default=0)
+        return Trace(result, levels, memoryview(times).cast("q"), block_ps)
 
     return Tracer([site(*step) for step in native.steps()], run)

@@ -17,10 +17,10 @@ def tracer(image: Image, model: Model, sample: Session) -> Tracer:
 
     def run(session: Session, seed: int) -> Trace:
         processor.restart(seed % 2**64)
-        simulator.session(session.once)
+        setup = simulator.session(session.once)
         result, _ = simulator.block(session.blocks[0])
         levels, times = processor.trace()
-        return Trace(result, levels, memoryview(times).cast("q"))
+        return Trace(result, levels, memoryview(times).cast("q"), setup.time_ps)
 
     @cache
     def sites(address: int) -> list[Site]:

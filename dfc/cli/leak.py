@@ -78,7 +78,9 @@ def leak(
     nodes: Annotated[
         list[str] | None, _power(metavar="NODE[,NODE]", help="Measure only these nodes or units.")
     ] = None,
-    start: Annotated[float, _power(metavar="NS", help="When a trace starts.")] = 0,
+    start: Annotated[
+        float | None, _power(metavar="NS", help="When a trace starts; the block does at 0.")
+    ] = None,
     until: Annotated[float | None, _power(metavar="NS", help="When it ends.")] = None,
     average: Annotated[bool, _power("--average", help="Make all of it one sample.")] = False,
     output: Annotated[
@@ -147,6 +149,8 @@ def leak(
             origin = images[0].origin
             if source_file is None:
                 args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
+                if origin.requires:
+                    print("note: without --source, inputs may break a `require`", file=sys.stderr)
             else:
                 args.say_if_bundled(source_file)
                 source = origin.source_at(source_file, entry=entry, defines=params, fix=fixed)
@@ -201,12 +205,16 @@ def _text(found: "dfc.Assessment", files: Sequence[str]) -> Iterator[str]:
     masks = f", with {found.masks} masks" if found.masks else ""
     yield f"{found.entry} on {found.target}{masks}, simulated"
     timing, power = found.timing, found.power
-    if timing.constant is None:
+    if timing.constant is None and timing.faults:
+        rows = {"timing": f"not proved: {timing.runs} runs agree, but the image breaks a rule"}
+    elif timing.constant is None:
         rows = {"timing": "unknown: the simulator keeps no time"}
     elif timing.constant:
         rows = {"timing": f"constant in {timing.runs} runs"}
     else:
         rows = {"timing": f"DEPENDS on {' and '.join(timing.depends_on) or 'the data'}"}
+    if timing.faults:
+        rows["checker"] = timing.faults[0]
     if found.times_ns is not None:
         sampling = f" at {power.rate:g} MHz" if power.rate else ", one for each step"
         facts = [

@@ -67,11 +67,15 @@ class Bench:
             hint = "; or ".join(filter(None, [error.hint, "check the timing alone with --no-tvla"]))
             raise UsageError(error.message, hint=hint) from None
         started = process_time()
-        times = [np.array(each.run(sample, 0).times_ps, np.int64) for each in self._tracers]
-        self.seconds = (process_time() - started) / len(times)  # a trace's, to plan the work
-        end_ps = max(int(each.max(initial=0)) for each in times)
+        typical = [tracer.run(sample, campaign.seed) for tracer in self._tracers]
+        self.seconds = (process_time() - started) / len(typical)  # a trace's, to plan the work
+        times = [np.array(trace.times_ps, np.int64) - trace.block_ps for trace in typical]
+        span_ps = (
+            min(each.min(initial=0) for each in times),
+            max(each.max(initial=0) for each in times),
+        )
         self._samplers = [
-            Sampler(campaign.power, tracer.steps, own, end_ps)
+            Sampler(campaign.power, tracer.steps, own, span_ps)
             for tracer, own in zip(self._tracers, times, strict=True)
         ]
         self.steps, self.step_times_ps = self._tracers[0].steps, times[0]
@@ -102,7 +106,7 @@ class Bench:
             levels = np.frombuffer(trace.levels, np.uint8)
             if campaign.window:
                 levels = campaign.window.apply(levels, self.plain_terms(values, trace.result))
-            yield Run(self._samplers[which](levels, trace.times_ps, rng), values, trace.result)
+            yield Run(self._samplers[which](levels, trace, rng), values, trace.result)
 
 
 @lru_cache(maxsize=2)

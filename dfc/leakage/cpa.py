@@ -139,6 +139,10 @@ def attack(
                     np.maximum(row, peak, out=row)
 
     best = [[int(table[-1].argmax())] for table in peaks]
+    if columns.start == 0:
+        # The one pass's sums have every curve, so the traces need not be made again.
+        chosen = (own.start + guess for own, (guess,) in zip(rows, best, strict=True))
+        return peaks, np.vstack([sums.correlations(slice(row, row + 1)) for row in chosen])
     curves = []
     for stage, columns in _stretches("CPA's curves", samples, len(targets)):
         sums = Correlator(len(targets), columns.stop - columns.start)

@@ -92,11 +92,12 @@ def predictions(
     graph: Graph, target: Target, known: Mapping[Value, arrays.Words], guesses: Sequence[int]
 ) -> NDArray[np.uint8]:
     """The target's weight: a row for each row of the known inputs, and a column for each guess."""
-    given = dict(known)
+    given, numbers = dict(known), np.array(guesses)
     for secret in target.secrets:
-        own = [(i, bit) for i, (value, bit) in enumerate(target.guessed) if value == secret]
-        numbers = [sum((guess >> i & 1) << bit for i, bit in own) for guess in guesses]
-        given[secret] = arrays.words([numbers if own else [0]], graph.ops[secret].width)
+        given[secret] = arrays.words([[0]], graph.ops[secret].width)
+    for index, (secret, bit) in enumerate(target.guessed):
+        row = arrays.words(numbers >> index & 1, graph.ops[secret].width)
+        given[secret] = given[secret] | row << bit
     return arrays.weights(arrays.run(graph, target.order, given)[target.value] & target.mask)
 
 

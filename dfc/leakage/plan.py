@@ -38,7 +38,7 @@ class Asked:
     noise: float = 0
     jitter: float = 0
     nodes: Names = ()
-    start: float = 0
+    start: float | None = None
     until: float | None = None
     average: bool = False
     randomise: bool = True

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, isfinite
+from math import ceil, floor
 from random import Random
 from typing import get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.backend import MAX_STEPS, Model, Site
+from dfc.compiler.backend import MAX_STEPS, Model, Site, Trace
 from dfc.compiler.errors import UsageError
 
 Levels = NDArray[np.uint8]
@@ -17,7 +17,7 @@ Samples = NDArray[np.uint8] | NDArray[np.float32]
 Times = NDArray[np.int64]
 
 # Arbitration may make a run longer than the one that the length of a trace is taken from.
-_SPARE = 1.02
+_SPARE = 0.02
 _JITTER_SIGMAS = 4
 _LARGEST = 1e12
 
@@ -29,7 +29,7 @@ class Power:
     noise: float = 0  # a standard deviation, in bits
     jitter: float = 0  # that of the trigger, in nanoseconds
     nodes: tuple[str, ...] = ()  # none for the whole machine
-    start: float = 0  # nanoseconds
+    start: float | None = None  # nanoseconds from the start of the block
     until: float | None = None
     average: bool = False
 
@@ -38,9 +38,10 @@ class Power:
             raise UsageError(f"there is no model `{self.model}`", hint="use weight or distance")
         for name in ("rate", "noise", "jitter", "start", "until"):
             value = getattr(self, name) or 0
-            if not (isinstance(value, int | float) and isfinite(value) and 0 <= value <= _LARGEST):
-                raise UsageError(f"--{name} must be a number from 0 to {_LARGEST:g}")
-        if self.until is not None and self.until <= self.start:
+            least = -_LARGEST if name in ("start", "until") else 0
+            if not (isinstance(value, int | float) and least <= value <= _LARGEST):
+                raise UsageError(f"--{name} must be a number from {least:g} to {_LARGEST:g}")
+        if self.start is not None and self.until is not None and self.until <= self.start:
             raise UsageError("--until must be later than --start")
         if self.rate and self.average:
             raise UsageError("--average makes one sample, so --rate does not apply")
@@ -53,12 +54,18 @@ class Power:
 
 
 class Sampler:
-    """For one image. `times_ps` are those of a typical run, and `end_ps` the longest image's."""
+    """For one image. `times_ps` are those of a typical run, and `span_ps` covers all images."""
 
-    def __init__(self, power: Power, steps: Sequence[Site], times_ps: Times, end_ps: int) -> None:
+    def __init__(
+        self, power: Power, steps: Sequence[Site], times_ps: Times, span_ps: tuple[int, int]
+    ) -> None:
         self.power = power
-        self.start_ps = power.start * 1000
-        until_ps = end_ps * _SPARE + _JITTER_SIGMAS * power.jitter * 1000 + 1
+        first_ps, last_ps = span_ps
+        spare_ps = (last_ps - first_ps) * _SPARE + _JITTER_SIGMAS * power.jitter * 1000
+        self.start_ps: float = floor((first_ps - spare_ps) / 1000) * 1000
+        until_ps = last_ps + spare_ps + 1
+        if power.start is not None:
+            self.start_ps = max(self.start_ps, power.start * 1000)
         if power.until is not None:
             until_ps = min(until_ps, power.until * 1000)
         watched = _on_nodes(steps, power.nodes)
@@ -66,7 +73,7 @@ class Sampler:
         if not timely.any():
             raise UsageError(
                 "nothing runs in the time and on the nodes chosen",
-                hint=f"a trace ends at {end_ps / 1000:,.0f} ns",
+                hint=f"a trace runs from {first_ps / 1000:.0f} to {last_ps / 1000:.0f} ns",
             )
         chosen = timely if power.by_step else watched
         self.steps = np.flatnonzero(chosen)
@@ -88,12 +95,12 @@ class Sampler:
         places = (times_ps + (shift_ps - self.start_ps + self.period_ps)) / self.period_ps
         return places.clip(0, len(self.times_ns) + 1).astype(np.intp)
 
-    def __call__(self, levels: Levels, times_ps: Sequence[int], rng: Random) -> Samples:
+    def __call__(self, levels: Levels, trace: Trace, rng: Random) -> Samples:
         power, count = self.power, len(self.times_ns)
         samples: Samples = levels[self._chosen]
         if not power.by_step:
-            shift_ps = rng.gauss(0, power.jitter * 1000)
-            places = self.sample_at(np.asarray(times_ps)[self._chosen], shift_ps)
+            shift_ps = rng.gauss(0, power.jitter * 1000) - trace.block_ps
+            places = self.sample_at(np.asarray(trace.times_ps)[self._chosen], shift_ps)
             samples = np.bincount(places, samples, count + 2)[1:-1].astype(np.float32)
         if not power.noise:
             return samples

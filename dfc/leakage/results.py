@@ -119,7 +119,11 @@ class Assessment:
             "seed": self.seed,
             "power": asdict(self.power),
             "samples": None if self.times_ns is None else len(self.times_ns),
-            "timing": {"runs": self.timing.runs, "depends_on": list(self.timing.depends_on)},
+            "timing": {
+                "runs": self.timing.runs,
+                "depends_on": list(self.timing.depends_on),
+                "faults": list(self.timing.faults),
+            },
             "tvla": _tvla_json(self.tvla) if self.tvla else None,
             "cpa": _cpa_json(self.cpa) if self.cpa else None,
         }

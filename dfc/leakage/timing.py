@@ -1,6 +1,6 @@
 """Runs an image on unlike inputs from one seed, and sees whether its timing ever changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -16,9 +16,10 @@ EDGE_VALUES = 8
 
 @dataclass(frozen=True, slots=True)
 class Timing:
-    constant: bool | None  # None if the simulator keeps no time
+    constant: bool | None  # None if the simulator keeps no time, or only the checker objects
     runs: int
     depends_on: tuple[str, ...]  # the inputs whose change alone has changed it
+    faults: tuple[str, ...] = ()  # what the target's checker says of an image not yet verified
 
 
 def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progress) -> Timing:
@@ -39,7 +40,13 @@ def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progre
         progress("timing", number / len(trials))
         if timing(values) != usual:
             changed.append(name)
-    return Timing(not changed, 1 + len(trials), tuple(dict.fromkeys(filter(None, changed))))
+    # Runs would miss a branch that few values take. A checker that proves timing does not.
+    faults: Sequence[str] = ()
+    if compiled.verification is None:
+        faults, _ = compiled.backend.check(compiled.image, compiled.request.settings)
+    constant = False if changed else None if faults else True
+    depends_on = tuple(dict.fromkeys(filter(None, changed)))
+    return Timing(constant, 1 + len(trials), depends_on, tuple(faults))
 
 
 def _trials(drawer: Drawer, rng: Random) -> Iterator[tuple[str | None, Values]]:
