@@ -332,8 +332,7 @@ class _Masker:
             terms = [(out.moved(Kind.SHL, word, bit), False) for bit in bits]
             return terms or [(out.public(0, op.width), False)]
         first, second = (
-            self._terms.pop(arg, [(word, False)])
-            for arg, word in zip(op.args, args, strict=True)
+            self._terms.pop(arg, [(word, False)]) for arg, word in zip(op.args, args, strict=True)
         )
         return first + [(word, minus != (op.kind is Kind.SUB)) for word, minus in second]
 

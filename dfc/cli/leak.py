@@ -95,6 +95,7 @@ def leak(
     defines: opt.Defines = None,
     entry: opt.Entry = None,
     fix: opt.Fix = None,
+    mask: opt.Mask = None,
     optimize: opt.Optimize = None,
     effort: opt.Effort = None,
     seed: opt.Seed = None,
@@ -144,7 +145,8 @@ def leak(
         params, fixed = opt.read_defines(defines), opt.read_fixed(fix)
         images, source = [], None
         if files and args.is_image(files[0]):
-            args.refuse("an image", layout=layout, optimize=optimize, **given_to_target(context))
+            args.refuse("an image", layout=layout, mask=mask, optimize=optimize)
+            args.refuse("an image", **given_to_target(context))
             images = [args.image(file, target) for file in files]
             origin = images[0].origin
             if source_file is None:
@@ -166,7 +168,7 @@ def leak(
                 raise args.needs_target(context)
             request = stored.request(target, given) if stored else request_of(str(target), given)
             args.say_if_bundled(file)
-            source = source_for(stored, file, entry, params, fixed)
+            source = source_for(stored, file, entry, params, fixed, mask)
             signature, name = source.open_signature, source.path.name
         plan = plan_of(asked, signature, source)
         if output:

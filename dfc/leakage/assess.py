@@ -57,7 +57,7 @@ def assess(
         first.target,
         first.open_signature.name,
         first.origin.file,
-        ("zero" if asked.zero_masks else "fresh") if getattr(first, "masking", None) else None,
+        ("zero" if asked.zero_masks else "fresh") if first.masking else None,
         plan.vary,
         plan.power,
         asked.seed,
@@ -103,13 +103,13 @@ def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan)
             f"the image is {first.signature}, but {source.path} has {source.signature}",
             hint="give the --fix, -D and --entry that it was compiled with",
         )
-    if plan.asked.zero_masks and not getattr(first, "masking", None):
+    if plan.asked.zero_masks and not first.masking:
         raise UsageError("--zero-masks applies only to a masked program", hint="add --mask 1")
     if len(images) == 1:
         return
     if len({(image.target, image.open_signature) for image in images}) > 1:
         raise UsageError("the images must be of one cipher, for one target")
-    if any(getattr(image, "masking", None) for image in images):
+    if any(image.masking for image in images):
         raise UsageError("masked images are assessed one at a time")
     if plan.power.by_step:
         raise UsageError("several images have no steps in common", hint="add --rate, such as 500")

@@ -59,7 +59,7 @@ class Bench:
         backend = request.backend
         images = [backend.read(text, "the image") for text in campaign.images]
         compiled = Compiled(request, images[0], campaign.origin)
-        self._for_image = getattr(compiled, "image_session", lambda session, rng: session)
+        self._for_image = compiled.image_session
         sample = self._for_image(self._drawer.session([campaign.inputs.held]), None)
         try:
             self._tracers = [backend.tracer(each, campaign.power.model, sample) for each in images]

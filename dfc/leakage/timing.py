@@ -26,9 +26,7 @@ def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progre
     held, rng = drawer.inputs.held, Random(f"{seed} timing")
 
     def timing(values: Values) -> object:
-        session = drawer.session([values, values])
-        if hasattr(compiled, "image_session"):
-            session = compiled.image_session(session, rng)
+        session = compiled.image_session(drawer.session([values, values]), rng)
         return compiled.backend.simulate(compiled.image, [session], seed).timing
 
     usual = timing(held)
