@@ -153,6 +153,7 @@ class Backend(ABC, Generic[Image, Settings]):
         "throughput_mbps",
         "energy_nj",
     )
+    ranked_by: str | None = None  # `dfc explore` also lists all choices by what they save of it
 
     @abstractmethod
     def settings(self, options: Options) -> Settings:
@@ -203,7 +204,7 @@ class Backend(ABC, Generic[Image, Settings]):
         earliest first, and show no value. None if there are no grounds to suspect any."""
         return None
 
-    def choices(self, options: Options) -> Iterable[Choice]:
+    def choices(self, options: Options, graph: Graph) -> Iterable[Choice]:
         """What `dfc explore` should try, each as changes to the user's options."""
         return ()
 

@@ -107,7 +107,7 @@ class GA144(Backend[Image, Settings]):
     def notes(self, image: Image, settings: Settings) -> Iterable[str]:
         return program.notes(image, settings)
 
-    def choices(self, options: Options) -> Iterable[Choice]:
+    def choices(self, options: Options, graph: Graph) -> Iterable[Choice]:
         return choices_within(settings_of(options))
 
     def layout(self, image: Image) -> Json:

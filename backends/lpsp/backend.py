@@ -120,7 +120,7 @@ class LPSP(Backend[Image, Settings]):
         page = report_html(image, subject)
         return {".lpsp": listing(image), ".bin": to_binary(image), ".html": page}
 
-    def choices(self, options: Options) -> Iterator[Choice]:
+    def choices(self, options: Options, graph: Graph) -> Iterator[Choice]:
         for machine in variations(self.settings(options).machine):
             yield {"machine": TextFile(f"{machine.name}.toml", to_toml(machine))}
 

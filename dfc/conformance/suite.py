@@ -146,14 +146,17 @@ class Conformance:
 
     def test_every_choice_is_a_valid_set_of_options(self) -> None:
         request = self._request()
-        if not list(request.backend.choices(request.options)):
+        graph = dfc.Source(PROGRAMS, entry="rounds").graph
+        if not list(request.backend.choices(request.options, graph)):
             pytest.skip("it offers no choices")
-        assert len(candidates_of(request, {})) > 1
+        assert len(candidates_of(request, {}, graph)) > 1
 
     def test_choices_have_figures_to_trade(self, chain: dfc.Compiled) -> None:
-        if not list(chain.backend.choices(chain.request.options)):
+        graph = dfc.Source(PROGRAMS, entry="rounds").graph
+        if not list(chain.backend.choices(chain.request.options, graph)):
             pytest.skip("it offers no choices")
         assert set(chain.backend.tradeoffs) & set(chain.figures)
+        assert chain.backend.ranked_by in (None, *chain.figures)
 
     def _request(self) -> Request:
         return request_of(self.target, self.options)

@@ -10,6 +10,7 @@ from typing import Literal
 
 from dfc.compiler.backend import Choice, Figures
 from dfc.compiler.errors import CompileError, DfcError, UsageError
+from dfc.compiler.graph import Graph
 from dfc.compiler.options import TextFile, flag_of
 from dfc.driver import Task, carry_out
 from dfc.request import SHARED, Request, request_of
@@ -38,10 +39,10 @@ class Outcome:
     layout: str | None = None  # the file's text
 
 
-def candidates_of(request: Request, pinned: Mapping[str, object]) -> list[Candidate]:
+def candidates_of(request: Request, pinned: Mapping[str, object], graph: Graph) -> list[Candidate]:
     """The user's own options, then each different set that the back end offers. No choice changes
     a shared option that is `pinned`."""
-    choices: list[Choice] = list(request.backend.choices(request.options))
+    choices: list[Choice] = list(request.backend.choices(request.options, graph))
     if not choices:
         raise UsageError(
             f"{request.target} offers no choices to explore", hint="`dfc compile` gives its figures"

@@ -60,7 +60,9 @@ def explore(
     if jobs is not None and not (isinstance(jobs, int) and jobs > 0):
         raise UsageError("--jobs must be at least 1")
     request = request_of(target, given)
-    candidates = {each.name: each for each in candidates_of(request, given)}
+    candidates = {
+        each.name: each for each in candidates_of(request, given, source.graph_to_compile)
+    }
     places = _Places(folder, f"{source.path.stem}.{request.target}")
     places.check([*candidates.values()])
     task = task_of(source, Checks(seed=request.options.seed), lambda stage, _: progress(stage, 0))

@@ -31,8 +31,10 @@ from dfc.compiler.errors import (
 )
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Signature, State
+from dfc.compiler.halves import halves, needed
 from dfc.compiler.interpret import input_words, interpret, number_of
 from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
+from dfc.compiler.packing import varying
 from dfc.compiler.printing import graph_text
 from dfc.compiler.rewrite import Rewriter, live_values, rewrite
 from dfc.compiler.roll.registers import pack_state_bits
@@ -41,6 +43,7 @@ from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
 from dfc.compiler.semantics import evaluate
 from dfc.plugin.documents import member, read_document, read_signature, signature_json
 from dfc.plugin.rolling import routines
+from dfc.plugin.tables import table_forms
 
 __all__ = [
     "MAX_STEPS",
@@ -87,10 +90,12 @@ __all__ = [
     "evaluate",
     "expand",
     "graph_text",
+    "halves",
     "input_words",
     "interpret",
     "live_values",
     "member",
+    "needed",
     "number_of",
     "pack_state_bits",
     "read_document",
@@ -100,5 +105,7 @@ __all__ = [
     "routine_text",
     "routines",
     "signature_json",
+    "table_forms",
     "too_many_steps",
+    "varying",
 ]

@@ -1,6 +1,7 @@
 """Rolling, for a back end that wants loops kept as loops and needs no say in how."""
 
 from collections.abc import Callable, Iterator
+from math import inf
 
 from dfc.compiler.graph import Graph, Op
 from dfc.compiler.roll import Style, roll
@@ -9,13 +10,17 @@ from dfc.compiler.roll.routine import Routine
 
 
 def routines(
-    graph: Graph, weigh: Callable[[Op], float] = lambda op: 1, memory_words: int = 256
+    graph: Graph,
+    weigh: Callable[[Op], float] = lambda op: 1,
+    memory_words: int = 256,
+    room: float = inf,
 ) -> Iterator[Routine]:
     """Ever smaller routines for a graph, from the one with no loop to the one with most.
 
     `weigh` estimates an operation's code, in words. `memory_words`, a power of two, is the size of
-    the largest memory that a routine may ask for.
+    the largest memory that a routine may ask for. Those estimated at more than `room` words come
+    after the others, the smallest first.
     """
-    for bodies, _ in rollings(graph, weigh):
+    for bodies, _ in sorted(rollings(graph, weigh), key=lambda each: max(each[1], room)):
         if routine := roll(graph, bodies, Style(), memory_words):
             yield routine

@@ -153,7 +153,8 @@ def test_a_file_of_the_users_own_stops_it_before_any_work(cli, name):
 
 def test_the_ga144s_ladder_keeps_to_what_the_user_asked():
     given = {"max_nodes": 20, "optimize": "energy", "avoid": [1, 2]}
-    tried = [each.given for each in candidates_of(request_of("ga144", given), given)]
+    graph = dfc.Source("speck.df").graph
+    tried = [each.given for each in candidates_of(request_of("ga144", given), given, graph)]
     assert [int(each["max_nodes"]) for each in tried] == [20, 17, 12, 8, 6]
     assert {(each["optimize"], each["avoid"]) for each in tried} == {("energy", "1,2")}
 

@@ -112,7 +112,7 @@ class Toy(p.Backend):
     def layout(self, image):
         return image.cycles
 
-    def choices(self, options):
+    def choices(self, options, graph):
         yield from ({"lanes": lanes} for lanes in (0, 1, 2, 4))
         yield {"lanes": 4, "clock": p.TextFile("slow.txt", "30")}
 
