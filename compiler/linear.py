@@ -101,6 +101,10 @@ def _is_linear(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> bool:
         return False
     if op.kind in _MOVES and unknown[0] == op.args[0]:
         return True
+    if op.kind is Kind.MUL:
+        # A product whose rows never meet has no carry.
+        a, b = (ones[arg] for arg in op.args)
+        return (a * b).bit_count() == a.bit_count() * b.bit_count()
     # Any function of one bit is linear.
     return op.kind in (Kind.AND, Kind.OR, Kind.GFMUL) or ones[unknown[0]].bit_count() == 1
 

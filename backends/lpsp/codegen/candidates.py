@@ -7,7 +7,6 @@ from functools import partial
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen.halves import halves
 from dfc.backends.lpsp.codegen.prepare import variants
 from dfc.backends.lpsp.codegen.program import (
     Flow,
@@ -21,7 +20,6 @@ from dfc.backends.lpsp.codegen.program import (
 from dfc.backends.lpsp.codegen.rolled import Rolled, routine_tables
 from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.straight import (
-    needed,
     places,
     select_straight,
     table_uses,
@@ -30,6 +28,7 @@ from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.graph import Graph, Kind, Op
+from dfc.compiler.halves import halves, needed
 from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import significant_bits

@@ -22,19 +22,11 @@ from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.graph import Graph, Kind, Port, Value
+from dfc.compiler.halves import needed
 from dfc.compiler.packing import varying
 
 _NODES_PER_STORE_WORD = 4  # many nodes die unused, so selection gives up only well past the store
 _KEPT_SHARE = 0.8  # of the free memory, at most, for what the session leaves to the block
-
-
-def needed(graph: Graph) -> list[Value]:
-    """The operations to select commands for, in order."""
-    wanted = {*graph.outputs, *(v for state in graph.states for v in (state.initial, state.next))}
-    for value in reversed(range(len(graph.ops))):
-        if value in wanted and graph.ops[value].known is None:
-            wanted.update(graph.ops[value].args)
-    return sorted(wanted)
 
 
 def table_uses(graph: Graph, values: Sequence[Value]) -> Counter[Table]:

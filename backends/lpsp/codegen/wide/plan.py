@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen.straight import needed
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
 from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.halves import needed
 from dfc.compiler.packing import varying
 
 _FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
