@@ -96,9 +96,9 @@ def explored(found: "dfc.Exploration", file: str) -> str:
         columns = [[label_of(n), *_column(n, found.front)] for n in found.tradeoffs]
         numbers = ["", *(str(number + 1) for number in range(len(found.front)))]
         names = ["layout", *(point.name for point in found.front)]
-        rows = list(zip(numbers, *columns, names, strict=True))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["", *("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows)]
+        lines += ["", *_aligned(list(zip(numbers, *columns, names, strict=True)))]
+    if found.ranking:
+        lines += ["", *_aligned(found.ranking_rows())]
     if beaten := [p for p in found.points if p.status == "verified" and not p.on_front]:
         lines += ["", f"verified, but beaten or equalled: {counted(len(beaten), 'point')}"]
     for status in ("refused", "failed"):
@@ -111,6 +111,11 @@ def explored(found: "dfc.Exploration", file: str) -> str:
         command = ["dfc", "compile", file, "--layout", str(found.front[0].layout)]
         lines.append(f"build a point: {shlex.join(command)}")
     return "\n".join(lines)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
 
 
 def _column(name: str, points: Sequence["dfc.Point"]) -> list[str]:

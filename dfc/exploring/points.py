@@ -19,6 +19,8 @@ from dfc.version import __version__
 
 Status = Literal["verified", "refused", "failed"]
 
+OWN = "default"  # the name of the point that changes no option
+
 _LONGEST_NAME = 100
 
 
@@ -61,7 +63,7 @@ def candidates_of(request: Request, pinned: Mapping[str, object], graph: Graph) 
         )
         changes = {name: _shown(given.get(name)) for name in changed}
         words = (f"{flag_of(name)[2:]}-{value}" for name, value in changes.items())
-        stem = re.sub("[^a-z0-9.]+", "-", " ".join(words).lower())[:_LONGEST_NAME] or "default"
+        stem = re.sub("[^a-z0-9.]+", "-", " ".join(words).lower())[:_LONGEST_NAME] or OWN
         name = f"{stem}.{len(found)}" if stem in found else stem
         found[name] = Candidate(name, changes, given)
     return list(found.values())

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from dfc.compiler.backend import Figures
-from dfc.exploring.points import Status
-from dfc.units import more_is_better
+from dfc.exploring.points import OWN, Status
+from dfc.units import label_of, more_is_better, shown
 
 FORMAT = "dfc-explore/1"
 
@@ -31,6 +31,7 @@ class Exploration:
     figures_heading: str
     tradeoffs: tuple[str, ...]  # the figures that decide the front
     points: tuple[Point, ...]  # the front first, then the other verified ones, then the rest
+    ranked_by: str | None = None  # the figure that decides the ranking
     resumed: int = 0  # how many an earlier run had finished
     files: tuple[Path, ...] = ()
     notes: tuple[str, ...] = ()
@@ -43,6 +44,28 @@ class Exploration:
     def verified(self) -> bool:
         """Whether some point was verified, and none failed."""
         return bool(self.front) and all(point.status != "failed" for point in self.points)
+
+    @property
+    def ranking(self) -> tuple[tuple[Point, float], ...]:
+        """Each other verified point with its gain over the user's own options, the best first."""
+        verified = {point.name: point for point in self.points if point.status == "verified"}
+        if self.ranked_by is None or OWN not in verified:
+            return ()
+        (own,) = costs(verified.pop(OWN).figures, [self.ranked_by])
+        gains = ((p, own - costs(p.figures, [self.ranked_by])[0]) for p in verified.values())
+        return tuple(sorted(gains, key=lambda pair: -pair[1]))
+
+    def ranking_rows(self) -> list[tuple[str, ...]]:
+        """For people, with a heading. The point's name comes last."""
+        if not (name := self.ranked_by):
+            return []
+        own = next(point.figures[name] for point in self.points if point.name == OWN)
+        others = [other for other in self.tradeoffs if other != name]
+        rows = [(f"gain in {label_of(name)}", "", *map(label_of, others), "layout")]
+        for point, gain in self.ranking:
+            cells = ["-" * (gain < 0) + shown(name, abs(gain)), f"{gain / (own or 1):.0%}"]
+            rows.append((*cells, *(shown(n, point.figures[n]) for n in others), point.name))
+        return rows
 
 
 def costs(figures: Figures, tradeoffs: Sequence[str]) -> tuple[float, ...]:
@@ -69,6 +92,8 @@ def as_json(found: Exploration, base: Path | None = None) -> dict[str, object]:
         "verified": found.verified,
         "tradeoffs": found.tradeoffs,
         "front": [point.name for point in found.front],
+        "ranked_by": found.ranked_by,
+        "ranking": [{"name": point.name, "gain": gain} for point, gain in found.ranking],
         "points": [{**asdict(p), "layout": _layout_path(p, base)} for p in found.points],
     }
 

@@ -127,7 +127,8 @@ def _judged(
     verified = [point for point in points if point.name in figures]
     verified.sort(key=lambda point: (not point.on_front, costs(point.figures, tradeoffs)))
     ordered = (*verified, *(point for point in points if point.name not in figures))
-    return Exploration(request.target, entry, backend.figures_heading, tradeoffs, ordered)
+    heading, ranked_by = backend.figures_heading, backend.ranked_by
+    return Exploration(request.target, entry, heading, tradeoffs, ordered, ranked_by)
 
 
 def _written(found: Exploration, places: _Places) -> Exploration:
