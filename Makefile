@@ -7,12 +7,13 @@ MODULES ?= simulator search lpsp
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 LAYOUT := build/layout
+PLUGIN := examples/plugins/dfc-cpu
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 # `make bench-NAME` runs the module of that name in benchmarks/.
-BENCHMARKS := designs fulmine leakage lpsp masking public-key rounds
+BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds
 
-.PHONY: demo test native types lint format bench bench-examples $(BENCHMARKS:%=bench-%) fuzz \
-	install-check layout clean
+.PHONY: demo test test-plugin native types lint format bench bench-examples \
+	$(BENCHMARKS:%=bench-%) fuzz install-check layout clean
 
 demo: native
 	$(BIN)/dfc compile examples/aes.df --target ga144 -o out
@@ -28,6 +29,13 @@ $(INSTALLED): pyproject.toml
 	DFC_NATIVE= $(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
 	touch $@
 
+$(INSTALLED)-plugin: $(INSTALLED) $(PLUGIN)/pyproject.toml
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -e $(PLUGIN)
+	touch $@
+
+test-plugin: $(INSTALLED)-plugin native
+	cd $(PLUGIN) && $(BIN)/pytest $(ARGS)
+
 native: $(INSTALLED)
 	DFC_NATIVE='$(MODULES)' $(BIN)/python setup.py --quiet build_ext --inplace
 
@@ -38,9 +46,10 @@ layout:
 	@for path in dfc/* backends compiler dsl examples; do \
 		link=$(LAYOUT)/dfc/$$(basename $$path); test -L $$link || ln -s ../../../$$path $$link; \
 	done
+	@test -L $(LAYOUT)/dfc_cpu || ln -s ../../$(PLUGIN)/dfc_cpu $(LAYOUT)/dfc_cpu
 
 types: $(INSTALLED) layout
-	cd $(LAYOUT) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p dfc
+	cd $(LAYOUT) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p dfc -p dfc_cpu
 
 lint: $(INSTALLED) layout
 	$(BIN)/ruff check
@@ -61,6 +70,8 @@ bench-examples: native
 
 $(BENCHMARKS:%=bench-%): bench-%: native
 	$(BIN)/python -m benchmarks.$(subst -,_,$*) $(ARGS)
+
+bench-cpu: $(INSTALLED)-plugin
 
 fuzz: native
 	$(BIN)/python -m benchmarks.random_programs $(ARGS)

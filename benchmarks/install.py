@@ -1,9 +1,11 @@
-"""Installs dfc from a wheel and from a git URL, and uses each in an empty folder.
+"""Installs dfc from a wheel and from a git URL, and uses each in an empty folder. Then it adds the
+plugin dfc-cpu to the first.
 
 Both come from the last commit. The wheel is built from the source distribution, so a file that is
 missing from either shows here.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -41,6 +43,23 @@ def try_install(label, requirement, folder):
     print(f"{label}: installed in {installed - start:.0f} s; compiled and ran AES")
 
 
+def try_plugin(plugin, folder):
+    """`folder` has a venv with dfc in it."""
+    dfc, empty = folder / "venv/bin/dfc", folder / "plugin"
+    empty.mkdir()
+    before = set(json.loads(call(dfc, "targets", "--json")))
+    call(folder / "venv/bin/pip", "install", plugin)
+    if (added := set(json.loads(call(dfc, "targets", "--json"))) - before) != {"c", "rv32"}:
+        sys.exit(f"the plugin adds the targets {sorted(added)}")
+    for options in (["c"], ["rv32"], ["rv32", "--machine", "esi-risc"]):
+        call(dfc, "compile", "aes_transposed.df", "--target", *options, "-o", options[0], cwd=empty)
+        image = empty / options[0] / "aes_transposed.json"
+        if (result := call(dfc, "run", image, *INPUTS).strip()) != RESULT:
+            sys.exit(f"{' '.join(options)}: the image gives {result}, not {RESULT}")
+        call(dfc, "verify", image)
+    print("plugin: adds c and rv32; compiled, ran and verified AES on both")
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -48,6 +67,7 @@ def main():
         call(sys.executable, "-m", "build", "--outdir", scratch / "dist", scratch / "clone")
         (wheel,) = scratch.glob("dist/*.whl")
         try_install("wheel", wheel, scratch / "wheel")
+        try_plugin(scratch / "clone/examples/plugins/dfc-cpu", scratch / "wheel")
         try_install("git URL", f"git+{ROOT.as_uri()}", scratch / "git")
 
 

@@ -21,7 +21,7 @@ def files():
 
 def test_version_and_targets(cli):
     assert cli("--version").out == f"dfc {dfc.__version__}\n"
-    assert cli("targets").out.startswith("ga144 ")
+    assert any(line.startswith("ga144 ") for line in cli("targets").out.splitlines())
 
 
 def test_help_imports_no_heavy_library():

@@ -1,0 +1,107 @@
+"""The plugin dfc-cpu beside the eSi-RISC and Fulmine papers; or every example on its targets."""
+
+import argparse
+import os
+import sys
+import tempfile
+
+import dfc
+from benchmarks.measure import print_table
+from dfc import bundled
+
+SOFTWARE_LIMIT, HARDWARE_LIMIT = 1641, 488
+TOLERANCE = 0.1
+SBOX_ONLY = {"table_bytes": 0}
+# The file, its options, the eSi-3250's cycles for that form, and the limit on instructions.
+AES = [
+    ("aes.df", {}, None, SOFTWARE_LIMIT),
+    ("aes_bytes.df", {}, None, SOFTWARE_LIMIT),
+    ("aes_columns.df", {}, None, SOFTWARE_LIMIT),
+    ("aes_transposed.df", {}, None, SOFTWARE_LIMIT),
+    ("aes_bytes.df", SBOX_ONLY, 4606, None),
+    ("aes_columns.df", SBOX_ONLY, 1309, None),
+    ("aes_transposed.df", SBOX_ONLY, 1252, SOFTWARE_LIMIT),
+    ("aes_transposed.df", {"unroll": 0}, 1252, None),
+    ("aes_transposed.df", {"machine": "esi-risc"}, 488, HARDWARE_LIMIT),
+    ("aes_transposed.df", {"machine": "esi-risc", "unroll": 0}, 488, None),
+]
+
+
+def aes():
+    rows, misses = [], []
+    for name, options, published, limit in AES:
+        figures = dfc.compile(name, "rv32", **options).figures
+        flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
+        shown = ("instructions", "session_instructions", "code_bytes", "table_bytes")
+        rows.append([f"{name} {flags}", *(f"{figures[n]:,}" for n in shown), f"{published or ''}"])
+        if limit and figures["instructions"] > limit:
+            misses.append(f"{rows[-1][0]} takes more than {limit} instructions")
+    columns = ["AES-128", "instructions", "session", "code bytes", "table bytes", "eSi-3250 cycles"]
+    print_table("Emulated RV32IMC. Instructions are not cycles.", columns, rows)
+    return misses
+
+
+def hwcrypt():
+    def cycles(name, entry=None, **defines):
+        compiled = dfc.compile(name, "rv32", entry=entry, defines=defines, machine="hwcrypt")
+        return compiled.figures["hardware_cycles"]
+
+    # The paper's rate leaves out re-keying, so it is what 64 more bytes cost.
+    short, long = (cycles("isap.df", "enc", S_E=12, RATE=16, MESSAGE_BYTES=n) for n in (16, 80))
+    results = [
+        ("2PRG, cycles a byte", cycles("two_prg.df") / 16, 0.38),
+        ("ISAP encryption, cycles a byte", (long - short) / 64, 0.38),
+        ("re-keying, cycles", cycles("rekey.df"), 56),
+        ("ISAPRK on 144 bits, cycles", cycles("isap.df", "rekey", A=0, REKEY_BYTES=18), 739),
+    ]
+    rows = [
+        [name, f"{ours:g}", f"{paper:g}", f"{ours / paper - 1:+.1%}"]
+        for name, ours, paper in results
+    ]
+    title = "HWCRYPT's own cycles. The overheads of both ISAP rows are fitted to these figures."
+    print_table(title, ["", "model", "paper", "difference"], rows)
+    return [
+        f"{n} is too far off" for n, ours, paper in results if abs(ours / paper - 1) > TOLERANCE
+    ]
+
+
+def examples(names):
+    """Each cipher is compiled, saved, loaded, run on a known answer, and verified again."""
+    rows = []
+    for name in names or bundled.paths():
+        for entry in dfc.Source(name).program.entries:
+            source, row = dfc.Source(name, entry=entry), [f"{name} {entry}"]
+            for target in ("c", "rv32"):
+                start = sum(os.times()[:4])
+                compiled = dfc.compile(name, target, entry=entry)
+                row.append(f"{sum(os.times()[:4]) - start:.1f}")
+                with tempfile.TemporaryDirectory() as folder:
+                    loaded = dfc.load(compiled.save(folder)[0])
+                known = source.tests()[0]
+                result = loaded.run(**known.session.once, **known.session.blocks[0])
+                if int.from_bytes(result) != known.results[0]:
+                    return [f"{name} {entry} gives a wrong result on {target}"]
+                loaded.verify(source, trials=1)
+            shown = ("instructions", "code_bytes", "table_bytes")
+            rows.append([*row, *(f"{compiled.figures[n]:,}" for n in shown)])
+            print(*rows[-1], file=sys.stderr)
+    columns = ["cipher", "c CPU s", "rv32 CPU s", "instructions", "code bytes", "table bytes"]
+    print_table("Compile times, and the figures of rv32", columns, rows)
+    return []
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["aes", "hwcrypt", "examples"])
+    parser.add_argument("files", nargs="*", help="for `examples`, only these")
+    arguments = parser.parse_args()
+    if arguments.part == "examples":
+        misses = examples(arguments.files)
+    else:
+        parts = [part for part in (aes, hwcrypt) if arguments.part in (None, part.__name__)]
+        misses = [miss for part in parts for miss in part()]
+    sys.exit("\n".join(misses) or None)
+
+
+if __name__ == "__main__":
+    main()

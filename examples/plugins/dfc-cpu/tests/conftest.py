@@ -1,0 +1,33 @@
+import dfc
+import pytest
+
+STRICT = "-Wall -Wextra -pedantic -Wconversion -Wshadow -Werror"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_warnings():
+    """All C that the tests build on the host must be free of warnings."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CFLAGS", f"{STRICT} -O0")
+        yield
+
+
+@pytest.fixture
+def sanitizers(monkeypatch):
+    flags = "-fsanitize=address,undefined -fno-sanitize-recover=all"
+    monkeypatch.setenv("CFLAGS", f"{STRICT} -O0 {flags}")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # which fails where ptrace is denied
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Compiles a source text, with the text of a machine description if there is one."""
+
+    def compile_text(text, target="rv32", machine=None, name="f.df", **options):
+        (tmp_path / name).write_text(text)
+        if machine is not None:
+            options["machine"] = tmp_path / "m.toml"
+            options["machine"].write_text(f'format = "dfc-cpu-machine/1"\n{machine}')
+        return dfc.compile(tmp_path / name, target, **options)
+
+    return compile_text
