@@ -19,7 +19,7 @@ _CONSTANTS = rf"{_NUMBER}:((?: [0-9a-fA-F]{{1,8}})+)"
 
 # By its first word: the pattern of the rest of a line, and an example.
 _LINES = {
-    "cipher": (r"(\S+)", "aes"),
+    "cipher": (r"(\S+)", "encrypt"),
     "once": (rf"(\S+) {_TYPE}", "key u8[16]"),
     "input": (rf"(\S+) {_TYPE}", "block u8[16]"),
     "result": (_TYPE, "u8[16]"),
