@@ -70,9 +70,18 @@ class Compiled(Runnable):
         return self.masking.encode(self.backend.signature(self.image), session, masks)
 
     def _results(self, session: Session) -> Sequence[int]:
+        self._refuse_if_damaged()
         self.refuse_if_invalid(session)
         session = self.image_session(session, SystemRandom())
         return self.backend.simulate(self.image, [session], 0).results[0]
+
+    def _refuse_if_damaged(self) -> None:
+        """`verify` does run such an image, to tell what goes wrong."""
+        if changes := self.backend.changes(self.image):
+            raise ImageError(
+                f"the image is damaged or was edited\n{changes}",
+                hint='compile it again. To run an edit, take out the "checksum" of what you edited',
+            )
 
     def refuse_if_invalid(self, session: Session) -> None:
         if self.source:
@@ -90,6 +99,7 @@ class Compiled(Runnable):
         progress: Progress | None = None,
     ) -> Iterator[Connection]:
         """Boot the image on a board. What the `with` gives runs sessions there."""
+        self._refuse_if_damaged()
         link = Link(str(port), baud, timeout)
         with self.backend.connect(self.image, link, progress or (lambda *_: None)) as device:
             yield Connection(lambda plain: device(self.image_session(plain, SystemRandom())), self)

@@ -2,19 +2,20 @@
 
 import json
 import re
+import zlib
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from dfc.backends.ga144.image import Host, Image, Node, Transfer, Work
 from dfc.backends.ga144.rules import MAX_VALUE_BITS, RESULT, form_faults, hex_bits, signature_of
-from dfc.compiler.errors import ImageError, Span
+from dfc.compiler.errors import ImageError
 from dfc.compiler.graph import Port, Signature
+from dfc.plugin.documents import read_document
 
 FAMILY = "dfc-ga144"
 VERSION = 1
 FORMAT = f"{FAMILY}/{VERSION}"
 
-_REMEDY = "copy the file again, or make a new one with `dfc compile`"
 _KINDS = {
     int: "a whole number",
     str: "a string",
@@ -37,32 +38,32 @@ def to_json(image: Image) -> str:
         for hosts in image.instances
     ]
     members.append(f'"instances": {_nest("[", instances, "]")}')
-    return _nest("{", members, "}") + "\n"
+    checksum = _interface_checksum(json.loads(_nest("{", members, "}")))
+    return _nest("{", [*members, f'"checksum": {checksum}'], "}") + "\n"
 
 
 def from_json(text: str, file_name: str) -> Image:
     """Read an image that is fit to run, inferring a signature if it has none."""
-    try:
-        document = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
-        _check_format(document, file_name)
-        image = _image(_Object(document, ""))
-    except json.JSONDecodeError as error:
-        raise ImageError(
-            f"the image is cut short or is not JSON: {error.msg}",
-            span=Span(file_name, error.lineno, error.colno),
-            hint=_REMEDY,
-        ) from None
-    except RecursionError:
-        raise ImageError(f"{file_name} is nested too deeply to be an image") from None
-    except ValueError as error:
-        raise ImageError(f"{file_name} is damaged: {error}", hint=_REMEDY) from None
-    fault = next(form_faults(image), None)
-    if fault is None:
-        image = replace(image, signature=signature_of(image))
-        fault = next(form_faults(image), None)
-    if fault:
-        raise ImageError(f"{file_name} is damaged: {fault}", hint=_REMEDY)
+    with read_document(text, file_name, FAMILY, VERSION) as document:
+        root = _Object(document, "")
+        image = _image(root)
+        if not (fault := next(form_faults(image), None)):
+            image = replace(image, signature=signature_of(image))
+            fault = next(form_faults(image), None)
+        if fault:
+            raise ValueError(fault)
+        if root.optional("checksum", int) not in (None, _interface_checksum(document)):
+            raise ImageError(
+                f"{file_name} is damaged: its signature and hosts do not match its checksum",
+                hint='compile it again. If you edited them, take out the last "checksum"',
+            )
     return image
+
+
+def _interface_checksum(document: dict[str, Any]) -> int:
+    """Of what decides where each bit of a value goes. Each node has a checksum of its own."""
+    interface = [document.get("signature"), document["instances"]]
+    return zlib.crc32(json.dumps(interface, sort_keys=True, separators=(",", ":")).encode())
 
 
 def _nest(opening: str, items: list[str], closing: str) -> str:
@@ -153,31 +154,6 @@ def _typed(value: object, kind: type[_T], path: str) -> _T:
     if isinstance(value, str) and not value.isprintable():
         raise ValueError(f"{path} holds a character that cannot be printed")
     return value
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    members: dict[str, object] = {}
-    for key, value in pairs:
-        if key in members:
-            raise ValueError(f"the key {key!r} appears twice in one object")
-        members[key] = value
-    return members
-
-
-def _check_format(document: object, file_name: str) -> None:
-    stated = document.get("format") if isinstance(document, dict) else None
-    if stated == FORMAT:
-        return
-    version = re.fullmatch(rf"{FAMILY}/([0-9]{{1,9}})", stated) if isinstance(stated, str) else None
-    if version and int(version[1]) > VERSION:
-        raise ImageError(
-            f"{file_name} is in the newer format {stated}, and this dfc reads {FORMAT}",
-            hint="upgrade dfc, or compile the source again with this version",
-        )
-    raise ImageError(
-        f'{file_name} is not a GA144 image: its "format" is not "{FORMAT}"',
-        hint="`dfc compile FILE.df --target ga144` writes one",
-    )
 
 
 def _image(root: _Object) -> Image:

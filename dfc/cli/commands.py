@@ -190,8 +190,6 @@ def run(
         args.refuse("an image", D=defines, entry=entry, fix=fix, mask=mask, trace=trace)
         args.refuse("an image", optimize=optimize, **given_to_target(context))
         program = args.image(file, target)
-        if changes := program.backend.changes(program.image):
-            print(f"warning: {file} is damaged or was edited\n{changes}", file=sys.stderr)
     else:
         program = args.source(file, defines, entry, fix, mask)
         if target is None:

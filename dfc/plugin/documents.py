@@ -24,7 +24,7 @@ def read_document(text: str, file_name: str, family: str, version: int) -> Itera
     Whatever a wrong shape raises while the `with` block takes it apart becomes an `ImageError`.
     """
     try:
-        document = json.loads(text.removeprefix("\ufeff"))
+        document = json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_without_repeats)
         stated = document.get("format") if isinstance(document, dict) else None
         found = re.fullmatch(rf"{re.escape(family)}/([1-9][0-9]{{0,8}})", str(stated))
         if not found:
@@ -41,9 +41,20 @@ def read_document(text: str, file_name: str, family: str, version: int) -> Itera
             span=Span(file_name, error.lineno, error.colno),
             hint=_REMEDY,
         ) from None
-    except (LookupError, TypeError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise ImageError(f"{file_name} is nested too deeply", hint=_REMEDY) from None
+    except (LookupError, TypeError, ValueError) as error:
         reason = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ImageError(f"{file_name} is damaged: {reason}", hint=_REMEDY) from None
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    members: dict[str, object] = {}
+    for key, value in pairs:
+        if key in members:
+            raise ValueError(f"the key {key!r} appears twice in one object")
+        members[key] = value
+    return members
 
 
 def member(parent: object, key: str, kind: type[_T]) -> _T:

@@ -58,20 +58,40 @@ def test_cut_short_or_newer(compiled, cli, suffix):
         assert reason in outcome.err
 
 
-def test_run_warns_of_a_changed_word(compiled, cli):
+def test_a_changed_word_is_refused_until_its_checksum_is_taken_out(compiled, cli):
     path = compiled("speck.df").save()[0]
-    inputs = [f"{name}={value}" for name, value in SPECK.items()]
-    assert cli("run", path, *inputs).err == ""
+    run = ["run", path, *(f"{name}={value}" for name, value in SPECK.items())]
+    assert cli(*run).err == ""
     image = json.loads(path.read_text())
     number, node = next(item for item in image["nodes"].items() if item[1]["ram"])
     node["ram"][-1] ^= 1
     path.write_text(json.dumps(image))
-    assert f"node {number} has changed" in cli("run", path, *inputs).err
+    for outcome in (cli(*run), cli(*run, "--port", "missing")):
+        assert (outcome.status, outcome.out) == (1, "")
+        assert f"node {number} has changed" in outcome.err
+    del node["checksum"]
+    path.write_text(json.dumps(image))
+    assert "checksum" not in cli(*run).err
+
+
+def test_no_damage_that_is_accepted_gives_a_wrong_result(compiled, tmp_path):
+    text, path, rng = compiled("speck.df").files()[".json"], tmp_path / "f.json", Random(1)
+    digits = [at for at, character in enumerate(text) if character.isdigit()]
+    in_hosts = [at for at in digits if at > text.index('"instances"')]
+    refused = 0
+    for at in [*rng.sample(digits, 60), *rng.sample(in_hosts, 40)]:
+        path.write_text(text[:at] + str(int(text[at]) ^ 1) + text[at + 1 :])
+        try:
+            assert dfc.load(path).run(**SPECK).hex() == "a86842f2"
+        except dfc.ImageError:
+            refused += 1
+    assert refused >= 40
 
 
 def test_damaged_images(compiled, tmp_path, monkeypatch):
     monkeypatch.setitem(simulate.run.__kwdefaults__, "budget", 1_000_000)
     text, path, rng = compiled("speck.df").files()[".json"], tmp_path / "f.json", Random(0)
+    text = text.replace('"checksum"', '"unchecked"')  # so that the damage reaches the simulator
     outcomes = Counter()
     for _ in range(300 * TRIALS):
         image = json.loads(text)

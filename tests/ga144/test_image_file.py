@@ -33,6 +33,7 @@ IMAGE = replace(
     ),
 )
 TEXT = to_json(IMAGE)
+UNSEALED = json.dumps({**json.loads(TEXT), "checksum": None})
 
 
 def test_an_image_survives_its_file():
@@ -41,7 +42,7 @@ def test_an_image_survives_its_file():
 
 
 def test_an_input_may_be_an_empty_array():
-    image = from_json(TEXT.replace("[2, 3]", "[2, 0]"), "f.json")
+    image = from_json(UNSEALED.replace("[2, 3]", "[2, 0]"), "f.json")
     assert image.signature.inputs[1] == Port("k", 4, (2, 0), True)
     assert check(image).proved
     assert run(image, [Session({"k": 0}, ({"x": 5},))]).results == ((5,),)
@@ -68,11 +69,11 @@ def test_a_bare_image_gets_a_signature_from_its_transfers():
     [
         ("", "cut short or is not JSON"),
         (TEXT[:200], "cut short"),
-        ("[]", "not a GA144 image"),
+        ("[]", "does not have the .format"),
         ("[" * 100_000, "nested too deeply"),
         ("9" * 5000, "is damaged"),
-        (TEXT.replace("ga144/1", "lpsp/1"), "not a GA144 image"),
-        (TEXT.replace("ga144/1", "ga144/2"), "newer format dfc-ga144/2"),
+        (TEXT.replace("ga144/1", "lpsp/1"), "does not have the .format"),
+        (TEXT.replace("ga144/1", "ga144/2"), "dfc-ga144/2, which is newer"),
         (TEXT.replace('"508"', '"608"'), "appears twice"),
         (TEXT.replace('"508"', '"top"'), "not a node number"),
         (TEXT.replace('"508"', '"518"'), "518 is not on the chip"),
@@ -87,8 +88,9 @@ def test_a_bare_image_gets_a_signature_from_its_transfers():
         (TEXT.replace('"width": 4', '"width": 0'), "width must be at least 1"),
         (TEXT.replace('"mix"', '"\\u001b[2J"'), "cannot be printed"),
         (TEXT.replace('"instances"', '"other"'), "needs an instance"),
+        (TEXT.replace('"bit": 0', '"bit": 1'), "do not match its checksum"),
     ],
-    ids=range(21),
+    ids=range(22),
 )
 def test_a_bad_file_is_refused_with_its_reason(text, message):
     with pytest.raises(ImageError, match=message) as caught:
@@ -105,9 +107,9 @@ def places(value):
 
 def test_no_damage_gives_anything_but_an_error_for_the_user():
     ran = refused = 0
-    for index in range(len(list(places(json.loads(TEXT))))):
+    for index in range(len(list(places(json.loads(UNSEALED))))):
         for junk in (None, -1, 0, 19, 2**70, 1.5, "x", [], [[]], {}):
-            document = json.loads(TEXT)
+            document = json.loads(UNSEALED)
             parent, key = list(places(document))[index]
             parent[key] = junk
             try:
