@@ -11,7 +11,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import dfc
 from dfc.cli import arguments as args
-from dfc.cli import hardware, report
+from dfc.cli import completion, hardware, report
 from dfc.cli import options as opt
 from dfc.cli.target_options import TargetCommand, given_to_target
 from dfc.compiler.errors import DfcError, UsageError
@@ -415,3 +415,6 @@ def examples(
         print(bundled.named(name).read_text(encoding="utf-8"), end="")
     else:
         print(bundled.copy(name, output))
+
+
+app.command()(completion.completion)
