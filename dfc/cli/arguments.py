@@ -10,6 +10,7 @@ from typer import Context
 
 import dfc
 from dfc.cli import options as opt
+from dfc.cli.suffixes import expect
 from dfc.cli.target_options import given_to_target
 from dfc.compiler.backend import DEFAULT_TIMEOUT, Dump, Link
 from dfc.compiler.errors import DfcError, UsageError
@@ -41,6 +42,7 @@ def is_image(file: str) -> bool:
 def say_if_bundled(file: str) -> None:
     from dfc import bundled
 
+    expect(file, "a program", ".df")
     if example := bundled.standing_in_for(file):
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
 

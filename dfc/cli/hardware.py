@@ -12,6 +12,7 @@ from typer import Argument, Option
 from dfc.api import DEFAULT_TARGET
 from dfc.cli import arguments as args
 from dfc.cli import options as opt
+from dfc.cli.suffixes import expect
 from dfc.compiler.backend import Probe
 from dfc.compiler.errors import UsageError
 from dfc.compiler.options import TextFile
@@ -51,6 +52,7 @@ def sim(
     from dfc import files
     from dfc.targets import load_backend
 
+    expect(file, "F18A source", ".ga")
     source = TextFile(str(file), files.read_stored(file, "assembly source").replace("\r\n", "\n"))
     sent = files.read_bytes(send, "sent", most=_MOST_SENT_BYTES) if send else b""
     traced = tuple(word for text in trace or () for word in re.split(r"[,\s]+", text) if word)
@@ -60,7 +62,11 @@ def sim(
         files.check_folder(vcd.parent)
         if vcd.resolve() == file.resolve():
             raise UsageError(f"the waveforms cannot take the place of {file}")
-        files.check_replaceable(vcd)
+        try:
+            files.check_replaceable(vcd)
+        except UsageError as error:
+            error.hint = "give --vcd another name"
+            raise
     try:
         for line in load_backend(target or DEFAULT_TARGET).run_assembly(source, probe):
             print(line)
@@ -84,13 +90,16 @@ def disasm(
         loaded = args.image(file, target)
         text = loaded.backend.listing(loaded.image)
     else:
+        expect(file, "an image or a boot stream", ".boot", ".bin")
         stream = read_bytes(Path(file), "a boot stream")
         text = load_backend(target or DEFAULT_TARGET).stream_listing(stream, file)
     print(text.rstrip("\n"))
 
 
 def _picoseconds(text: str) -> int:
-    found = re.fullmatch(r"([0-9]{1,6}(?:\.[0-9]{1,9})?) ?([num]?s)", text.replace("µ", "u"))
+    found = re.fullmatch(
+        r"([0-9]{1,6}(?:\.[0-9]{1,9})?) ?([num]?s)", text.lower().replace("µ", "u")
+    )
     if not found:
         raise UsageError(
             "--until needs a time with its unit", hint="write 500ns, 20us, 1.5ms or 1s"

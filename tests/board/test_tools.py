@@ -116,9 +116,33 @@ def test_disasm_reads_an_image_and_the_streams_of_both_tools(cli, compiled):
         assert headings == [f"node {number:03}" for number in sorted(nodes)]
     ours, theirs = (read_stream(Path(n).read_bytes(), n) for n in ("aes.boot", "theirs.boot"))
     assert {n: replace(node, ram=node.ram or (0,)) for n, node in ours.items()} == theirs
-    outcome = cli("disasm", "aes.html")
+    outcome = cli("disasm", Path("aes.html").rename("page"))
     assert outcome.status == 1
     assert "no boot stream" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "advice"),
+    [
+        ("run", "f.ga", "dfc sim f.ga"),
+        ("run", "f.lpsp", "python -m dfc.backends.lpsp f.lpsp"),
+        ("verify", "f.boot", "f.json"),
+        ("check", "f.json", "dfc run f.json"),
+        ("sim", "a b.df", "dfc run 'a b.df'"),
+        ("disasm", "f.GA", "dfc sim"),
+    ],
+)
+def test_a_file_of_another_kind_names_its_command(cli, command, file, advice):
+    Path(file).touch()
+    outcome = cli(command, file)
+    assert outcome.status == 2
+    assert advice in outcome.err.partition("hint:")[2]
+
+
+def test_two_drivers_cannot_share_a_node(cli, at_217):
+    Path("own.ga").write_text("node 217 warm node 117 warm")
+    outcome = cli(*COMPILE, "--driver", "217=own.ga", "--driver", "117=own.ga")
+    assert (outcome.status, "two files have code" in outcome.err) == (2, True)
 
 
 def test_the_summary_says_when_a_driver_is_missing(cli, at_217):
