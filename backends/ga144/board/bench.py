@@ -59,7 +59,11 @@ def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
         waves.close(end_ps)
     yield from _serial_output(board.take_received())
     if faults:
-        raise SimulationError("\n".join(faults))
+        raise SimulationError(
+            "\n".join(faults),
+            hint="--trace NODE lists what leads there. Code that ends in neither a jump nor `warm` "
+            "runs on into undefined RAM",
+        )
     if board.is_asleep:
         yield f"every node is waiting after {end_ps / 1000:,.1f} ns"
     else:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from dfc.backends.ga144.board import wire
@@ -19,23 +20,13 @@ from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.options import TextFile
 
 _TIMEOUT_SECONDS = 120
-
-# ga-tools keeps its state in globals, prints its errors and then exits, so it gets a process.
-_SCRIPT = """
-import json, sys, ga_tools
-name, text, baud, may_include = json.load(sys.stdin)
-if not may_include:
-    ga_tools.Parser.include_file = lambda *_: ga_tools.throw_error("a driver cannot use `include`")
-ga_tools.set_baud(baud)
-ga_tools.include_string(text, name)
-ga_tools.do_compile()
-chips = [
-    {number: {**node.json(), "p": node.start_addr()} for number, node in chip.nodes.items()}
-    for chip in ga_tools.get_chips().values()
-]
-print("\\n" + json.dumps([nodes for nodes in chips if nodes]))
-"""
+_SCRIPT = Path(__file__).with_name("ga_tools_script.py")
 _COMPLAINT = re.compile(r"Exception: (.*)\n +Source: (.*) line: (\d+) ~column: (-?\d+)")
+_HINTS = {
+    "not defined|invalid op": "ga-tools knows the older names of ops: - or push pop, "
+    "for inv xor >r r>",
+    "base 0: '0": "ga-tools takes no leading zeros: write 8, not 008",
+}
 
 
 @lru_cache(maxsize=32)
@@ -59,9 +50,9 @@ def _run_ga_tools(file: TextFile, baud: int, may_include: bool) -> list[dict[str
     require("ga_tools", f"reading {file.name}")
     try:
         done = subprocess.run(
-            # -P keeps the user's folder out of the search for modules.
-            [sys.executable, "-P", "-c", _SCRIPT],
-            input=json.dumps([file.name, file.text + "\n", baud, may_include]),
+            # -P keeps the script's folder out of the search for modules.
+            [sys.executable, "-P", _SCRIPT],
+            input=json.dumps([file.name, _plain(file.text) + "\n", baud, may_include]),
             capture_output=True,
             text=True,
             errors="replace",
@@ -73,12 +64,17 @@ def _run_ga_tools(file: TextFile, baud: int, may_include: bool) -> list[dict[str
     if done.returncode == 0 and last.startswith("["):
         chips: list[dict[str, Any]] = json.loads(last)
         return chips
-    hint = "ga-tools knows the older names of ops: - or push pop, for inv xor >r r>"
     if found := _COMPLAINT.search(done.stdout):
         span = Span(found[2], int(found[3]), max(int(found[4]), 1))
+        hint = next((hint for cause, hint in _HINTS.items() if re.search(cause, found[1])), None)
         raise CompileError(_printable(found[1]), span=span, hint=hint)
     reason = (done.stderr or done.stdout).rstrip().rpartition("\n")[2]
     raise CompileError(f"ga-tools cannot assemble {file.name}: {_printable(reason)}")
+
+
+def _plain(text: str) -> str:
+    """ga-tools ends a comment only at a line feed, and takes a no-break space for a letter."""
+    return re.sub(r"[^\S\n]", " ", re.sub(r"\r\n?", "\n", text))
 
 
 def _printable(text: str) -> str:

@@ -1,5 +1,6 @@
 """Reads `--driver NODE=FILE.ga`."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from dfc.backends.ga144.board.source import assembled
@@ -30,4 +31,10 @@ def read_drivers(files: Mapping[str, TextFile]) -> Drivers:
                 f"--driver: {file.name} has no code for node {host:03}",
                 hint=f"begin it with `node {host}`",
             )
+    uses = Counter(number for nodes in drivers.values() for number, _ in nodes)
+    if shared := [number for number, count in uses.items() if count > 1]:
+        raise UsageError(
+            f"--driver: two files have code for node {shared[0]:03}",
+            hint="give each host a file with only its own nodes",
+        )
     return tuple(sorted(drivers.items()))
