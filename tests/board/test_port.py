@@ -6,6 +6,7 @@ import os
 import select
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
@@ -16,6 +17,10 @@ from Crypto.Cipher import AES
 
 import dfc
 from dfc.backends.ga144.board import device, driver, extras, program
+from dfc.backends.ga144.image import Host
+from dfc.backends.ga144.settings import Settings
+from dfc.compiler.backend import Link
+from dfc.compiler.sampling import random_session
 from tests.board.chips import PATIENT, ga_tools_stream
 from tests.product import tiny
 from tests.product.tiny import CIPHERTEXT, KEY, PLAINTEXT
@@ -71,6 +76,24 @@ def test_aes_with_two_keys_and_100_blocks(compiled, port, tmp_path, options, nod
             key, blocks = rng.randbytes(16), [rng.randbytes(16) for _ in range(100)]
             expected = AES.new(key, AES.MODE_ECB).encrypt(b"".join(blocks))
             assert b"".join(board.run(key=key, block=blocks)) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("(once k: u16, x: u16) -> u16 {\nstate s = k\ns = s + x\nreturn s\n}", {"avoid": [608]}),
+        ("(x: u16[2]) -> u16 = x[0] + x[1]", {"instances": 2, "io": [217, 708]}),
+        ("(once k: u16, x: u16) -> u16 = k + x", {"fix": {"k": "1234"}}),
+    ],
+    ids=["state", "no session", "fixed"],
+)
+def test_other_kinds_of_image(port, tmp_path, source, options):
+    (tmp_path / "f.df").write_text(f"cipher f{source}\n")
+    built, rng = dfc.compile(tmp_path / "f.df", effort="quick", **options), Random(0)
+    with built.connect(port, timeout=PATIENT) as board:
+        for _ in range(2):
+            session = random_session(built.open_signature, 3, rng)
+            assert [*board.each_result(session)] == [*built.source.each_result(session)]
 
 
 @pytest.mark.parametrize("made_by", ["dfc", "ga-tools"])
@@ -153,6 +176,42 @@ def test_a_device_that_fails_says_what_to_check(cli, mask, answers, message, adv
     assert (outcome.status, outcome.out) == (1, "")
     assert message.format(name) in outcome.err
     assert advice in outcome.err.partition("hint:")[2]
+
+
+def test_no_run_follows_one_that_was_cut_short(mask):
+    """The chip would be in mid-block, and take the next key for data."""
+    with scripted(b"\1", b"\1", b"junk!") as name, dfc.load("tiny.json").connect(name) as board:
+        with pytest.raises(dfc.DeviceError, match="garbled"):
+            board.run(key="ff00", block="0ff0")
+        with pytest.raises(dfc.DeviceError, match="cut short"):
+            board.run(key="ff00", block="0ff0")
+
+
+def test_a_device_that_goes_away_during_the_reset(cli, mask, monkeypatch):
+    master, slave = os.openpty()
+    hang_up = iter([master])
+    monkeypatch.setattr(device.time, "sleep", lambda _: [os.close(end) for end in hang_up])
+    outcome = cli("run", *MASK, "--port", os.ttyname(slave))
+    os.close(slave)
+    assert outcome.status == 1
+    assert "lost the line" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("hosts", "advice"),
+    [
+        ([[217]], "compile with --io 708."),
+        ([[708, 517]], "--io 708, which rules out a pipeline"),
+        ([[8], [417]], "--io 708,008"),
+    ],
+)
+def test_an_image_that_the_line_cannot_serve_says_what_to_compile(hosts, advice):
+    instances = tuple(tuple(Host(node, (), ()) for node in nodes) for nodes in hosts)
+    image = replace(tiny.image(), instances=instances)
+    with pytest.raises(dfc.UsageError) as caught, device.connect(image, Link("missing"), print):
+        pass
+    assert advice in caught.value.hint
+    assert advice.rstrip(".") in next(program.notes(image, Settings()))
 
 
 def test_a_device_that_cannot_be_opened(cli, mask, port, monkeypatch):

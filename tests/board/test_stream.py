@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, pairwise
 from random import Random
 
 import pytest
@@ -140,6 +140,23 @@ def test_bytes_may_come_one_at_a_time():
     board = booted(b"")
     data = program.boot_bytes(tiny.image(), Settings()) + EMPTY_REQUEST
     assert b"".join(settle(board, bytes([byte])) for byte in data) == b"\1"
+
+
+def test_a_stream_that_is_sent_in_a_circle_is_refused():
+    def passed_on(word, way):
+        words = [word]
+        for here, there in reversed([*pairwise(way)]):
+            words = [
+                *node(f"@p a! @p . | {port_towards(here, there)} | {len(words) - 1}").ram,
+                *node(">r | @p ! unext").ram,
+                *words,
+            ]
+        return words
+
+    words = passed_on(0, [608, 508, 509, 609, 608])
+    stream = wire.to_bytes(wire.frame(wire.COLD, port_towards(708, 608), words))
+    with pytest.raises(ImageError, match="608 is sent a word while it is writing"):
+        read_stream(stream, "f.boot")
 
 
 def test_damaged_streams_are_refused_or_survived():

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,14 +10,28 @@ from typing import Any
 
 from dfc.backends.ga144.board import driver, wire
 from dfc.backends.ga144.board.extras import extra
-from dfc.backends.ga144.board.program import boot_bytes
-from dfc.backends.ga144.chip import SERIAL_NODE
+from dfc.backends.ga144.board.program import (
+    boot_bytes,
+    hosts_of,
+    how_to_get_serial_host,
+    serial_host,
+)
 from dfc.backends.ga144.image import Host, Image, Transfer
 from dfc.backends.ga144.isa import WORD_MASK
 from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.simulate import placed
 from dfc.compiler.backend import Device, Link, Progress, Session
 from dfc.compiler.errors import DeviceError, SimulationError, UsageError
+
+if sys.platform == "win32":
+    _LINE_ERRORS: tuple[type[Exception], ...] = (OSError,)
+else:
+    import termios
+
+    # pyserial lets the second through, from a device that goes away while it is set up or flushed.
+    _LINE_ERRORS: tuple[type[Exception], ...] = (OSError, termios.error)
+# The last two are for a --baud that the port does not offer.
+_OPEN_ERRORS: tuple[type[Exception], ...] = (*_LINE_ERRORS, ValueError, NotImplementedError)
 
 _BITS_A_BYTE = 10
 _BOOT_CHUNK_BYTES = 3072
@@ -31,7 +46,7 @@ _NO_BOOT = (
 _BAD_LINE = "check the cable and try a lower --baud"
 _STUCK = (
     "check the cable and the supply. `dfc verify` without --port tells whether the image is at "
-    "fault, and a very slow program needs a longer --timeout"
+    "fault. A slow program needs a longer --timeout, above all on `dfc board`"
 )
 _OPEN_HINTS = {
     errno.ENOENT: "check the cable and the name: ports are called /dev/ttyUSB0, "
@@ -61,13 +76,13 @@ def connect(image: Image, link: Link, progress: Progress) -> Iterator[Device]:
 
 
 def _serial_host(image: Image) -> Host:
-    for hosts in image.instances:
-        if [host.node for host in hosts] == [SERIAL_NODE]:
-            return hosts[0]
-    listed = ", ".join(f"{host.node:03}" for hosts in image.instances for host in hosts)
+    if host := serial_host(image):
+        return host
+    listed = ", ".join(f"{number:03}" for number in hosts_of(image))
     raise UsageError(
         f"--port needs an instance whose only host is node 708, and this image's are at {listed}",
-        hint="compile with --io 708, or send the .boot file and talk to your own --driver",
+        hint=f"{how_to_get_serial_host(image)}. Or send the .boot file, and talk to a --driver of "
+        "your own",
     )
 
 
@@ -75,7 +90,7 @@ def _open(name: str, baud: int, patience: float) -> Any:
     serial = extra("serial", "--port")
     try:
         return serial.Serial(name, baud, timeout=patience, write_timeout=patience, exclusive=True)
-    except (OSError, ValueError) as error:
+    except _OPEN_ERRORS as error:
         number = getattr(error, "errno", None)
         reason = os.strerror(number) if number else str(error)
         if number == errno.EAGAIN:
@@ -93,6 +108,7 @@ class _Board:
         self.host = host
         self.session_batches = list(driver.batches(host.session))
         self.block_batches = list(driver.batches(host.block))
+        self.is_in_step = True
 
     def boot(self, stream: bytes, progress: Progress) -> None:
         with self._line():
@@ -117,6 +133,13 @@ class _Board:
     def _transfer(
         self, batches: Sequence[Sequence[Transfer]], values: Mapping[str, int], when: str
     ) -> int:
+        # After an error or Ctrl-C in mid-list, the chip would take the next words for the rest of
+        # that list, and could give a wrong result that looks right.
+        if not self.is_in_step:
+            raise DeviceError(
+                f"an earlier run on {self.name} was cut short", hint="connect again, to boot anew"
+            )
+        self.is_in_step = False
         result = 0
         for batch in batches:
             for transfer, word in self._exchange(batch, values, when, _STUCK):
@@ -125,6 +148,7 @@ class _Board:
                 except SimulationError as error:
                     message = f"wrong answer from {self.name} {when}: {error.message}"
                     raise DeviceError(message, hint=_BAD_LINE) from None
+        self.is_in_step = True
         return result
 
     def _exchange(
@@ -153,7 +177,7 @@ class _Board:
     def _line(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except _LINE_ERRORS as error:
             raise DeviceError(
                 f"lost the line to {self.name}: {error}",
                 hint="check the cable, and that no other program uses the port",

@@ -17,6 +17,21 @@ def hosts_of(image: Image) -> dict[int, Host]:
     return {host.node: host for instance in image.instances for host in instance}
 
 
+def serial_host(image: Image) -> Host | None:
+    """The host of the instance, if any, that the serial line can serve by itself."""
+    sole_hosts = (hosts[0] for hosts in image.instances if len(hosts) == 1)
+    return next((host for host in sole_hosts if host.node == SERIAL_NODE), None)
+
+
+def how_to_get_serial_host(image: Image) -> str:
+    if len(image.instances) == 1:
+        is_pipeline = len(image.instances[0]) > 1
+        return "compile with --io 708" + ", which rules out a pipeline" * is_pipeline
+    others = [node for node in hosts_of(image) if node != SERIAL_NODE][: len(image.instances) - 1]
+    listed = ",".join(f"{node:03}" for node in (SERIAL_NODE, *others))
+    return f"compile one instance, or name 708 among the hosts, as in --io {listed}"
+
+
 def driver_nodes(image: Image, settings: Settings) -> dict[int, Node]:
     """The user's drivers, with any nodes that help them, and dfc's own for a host at 708."""
     hosts = hosts_of(image)
@@ -47,13 +62,17 @@ def notes(image: Image, settings: Settings) -> Iterator[str]:
     hosts = hosts_of(image)
     if missing := sorted(hosts.keys() - driver_nodes(image, settings).keys()):
         listed = ", ".join(f"{number:03}" for number in missing)
+        otherwise = "" if serial_host(image) else f". For --port, {how_to_get_serial_host(image)}"
         yield (
             f"no driver for host{'s' * (len(missing) > 1)} {listed}: to use a board, "
-            f"give your own with --driver {missing[0]:03}=FILE.ga"
+            f"give your own with --driver {missing[0]:03}=FILE.ga{otherwise}"
         )
     for number, _ in settings.drivers:
         if number not in hosts:
-            yield f"the driver for {number:03} is left out, since that node is not a host"
+            yield (
+                f"the driver for {number:03} is left out, since that node is not a host: "
+                f"choose it with --io {number:03}"
+            )
     try:
         boot_bytes(image, settings)
     except ImageError as error:

@@ -96,7 +96,7 @@ class _Loader:
         self.a: int | None = None
         self.b: int | None = None
         self.io: int | None = None
-        self.a_is_spent = False
+        self.a_is_spent = self.is_relaying = False
         self.sent_back: list[int] = []
         self.budget = _BUDGET
         self.ports = {port_towards(number, other): other for other in neighbours(number)}
@@ -121,6 +121,8 @@ class _Loader:
     def take(self, word: int) -> None:
         if self.p is not None:
             raise ValueError(f"node {self.number:03} is sent a word after it has started")
+        if self.is_relaying:
+            raise ValueError(f"node {self.number:03} is sent a word while it is writing one")
         self.running.send(word)
 
     def store(self, address: int | None, word: int) -> None:
@@ -129,7 +131,9 @@ class _Loader:
         elif address == chip.IO_REGISTER:
             self.io = word
         elif self.within and chip.is_node(other := self.beyond(address)):
+            self.is_relaying = True
             self.within.loader(other).take(word)
+            self.is_relaying = False
         else:
             raise ValueError(f"node {self.number:03} stores a word where it cannot be followed")
 
