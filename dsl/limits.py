@@ -6,11 +6,11 @@ error in a moment instead of taking all memory.
 
 from __future__ import annotations
 
-import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import CompileError, Span
 
 MAX_FILE_BYTES = 2 << 20
@@ -91,16 +91,11 @@ def too_many_ops(span: Span) -> CompileError:
 
 @contextmanager
 def room_to_work() -> Iterator[None]:
-    """Let Python recurse as deep as the limits allow, and pause its cycle collector.
-
-    Unrolling makes millions of objects and no cycles; scanning them would double its time.
-    """
-    depth, collecting = sys.getrecursionlimit(), gc.isenabled()
+    """Let Python recurse as deep as the limits allow, and pause its cycle collector."""
+    depth = sys.getrecursionlimit()
     sys.setrecursionlimit(max(depth, 8 * MAX_CALL_DEPTH * MAX_NESTING))
-    gc.disable()
     try:
-        yield
+        with collector_paused():
+            yield
     finally:
         sys.setrecursionlimit(depth)
-        if collecting:
-            gc.enable()

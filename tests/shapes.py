@@ -157,6 +157,36 @@ SHAPES = {
         }""",
 }
 
+# Small likenesses of programs whose traces are long enough to be tidied.
+HAND_OVERS = {
+    "sponge": """
+        layer words(b: u8[8]) -> u16[4] = split_le(join_le(b), 16)
+        layer bytes(s: u16[4]) -> u8[8] = split_le(join_le(s), 8)
+        layer permute(start: u16[4], rounds: int) -> u16[4] {
+            var s = start
+            for r in 0..rounds { s = [s[(i + 1) % 4] + (s[i] <<< i + 1) ^ r for i in 0..4] }
+            return s
+        }
+        cipher f(once k: u8[8], x: u8[8]) -> u8[8] {
+            let hash = bytes(permute(words(x), 7))
+            var s = permute(words(k), 3)
+            for bit in split(join(hash[0..4]), 1) {
+                s[0] ^= bit as u16
+                s = permute(s, 2)
+            }
+            s = words(bytes(s)[0..4] ++ hash[4..8]) ^ words(x"0100000000000000")
+            return bytes(permute(s, 7))
+        }""",
+    "pairs of bits": """
+        cipher f(once k: u20, x: u20[2]) -> u16 {
+            var s: u16 = 1
+            for word in [k] ++ x {
+                for pair in split_le(word, 2) { s = (s <<< 3) + (pair as u16) }
+            }
+            return s
+        }""",
+}
+
 
 def graph_of(text):
     return dsl.load_text(text, "test.df", {}).graph()

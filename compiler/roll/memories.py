@@ -4,7 +4,7 @@ and arrays that are read at a data index."""
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from networkx.utils import UnionFind
 
@@ -95,7 +95,7 @@ def store_waiting_values(trace: Trace, bank_words: int) -> None:
     sites = trace.by_site()
     operands = [(events, slot) for events in sites.values() for slot in range(len(events[0].args))]
     needs = [(operand, need) for operand in operands if (need := earlier_values(*operand))]
-    chosen = _too_distant(needs, sites)
+    chosen = _too_distant(needs, sites, trace.tidy)
 
     # The values that one operand reads, or that one site makes, must share a memory.
     families: UnionFind[Hashable] = UnionFind()
@@ -110,7 +110,7 @@ def store_waiting_values(trace: Trace, bank_words: int) -> None:
 
 
 def _too_distant(
-    needs: list[tuple[Operand, dict[int, Event]]], sites: dict[Hashable, list[Event]]
+    needs: list[tuple[Operand, dict[int, Event]]], sites: dict[Hashable, list[Event]], tidy: bool
 ) -> list[tuple[Operand, dict[int, Event]]]:
     wanted: dict[Event, list[int]] = defaultdict(list)
     for _, need in needs:
@@ -119,18 +119,22 @@ def _too_distant(
     for times in wanted.values():
         times.sort()
 
-    def delay(need: dict[int, Event]) -> int:
-        """The most other values that pass through this operand while one waits, unseen."""
+    def queues(need: dict[int, Event]) -> bool:
+        """Whether a value waits, unseen, while many others pass through this operand. In a tidy
+        trace many must wait at once too, since a few that wait long can have a variable each."""
         changes = [
             t for t, last in zip(need, [None, *need.values()], strict=False) if need[t] is not last
         ]
-        longest = 0
+        longest, joining = 0, [0] * (len(changes) + 1)
         for index, time in enumerate(changes):
             times = wanted[need[time]]
             place = bisect_left(times, time)
             seen = times[place - 1] if place else need[time].time
-            longest = max(longest, index - bisect_right(changes, seen))
-        return longest
+            since = bisect_right(changes, seen)
+            longest = max(longest, index - since)
+            joining[since] += 1
+            joining[index + 1] -= 1
+        return longest > _LONGEST_DELAY and (not tidy or max(accumulate(joining)) > _LONGEST_DELAY)
 
     def overwritten(time: int, value: Event) -> bool:
         twins = sites[value.site]
@@ -158,7 +162,7 @@ def _too_distant(
     return [
         (operand, need)
         for operand, need in needs
-        if delay(need) > _LONGEST_DELAY
+        if queues(need)
         or cycles(need)
         or (len(need) <= _LONGEST_DELAY and not scattered.isdisjoint(need.values()))
     ]

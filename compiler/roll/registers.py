@@ -66,7 +66,8 @@ def form_shift_registers(trace: Trace) -> None:
                 later_uses[arg.site].append((event, slot))
     for site, uses in later_uses.items():
         kinds = {event.step.kind for event in sites[site] if event.step}
-        if len(kinds) == 1:
+        # Bits that are made only once or twice form no queue.
+        if len(kinds) == 1 and len(sites[site]) > 2:
             _Register(trace, sites, site, kinds.pop()).form(uses)
 
 

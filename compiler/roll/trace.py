@@ -5,7 +5,7 @@ Operations that stand at the same place in their bodies share a *site*, and beco
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from dfc.compiler.errors import Span
@@ -15,6 +15,8 @@ from dfc.compiler.roll.routine import Access, Attr
 
 # A recurrence on constants that runs more often than this is smaller as code than as a table.
 _LONGEST_TABLE = 64
+# The share that a block may grow by, to do for itself what the session would do with its code.
+_MOST_REDONE = 0.1
 
 
 @dataclass(eq=False, slots=True)
@@ -48,6 +50,7 @@ class Trace:
 
     steps: list[Step]
     events: list[Event]
+    tidy: bool  # whether to take pains over what passes from one loop to the next
     memories: list[int] = field(default_factory=list)
     # Within a step, this many memories are written before they are read, and the rest after.
     early_stores: int = 0
@@ -122,15 +125,15 @@ class _Places:
         )
 
 
-def make_trace(graph: Graph, rolled: Mapping[Span, int]) -> Trace:
+def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
     """Cut after every so many runs of each `rolled` body, and move work on `once` inputs to the
     session."""
     units, sites = _find_sites(graph, _Places(rolled))
-    trace = Trace([], [])
+    trace = Trace([], [], tidy)
     folded = _folded(graph, units, sites)
     live = _live_after_folding(graph, folded)
     order = [v for v, op in enumerate(graph.ops) if live[v] and op.args and not folded[v]]
-    in_session = _session_work(graph, order, units, folded)
+    in_session = (_lean_session_work if tidy else _session_work)(graph, order, units, folded)
 
     parts = {part: [Step(None, part)] for part in (True, False)}
     events: dict[int, Event] = {}
@@ -244,8 +247,29 @@ def _live_after_folding(graph: Graph, folded: list[bool]) -> list[bool]:
     return _ancestors(graph, [*graph.outputs, *ends], folded)
 
 
-def _session_work(
+def _lean_session_work(
     graph: Graph, order: list[int], units: list[Scope | None], folded: list[bool]
+) -> list[bool]:
+    """Leave to the block a few more runs of a body that it runs anyway: keeping their results
+    would take much code."""
+    most = _session_work(graph, order, units, folded)
+    bodies: dict[bool, set[Span]] = {True: set(), False: set()}
+    for unit, part in {(units[value], most[value]) for value in order}:
+        if unit:
+            bodies[part].add(unit.body)
+    if bodies[True].isdisjoint(bodies[False]):
+        return most
+    least = _session_work(graph, order, units, folded, bodies[False])
+    shortest, longest = (sum(not part[value] for value in order) for part in (most, least))
+    return least if longest <= (1 + _MOST_REDONE) * shortest else most
+
+
+def _session_work(
+    graph: Graph,
+    order: list[int],
+    units: list[Scope | None],
+    folded: list[bool],
+    but: Collection[Span] = (),
 ) -> list[bool]:
     """Work on `once` inputs alone goes to the session, unless that would tear a step apart:
     a key schedule written inside the rounds stays there, and needs no storage."""
@@ -262,7 +286,7 @@ def _session_work(
         step = order[start:end]
         for value in step:
             in_session[value] = all(in_session[arg] for arg in graph.ops[value].args)
-        if not all(in_session[value] for value in step):
+        if (unit and unit.body in but) or not all(in_session[value] for value in step):
             for value in step:
                 in_session[value] = needed[value]
         start = end

@@ -9,9 +9,10 @@ all come out of this, however they were written.
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from dfc.compiler.graph import Kind
-from dfc.compiler.roll.trace import Event, Trace
+from dfc.compiler.roll.trace import Event, Step, Trace
 
 Need = dict[int, Event]
 
@@ -41,12 +42,34 @@ def copy_into_block(trace: Trace) -> None:
                 value = event.args[slot]
                 if 0 <= value.time < start.number <= event.time:
                     if value not in copies:
-                        copy = Event(
-                            Kind.CONCAT, value.width, [value], None, value.layer, value.span
-                        )
-                        trace.move(copies.setdefault(value, copy), start, None)
+                        copies[value] = _copy(trace, value, start)
                     event.args[slot] = copies[value]
     trace.events += copies.values()
+
+
+def copy_out_of_loops(trace: Trace) -> None:
+    """Set a loop's result aside as the loop ends, if its body runs again before the result is
+    used. Catching it in the last turn would make that turn unlike the others."""
+    again = {
+        event: later.time
+        for events in trace.by_site().values()
+        for event, later in pairwise(events)
+        if trace.steps[event.time + 1].kind is None and later.time > event.time + 1
+    }
+    copies: dict[Event, Event] = {}
+    for event in trace.events if again else ():
+        for slot, value in enumerate(event.args):
+            if again.get(value, event.time) < event.time:
+                if value not in copies:
+                    copies[value] = _copy(trace, value, trace.steps[value.time + 1])
+                event.args[slot] = copies[value]
+    trace.events += copies.values()
+
+
+def _copy(trace: Trace, value: Event, step: Step) -> Event:
+    copy = Event(Kind.CONCAT, value.width, [value], None, value.layer, value.span)
+    trace.move(copy, step, None)
+    return copy
 
 
 class Allocator:
@@ -54,6 +77,7 @@ class Allocator:
         self.variables: list[Variable] = []
         self._start = trace.block_start
         self._end = len(trace.steps)
+        self._tidy = trace.tidy
         self._kinds = [step.kind for step in trace.steps]
         self._holders: dict[tuple[int, Event], list[Variable]] = defaultdict(list)
         self._fed_by: dict[Variable | Hashable, list[Variable]] = defaultdict(list)
@@ -184,8 +208,11 @@ class Allocator:
             elif not value.step or self._options(variable, window, value):
                 postponed.append(time)
             else:
-                delayed[window[-1]] = value
-                self._keep(variable, window[-1], time, value)
+                # A write between two loops leaves the turns of the first alike.
+                between = (step for step in window if self._tidy and self._kinds[step] is None)
+                step = next(between, window[-1])
+                delayed[step] = value
+                self._keep(variable, step, time, value)
         if delayed:
             delayed = dict(sorted(delayed.items()))
             delay = self._usual_source(variable, delayed) or self._claim(delayed)

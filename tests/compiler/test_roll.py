@@ -18,9 +18,16 @@ from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.replay import replay
 from dfc.compiler.roll.routine import Access, routine_text
 from tests.random_programs import program
-from tests.shapes import LONG, SHAPES, graph_of, session_for
+from tests.shapes import HAND_OVERS, LONG, SHAPES, graph_of, session_for
 
+PROGRAMS = SHAPES | HAND_OVERS
 STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities), (1, 2))]
+
+
+@pytest.fixture
+def tidied(monkeypatch):
+    """Roll a short trace as a long one is."""
+    monkeypatch.setattr("dfc.compiler.roll._TIDIED_FROM", 0)
 
 
 def prepared(graph):
@@ -35,7 +42,7 @@ def loops_of(graph):
 
 
 def rolled(name, style=STYLES[0]):
-    graph = prepared(graph_of(SHAPES[name]))
+    graph = prepared(graph_of(PROGRAMS[name]))
     return roll(graph, loops_of(graph), style, 64)
 
 
@@ -43,7 +50,7 @@ def kinds_in(routine):
     return [instruction.kind for block in routine.blocks for instruction in block]
 
 
-def assert_all_rollings_agree(graph):
+def assert_all_rollings_agree(graph, styles=STYLES):
     session = session_for(graph)
     if not requirements_hold(graph, session):
         pytest.skip("the inputs drawn break a precondition")
@@ -51,7 +58,7 @@ def assert_all_rollings_agree(graph):
     graph = prepared(graph)
     assert interpret(graph, session) == expected
     choices = {bodies for bodies, _ in rollings(graph, lambda op: 10)} | {loops_of(graph)}
-    routines = [roll(graph, bodies, style, 64) for bodies in choices for style in STYLES]
+    routines = [roll(graph, bodies, style, 64) for bodies in choices for style in styles]
     regrouped, loops = regroup(graph)
     routines.append(roll(regrouped, loops, Style(), 16))
     assert any(routines)
@@ -69,6 +76,14 @@ def test_each_shape_of_program(name):
 @pytest.mark.parametrize("seed", range(1500 if LONG else 40))
 def test_random_programs(seed):
     assert_all_rollings_agree(graph_of(program(seed)))
+
+
+@pytest.mark.parametrize("name", [*PROGRAMS, *range(500 if LONG else 8)])
+def test_tidied_rollings_agree_too(name, tidied):
+    graph = graph_of(PROGRAMS.get(name) or program(name))
+    assert_all_rollings_agree(
+        graph, STYLES if LONG else [Style(), Style(True), Style(True, "peel")]
+    )
 
 
 def test_a_loop_is_one_block_however_long():
@@ -143,6 +158,20 @@ def test_an_irregular_condition_becomes_a_selection():
 
 def test_a_register_of_bits_is_one_variable():
     assert kinds_in(rolled("bit register")).count(Access.WRITE) < 16
+
+
+def test_a_sponge_needs_no_memory_and_its_rounds_are_one_block(tidied):
+    routine = rolled("sponge")
+    assert not routine.memories
+    assert len(routine.session) == 1
+    runs = sorted(map(routine.block.count, set(routine.block)))
+    assert runs[-2:] == [32, 7 + 3 + 2 * 32 + 7]
+    assert kinds_in(routine).count(Kind.SLICE) < 32
+
+
+def test_a_loop_over_pieces_of_a_word_shifts_the_word(tidied):
+    kinds = kinds_in(rolled("pairs of bits"))
+    assert (kinds.count(Kind.SHR), kinds.count(Access.STORE)) == (1, 0)
 
 
 def test_long_inputs_pass_through_loops():
