@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.graph import Port
 from dfc.compiler.interpret import number_of
 from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
@@ -25,7 +26,7 @@ class KnownAnswer:
     entry: str
     params: Mapping[str, int]  # of every param: the file's default, or what `with` sets
     session: Session
-    expected: tuple[int, ...]
+    expected: tuple[int | None, ...]  # None for a block that is given no answer
     span: Span
 
 
@@ -57,7 +58,7 @@ def known_answer(test: syntax.Test, module: Module) -> KnownAnswer:
     once: dict[str, int] = {}
     blocks, expected = [], []
     for call, answer in test.answers:
-        *inputs, result = _numbers(cipher, call, answer, module)
+        inputs, result = _numbers(cipher, call, answer, module)
         block = {}
         for port, number, arg in zip(ports, inputs, call.args, strict=True):
             if not port.once:
@@ -75,9 +76,9 @@ def known_answer(test: syntax.Test, module: Module) -> KnownAnswer:
 
 
 def _numbers(
-    cipher: Function, call: syntax.Call, answer: syntax.Expression, module: Module
-) -> list[int]:
-    """The inputs of one block and then its result."""
+    cipher: Function, call: syntax.Call, answer: syntax.Expression | None, module: Module
+) -> tuple[list[int], int | None]:
+    """The inputs of one block, and its result."""
     signature, builder = signature_of(cipher), Builder(Meter())
     check_arity(call, [port.name for port in signature.inputs])
     values = []
@@ -90,17 +91,27 @@ def _numbers(
         return value_of(call.args[parameter.position], type_, parameter.what)
 
     frame = cipher.body.open(builder, supply)
-    value_of(answer, cipher.body.result(frame), f"the result of `{cipher.name}`")
-    return [
-        number_of(port, (word.known or 0 for word in words_in(value)))
-        for port, value in zip((*signature.inputs, signature.result), values, strict=True)
-    ]
+    inputs = [_number(*pair) for pair in zip(signature.inputs, values, strict=True)]
+    if answer is None:
+        return inputs, None
+    result = value_of(answer, cipher.body.result(frame), f"the result of `{cipher.name}`")
+    return inputs, _number(signature.result, result)
+
+
+def _number(port: Port, value: Value) -> int:
+    return number_of(port, (word.known or 0 for word in words_in(value)))
 
 
 def run_layer_test(test: syntax.Test, module: Module) -> None:
     builder = Builder(Meter())
     for call, answer in test.answers:
         actual, what = module.evaluate(call, builder), f"the result of `{call.callee.text}`"
+        if answer is None:
+            raise CompileError(
+                f"`{call.callee.text}` has no session here, so a call with no answer tests nothing",
+                span=call.span,
+                hint="add `== result`",
+            )
         expected = module.evaluate(answer, builder)
         expected = convert(builder, expected, type_of(actual), what, answer.span)
         if difference := _difference(plain(actual), plain(expected), ""):

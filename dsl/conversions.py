@@ -168,6 +168,21 @@ def conversion_hint(wanted: Type, actual: Type) -> str:
     return "the lengths must be equal: slice with `[i..j]`, or extend with `++`"
 
 
+def mixing_hint(first: Type, second: Type) -> str:
+    """For two types that must become one. Neither is the wanted one, so no bits may be lost."""
+    (shape, a), (other_shape, b) = shape_of(first), shape_of(second)
+    if shape != other_shape or not isinstance(a, int) or not isinstance(b, int):
+        return conversion_hint(first, second)
+    return f"words of different widths never mix: widen the narrower with `as u{max(a, b)}`"
+
+
+def _side_by_side(a: Type, b: Type) -> str:
+    """An array of two kinds of word is most often meant for `join`."""
+    if not isinstance(a, int) or not isinstance(b, int):
+        return ""
+    return f"; to join them as they are, write `(a as u{a + b}) << {b} | b as u{a + b}`"
+
+
 def gather(builder: Builder, items: list[Value], span: Span) -> Array:
     """An array of items whose types may differ in `int`s that are yet to become words."""
     types = [INT if isinstance(item, int) else item.type for item in items]
@@ -179,7 +194,7 @@ def gather(builder: Builder, items: list[Value], span: Span) -> Array:
                 raise CompileError(
                     f"an array cannot hold both `{type_text(shared)}` and `{type_text(other)}`",
                     span=span,
-                    hint=conversion_hint(shared, other),
+                    hint=mixing_hint(shared, other) + _side_by_side(shared, other),
                 )
             shared = merged
         items = [adopt(builder, item, shared, span) for item in items]

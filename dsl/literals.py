@@ -1,12 +1,15 @@
 """The values of number, byte and text literals, and of type names."""
 
 import re
+from dataclasses import replace
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.dsl.limits import MAX_DECIMAL_DIGITS, MAX_INT_BITS, MAX_WIDTH
 
 _NUMBER = re.compile(r"0x(?P<hex>[0-9a-f]+)|0b(?P<binary>[01]+)|(?P<decimal>[0-9]+)")
 _BASES = {"hex": 16, "binary": 2, "decimal": 10}
+_CHARACTER = re.compile(r"\\x(?P<hex>[0-9A-Fa-f]{2})|\\?.")
+_ESCAPES = {r"\n": "\n", r"\r": "\r", r"\t": "\t", r"\"": '"', r"\\": "\\"}
 
 
 def number_value(text: str, span: Span) -> int:
@@ -46,6 +49,24 @@ def bytes_value(text: str, span: Span) -> bytes:
             hint="write two digits for each byte, leading zeros included",
         )
     return bytes.fromhex(digits)
+
+
+def text_value(text: str, span: Span) -> bytes:
+    """Only ASCII, whose bytes do not depend on how an editor saves the file."""
+    value = bytearray()
+    for match in _CHARACTER.finditer(text, 1, len(text) - 1):
+        character = _ESCAPES.get(match[0], match[0])
+        if match["hex"]:
+            value.append(int(match["hex"], 16))
+        elif len(character) == 1 and character.isascii():
+            value.append(ord(character))
+        else:
+            raise CompileError(
+                f"`{character}` is not {'an escape' if character[1:] else 'ASCII'}",
+                span=replace(span, column=span.column + match.start(), length=len(character)),
+                hint=f"write any byte as `\\x` and two hex digits, or use {' '.join(_ESCAPES)}",
+            )
+    return bytes(value)
 
 
 def string_value(text: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Kind
 from dfc.dsl.builder import Builder, bit_count
-from dfc.dsl.conversions import adopt, common_type, conversion_hint, fit
+from dfc.dsl.conversions import adopt, common_type, fit, mixing_hint
 from dfc.dsl.diagnostics import DataError, number_text
 from dfc.dsl.limits import MAX_INT_BITS
 from dfc.dsl.values import (
@@ -229,7 +229,7 @@ def _concatenate(builder: Builder, a: Value, b: Value, span: Span) -> Value:
         raise CompileError(
             f"`++` cannot join {described(a)} with {described(b)}",
             span=span,
-            hint=conversion_hint(a.type.element, b.type.element),
+            hint=mixing_hint(a.type.element, b.type.element),
         )
     type_ = array_type(element, len(a.items) + len(b.items))
     check_size(type_, span)
@@ -285,7 +285,7 @@ def select(builder: Builder, bit: Word, a: Value, b: Value, span: Span) -> Value
         raise DataError(
             f"the two sides of `?:` differ: {described(a)} and {described(b)}",
             span=span,
-            hint=conversion_hint(type_of(a), type_of(b)),
+            hint=mixing_hint(type_of(a), type_of(b)),
         )
     if not holds_only_words(type_):
         raise DataError(

@@ -131,9 +131,15 @@ class _Tree(lark.Transformer[lark.Token, Any]):
     def test(
         self,
         keyword: _Placed,
-        answers: tuple[tuple[syntax.Call, Expression], ...],
+        answers: tuple[tuple[syntax.Call, Expression | None], ...],
         settings: tuple[syntax.Setting, ...],
     ) -> syntax.Test:
+        if answers[-1][1] is None:
+            raise CompileError(
+                "a `test` must end with an answer",
+                span=answers[-1][0].span,
+                hint="add `== result`; only the earlier blocks of a session may go without",
+            )
         span = through(keyword.lexeme.span, answers[0][0].callee.span)
         return syntax.Test(answers, settings, span)
 
@@ -233,6 +239,9 @@ class _Tree(lark.Transformer[lark.Token, Any]):
 
     def hex_bytes(self, token: _Placed) -> syntax.Bytes:
         return syntax.Bytes(literals.bytes_value(token, token.lexeme.span), token.lexeme.span)
+
+    def text_bytes(self, token: _Placed) -> syntax.Bytes:
+        return syntax.Bytes(literals.text_value(token, token.lexeme.span), token.lexeme.span)
 
     def parentheses(self, opener: _Placed, *rest: Any) -> Expression:
         items: tuple[Expression, ...] = rest[:-1]

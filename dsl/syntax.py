@@ -271,7 +271,7 @@ class Reference:
 
 @_node
 class Test:
-    answers: tuple[tuple[Call, Expression], ...]
+    answers: tuple[tuple[Call, Expression | None], ...]  # the last has a result
     settings: tuple[Setting, ...]
     span: Span
 

@@ -19,6 +19,11 @@ let y = @0x => not a number
 let y = @12u8 => no suffix
 let y = @x"abc" => odd number
 let y = @x"0g" => `g` is not a hex digit
+let y = "ab@é" => `é` is not ASCII
+let y = "a@\0" => `\0` is not an escape
+let y = "@\x4" => two hex digits
+let y = join(@[x[0..4], x]) => `as u8`; to join them as they are, write `(a as u12) << 8
+let y = a @++ [block] => widen the narrower
 let y = @(x + 1 => never closed
 let y = x@) => closes nothing
 let y = [x@) => expected `]`
@@ -169,6 +174,8 @@ cipher f(x: u8) -> u8 = x⏎test @g(1) == 0 => unknown name `g`
 cipher f(x: u8) -> u8 = x⏎test f(1) == 1, @g(1) == 0 => one session of one cipher
 cipher f(x: u8) -> u8 = x⏎test f(1) == 1 with @N = 1 => not a param
 cipher f(once k: u8, x: u8) -> u8 = x⏎test f(1, 1) == 1, f(@2, 1) == 1 => cannot change
+cipher f(x: u8) -> u8 = x⏎test f(1) == 1, @f(2) => must end with an answer
+layer f(x: u8) -> u8 = x⏎test @f(1), f(2) == 2 => tests nothing
 layer f(x: u8) -> u8[2] = [x, x]⏎test @f(1) == [1, 2] => at [1] is 0x1, not 0x2
 """
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+import dfc
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, UsageError
 from dfc.compiler.graph import Port
@@ -203,6 +204,13 @@ PROGRAMS = {
     "empty arrays": """
         cipher f(once none: u8[0], x: u8[2][0], y: u3) -> u3[1] = (none ++ x[1]) as u3 ++ [y]
         test f(x"", [[], []], 5) == [5]""",
+    "text": r"""
+        cipher f(x: u8[3]) -> u8[9] = x ++ "" ++ "\n\\\"\xfF#\t"
+        test f("a c") == x"612063 0a5c22ff2309"
+        """,
+    "words of two widths side by side": """
+        cipher f(a: u4, b: u8) -> u12 = (a as u12) << 8 | b as u12
+        test f(0xa, 0xbc) == 0xabc""",
     "a bundled import": """
         param BITS = 256
         import "aes.df" as aes with KEY_BITS = BITS
@@ -259,6 +267,17 @@ def test_tests_ignore_defines_and_use_the_hex_form():
     assert test.session == Session({"k": 1}, ({"x": 0x0001_0002}, {"x": 0}))
     assert test.expected == (0x0005_0006, 0x0008_0009)
     assert test.span.line == 15
+
+
+def test_the_earlier_blocks_of_a_test_need_no_answer(tmp_path):
+    path = tmp_path / "two.df"
+    text = TWO.replace("== [5, 6]", "").replace('reference second = "same"', "")
+    assert load_text(text).tests()[0].expected == (None, 0x0008_0009)
+    path.write_text(text)
+    assert dfc.check(path).tests == 1
+    path.write_text(text.replace("first(1, [1, 2])", "first(1, [1, 3])"))
+    with pytest.raises(dfc.VerificationError, match="disagrees with this test"):
+        dfc.check(path)
 
 
 def test_trace_lists_calls_as_they_finish():
