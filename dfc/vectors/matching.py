@@ -74,16 +74,20 @@ def read_vectors(paths: Sequence[Path], subject: Subject) -> tuple[list[Case], d
 
 def _case(record: Record, subject: Subject) -> Case:
     signature = subject.signature
-    if record.must_fail:
-        raise _NotForThisProgramError("marked FAIL")
     fields = _value_fields(record, subject)
+    verdict = _verdict(record, fields, subject)
+    if record.must_fail and not verdict:
+        raise _NotForThisProgramError("marked FAIL")
     texts = {name: field.text for name, field in fields.items()}
     if subject.reference and (names := subject.reference.field_names(texts)) is not None:
         if not names:
             raise _NotForThisProgramError("a key of another form")
         fields = {name: fields[own] for name, own in names.items()}
-    result_names = _result_names(fields, subject)
-    expected = b"".join(_bytes(name, fields.pop(name)) for name in result_names)
+    if verdict:
+        result_names, (fields, expected) = ["the plaintext"], verdict
+    else:
+        result_names = _result_names(fields, subject)
+        expected = b"".join(_bytes(name, fields.pop(name)) for name in result_names)
     bound = _bind(fields, signature)
 
     once: dict[str, int] = {}
@@ -134,6 +138,35 @@ def _value_fields(record: Record, subject: Subject) -> dict[str, Field]:
         fields["KEY"] = Field(joined.hex(), fields[parts[0]].span)
         fields = {name: field for name, field in fields.items() if name not in parts}
     return fields
+
+
+def _verdict(
+    record: Record, fields: Mapping[str, Field], subject: Subject
+) -> tuple[dict[str, Field], bytes] | None:
+    """The inputs and the result, if the program decrypts, takes a tag, and gives one byte more
+    than the plaintext to say whether the tag is right."""
+    ports = {_ROLE_OF.get(port.name.upper()): port for port in subject.signature.inputs}
+    names = {_ROLE_OF.get(name): name for name in fields}
+    if not (subject.decrypts and {"ciphertext", "tag"} <= ports.keys() and "ciphertext" in names):
+        return None
+    size, inputs = size_of(ports["ciphertext"]), dict(fields)
+    if size_of(subject.signature.result) != size + 1:
+        return None
+    if "tag" not in names:  # it follows the ciphertext
+        field = fields[names["ciphertext"]]
+        both = _bytes(names["ciphertext"], field)
+        inputs[names["ciphertext"]] = Field(both[:size].hex(), field.span)
+        inputs["TAG"] = Field(both[size:].hex(), field.span)
+    name = names.get("plaintext", "")
+    plaintext = inputs.pop(name, None)
+    if record.must_fail:
+        return inputs, bytes(size + 1)
+    if plaintext is None:
+        return None
+    data = _bytes(name, plaintext)
+    if len(data) != size:
+        raise _NotForThisProgramError(f"{name} is not {size} bytes")
+    return inputs, data + b"\1"
 
 
 def _result_names(fields: Mapping[str, Field], subject: Subject) -> list[str]:

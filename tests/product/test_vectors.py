@@ -74,6 +74,22 @@ def test_records_for_other_programs_are_counted(verify):
     }
 
 
+OPENER = """cipher decrypt(once key: u8, ct: u8[2], tag: u8) -> u8[3] {
+    let good = (tag == ct[0] + ct[1] + key) as u8
+    return ((ct ^ key) & -good) ++ [good]
+}"""
+
+
+@pytest.mark.parametrize("layout", ["CT = 1122\nTag = {}\n", "CT = 1122{}\n"])
+def test_a_decryptor_must_accept_good_records_and_refuse_failing_ones(verify, tmp_path, layout):
+    (program := tmp_path / "open.df").write_text(OPENER)
+    good, forged = (f"Key = 01\n{layout.format(tag)}" for tag in (34, 35))
+    assert verify(f"{good}PT = 1023\n\n{forged}FAIL\n", program).vectors == 2
+    for wrong in (f"{good}FAIL\n", f"{forged}PT = 1023\n", f"{good}PT = 1024\n"):
+        with pytest.raises(dfc.VerificationError):
+            verify(wrong, program)
+
+
 def test_a_message_of_several_blocks_is_one_session(verify):
     key, counter, message = bytes(range(16)), b"\xff" * 16, bytes(range(48))
     ciphertext = AES.new(key, AES.MODE_CTR, nonce=b"", initial_value=counter).encrypt(message)
