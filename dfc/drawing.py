@@ -23,6 +23,8 @@ SIMULATED_WORK = 20_000_000
 FEWEST_DRAWN = 3
 # From this width, any operation costs about as much for each limb as a product of limbs does.
 WIDE_BITS = 256
+# And at any width as much as so many products, which tells in a very long trace.
+WORK_OF_AN_OPERATION = 10
 RANDOM, EDGES = "random inputs", "edge values"
 
 
@@ -72,7 +74,9 @@ def _work(graph: Graph | None, signature: Signature) -> int:
         return 20 * (signature.result.width // 16) ** 3 + 1
     weights = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}
     return 1 + sum(
-        (op.width // 16) ** 2 * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
+        WORK_OF_AN_OPERATION
+        + (op.width // 16) ** 2
+        * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
         + op.width // 16 * (op.width >= WIDE_BITS and bool(op.args))
         for op in graph.ops
     )
