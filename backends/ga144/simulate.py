@@ -26,6 +26,8 @@ ASLEEP_MW = 90e-6
 # Throughput is taken over as many blocks as fit in this many instructions, within these bounds.
 _STREAM_INSTRUCTIONS = 20_000_000
 _STREAM_BLOCKS = (2, 64)
+# Blocks of more instructions than this are not streamed, but taken to run one after another.
+_LONG_BLOCK = 100_000_000
 
 
 class Interval(NamedTuple):
@@ -153,10 +155,15 @@ def measure(image: Image, session: Session, *, seed: int = 0) -> Figures:
     fewest, most = _STREAM_BLOCKS
     affordable = 2 * _STREAM_INSTRUCTIONS // max(outcome.instructions, 1)
     stream = with_blocks(session, min(max(affordable, fewest), most))
+    if outcome.instructions > 2 * _LONG_BLOCK * len(instances):
+        result = signature_of(image).result
+        throughput = len(instances) * result.count * result.width * 1e6 / later_ps
+    else:
+        throughput = _throughput_mbps(image, stream, seed)
     return Figures(
         cold_latency_ns=cold_ps / 1000,
         latency_ns=later_ps / 1000,
-        throughput_mbps=_throughput_mbps(image, stream, seed),
+        throughput_mbps=throughput,
         energy_nj=energy_nj(AWAKE_MW),
         energy_low_nj=energy_nj(AWAKE_LOW_MW),
         nodes=len(image.nodes) + sum(map(len, image.instances)),
