@@ -13,7 +13,7 @@ from dfc.backends.ga144 import scenes, simulate
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import NODES, neighbours
 from dfc.backends.ga144.settings import Settings
-from dfc.backends.ga144.wide import build_rows, map_on_rows
+from dfc.backends.ga144.wide import build_rows, map_by_width
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
@@ -31,8 +31,13 @@ def rows(graph, settings=PLAIN):
     return build_rows(graph, settings, lambda *_: None)
 
 
-def chosen(graph, settings=PLAIN):
-    return map_on_rows(graph, settings, lambda *_: None, lambda *_: None)
+def chosen(graph, settings=PLAIN, mapper=lambda *_: None):
+    """None stands for the mapper's image."""
+    return map_by_width(graph, settings, lambda *_: None, lambda *_: None, mapper)
+
+
+def refuse(*_):
+    raise CompileError("the mapper's reason")
 
 
 def graph_of(text):
@@ -117,6 +122,44 @@ def test_a_row_is_shortened_to_meet_the_budget(expression):
     assert len(agrees(graph_of(text), Settings(max_nodes=55)).nodes) < 55
 
 
+@pytest.mark.parametrize(("width", "nodes"), [(1024, 66), (1043, 66), *[(4096, 144)] * LONG])
+def test_a_row_may_be_shorter_than_the_modulus(width, nodes):
+    text = f"""
+        cipher f(once k: u{width}, x: u{width}) -> u{width} {{
+            let m = k | 1 | 1 << {width - 1}
+            return submod(montmul(x, k >> 1, m), addmod(x >> 1, k >> 1, m), m)
+        }}
+    """
+    image = agrees(graph_of(text), Settings(max_nodes=nodes), prove=width == 1024)
+    assert len(image.nodes) < min(nodes, width // 16)
+
+
+def test_the_fewest_nodes_are_those_that_a_refusal_names():
+    graph = graph_of(f"cipher f(x: u768) -> u768 = montmul(x >> 1, x, {2**768 - 825})")
+    fewest = len(agrees(graph, Settings(optimize="nodes"), prove=False).nodes) + 1
+    assert fewest < 768 // 16
+    with pytest.raises(CompileError, match=f"needs {fewest} nodes"):
+        rows(graph, Settings(max_nodes=fewest - 1))
+
+
+def test_values_that_the_registers_cannot_hold_go_to_shelves():
+    text = """
+        const T: u9[64] = [(i * i * 7 % 512) as u9 for i in 0..64]
+        cipher f(once k: u200, x: u200) -> u200 {
+            state last = k
+            var table = [k * k for _ in 0..32]
+            for i in 1..32 { table[i] = table[i - 1] + (i < 9 ? k * k : x) <<< 3 }
+            last += table[x[0..5]] ^ table[last[7..12]] ^ (T[k[0..6]] as u200)
+            return last
+        }
+    """
+    assert any(node.role == "memory" for node in agrees(graph_of(text)).nodes.values())
+
+
+def test_a_word_is_joined_from_more_parts_than_there_are_registers():
+    agrees(graph_of("cipher f(a: u130) -> u130 = join(reverse(split(a * 3, 2)))"))
+
+
 def test_both_kinds_of_product_in_one_program():
     agrees(graph_of("cipher f(a: u33, b: u33) -> u33 = gfmul(a * b, b, 1 << 33 | 0x401)"))
 
@@ -144,7 +187,7 @@ def test_random_programs(seed):
         pytest.skip(refusal.message)
 
 
-@pytest.mark.parametrize("window", [1, 3, 4])
+@pytest.mark.parametrize("window", [1, 3, 4, 5])
 def test_modexp_at_the_edges(window):
     bits, rng = 128, Random(window)
     ones = (1 << bits) - 1
@@ -179,11 +222,11 @@ def test_a_fixed_key_needs_no_session():
 
 def test_code_does_not_grow_with_trip_counts():
     def words(turns):
-        loop = f"for i in 0..{turns} {{ y = x[i] ? y * y : y + x }}"
+        loop = f"for i in 0..{turns} {{ y = x[i] ? y * y : y + ((7 * i) as u256) }}"
         text = f"cipher f(x: u256) -> u256 {{\nvar y = x\n{loop}\nreturn y }}"
         return sum(len(node.ram) for node in rows(graph_of(text)).nodes.values())
 
-    assert words(250) < 1.05 * words(25)
+    assert words(250) < 1.05 * words(40)
 
 
 @pytest.mark.parametrize(
@@ -233,14 +276,23 @@ def test_chains_are_paths_that_do_not_meet(lengths):
 @pytest.mark.parametrize(
     ("params", "settings", "reason"),
     [
-        ({}, Settings(max_nodes=40), r"needs \d+ nodes, and may have 40"),
-        ({"WINDOW": 5}, PLAIN, "registers of a row"),
-        ({}, Settings(avoid=(707, 709, 608)), "no free path"),
+        ({"BITS": 128}, Settings(max_nodes=15), r"needs \d+ nodes, and may have 15"),
+        ({"BITS": 64, "WINDOW": 1}, Settings(avoid=(707, 709, 608)), "no free path"),
     ],
 )
 def test_refusals_give_the_reason(params, settings, reason):
     with pytest.raises(CompileError, match=reason):
-        chosen(example("rsa", "modexp", **params), settings)
+        rows(example("rsa", "modexp", **params), settings)
+
+
+def test_each_way_of_mapping_is_the_other_s_last_resort():
+    total = graph_of("cipher f(a: u300, b: u300) -> u300 = a < b ? a + b : a")
+    assert chosen(total) is None
+    assert chosen(total, mapper=refuse)
+    with pytest.raises(CompileError, match="the mapper's reason"):
+        chosen(total, Settings(max_nodes=5), refuse)
+    with pytest.raises(CompileError, match="may have 5"):
+        chosen(graph_of(PRODUCT), Settings(max_nodes=5), refuse)
 
 
 def test_the_mapper_gets_what_is_narrow_or_small_and_does_not_fit():

@@ -7,7 +7,9 @@ operations on few wide values, just where the mapper, which gives each limb's wo
 own, runs out of room.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from dfc.backends.ga144.chip import IO_NODES, NODES, SERIAL_NODE, port_towards
 from dfc.backends.ga144.image import Host, Image, Node
@@ -17,16 +19,19 @@ from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
-from dfc.backends.ga144.wide.order import ARITHMETIC, cost, fold_known, plans
+from dfc.backends.ga144.wide.order import ARITHMETIC, cost, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph, Kind
 from dfc.compiler.rewrite import live_values
+from dfc.compiler.turns import with_recurrences
 
 _WIDE_PRODUCT = 128  # bits, from which multiplication and modular arithmetic go to a row
 _WIDE_SUM = 512  # and from which addition and comparison do
 _MAPPER_WORK = 20_000  # the most `cost` with which the mapper is worth a try
+
+Mapper = Callable[[Graph, Settings, Progress, Dump], Image]
 
 
 def suits_rows(graph: Graph) -> bool:
@@ -37,7 +42,10 @@ def suits_rows(graph: Graph) -> bool:
         or (op.kind in (Kind.ADD, Kind.SUB, Kind.LT) and graph.ops[op.args[0]].width >= _WIDE_SUM)
         for op in ops
     )
-    balance = sum(cost(op) * op.width * (1 if op.width >= _WIDE_PRODUCT else -1) for op in ops)
+    balance = sum(
+        cost(op) * (op.width if op.width >= _WIDE_PRODUCT else -max(op.width, LIMB_BITS))
+        for op in ops
+    )
     return has_wide_arithmetic and (balance > 0 or not _suits_mapper(graph))
 
 
@@ -45,55 +53,107 @@ def _suits_mapper(graph: Graph) -> bool:
     return sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
 
 
-def map_on_rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image | None:
-    """The image, or None for a program that the mapper should have. If neither can, say why."""
-    if not suits_rows(graph):
-        return None
-    progress("building rows", 0)
-    try:
+def map_by_width(
+    graph: Graph, settings: Settings, progress: Progress, dump: Dump, mapper: Mapper
+) -> Image:
+    """On rows or by the mapper, whichever suits. If that refuses, the other may have a try, but the
+    first reason is the one to give."""
+
+    def rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
+        progress("building rows", 0)
         return build_rows(graph, settings, dump)
+
+    first: Mapper
+    second: Mapper | None
+    if suits_rows(graph):
+        first, second = rows, mapper if _suits_mapper(graph) else None
+    else:
+        first, second = mapper, rows if any(op.width >= _WIDE_PRODUCT for op in graph.ops) else None
+    try:
+        return first(graph, settings, progress, dump)
     except CompileError:
-        if _suits_mapper(graph):
-            return None
+        if second:
+            with suppress(CompileError):
+                return second(graph, settings, progress, dump)
         raise
 
 
+class _Design(NamedTuple):
+    machines: Sequence[Machine]
+    traffic: Sequence[Traffic]
+
+    @property
+    def nodes(self) -> int:
+        return sum(map(len, self.machines)) + len(self.machines)  # the host, and a switch for two
+
+    def text(self) -> str:
+        return "\n".join(machine.text() for machine in self.machines)
+
+
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
-    graph, wiring = bundle(fold_known(graph))
-    refusals = []
-    for plan in plans(graph, for_speed=settings.optimize in ("latency", "throughput")):
+    graph, wiring = bundle(with_recurrences(graph))
+    room = min(settings.max_nodes or len(NODES), len(NODES) - len(settings.avoid))
+    designs = _designs(graph, for_speed=settings.optimize in ("latency", "throughput"))
+    if settings.optimize == "nodes":
+        designs = iter([*designs][::-1])
+    smallest, no_path = None, None
+    for design in designs:
+        if design.nodes > room:
+            smallest = smallest if smallest and smallest.nodes < design.nodes else design
+            continue
+        try:
+            image = _image(graph, wiring, design, settings)
+        except CompileError as refusal:
+            no_path = refusal
+        else:
+            dump("routine", design.text)
+            return image
+    if no_path:
+        raise no_path
+    assert smallest
+    raise _too_large(graph, smallest, room)
+
+
+def _designs(graph: Graph, *, for_speed: bool) -> Iterator[_Design]:
+    """The fastest first, and then ever smaller ones. If there is none, raises the reason."""
+    fewest, refusal = None, None
+    settled: set[int] = set()  # lengths of row at which the registers are enough
+    for plan in plans(graph, for_speed=for_speed):
+        if plan.most_limbs in settled:
+            continue
         try:
             jobs, traffic = lower(graph, plan)
-            machines = [Machine(graph, job) for job in jobs]
-            image = _image(graph, wiring, machines, traffic, settings)
-            break
-        except CompileError as refusal:
-            if plan.errand is None:
-                refusals.append(refusal)
-    else:
-        raise refusals[0]
-    dump("routine", lambda: "\n".join(machine.text() for machine in machines))
-    return image
+            design = _Design([Machine(graph, job, spills=plan.spills) for job in jobs], traffic)
+        except CompileError as error:
+            # Only a plan that spills has tried all that its row allows.
+            refusal = refusal or (error if plan.spills else None)
+            continue
+        if not (plan.errand or plan.spills):
+            settled.add(plan.most_limbs)
+        if fewest is None or design.nodes < fewest:
+            fewest = None if plan.errand else design.nodes
+            yield design
+    if fewest is None:
+        assert refusal
+        raise refusal
 
 
-def _image(
-    graph: Graph,
-    wiring: Wiring,
-    machines: Sequence[Machine],
-    traffic: Sequence[Traffic],
-    settings: Settings,
-) -> Image:
+def _too_large(graph: Graph, design: _Design, room: int) -> CompileError:
+    cells = sum(machine.job.limbs + 1 for machine in design.machines)
+    shelves = sum(machine.chain.shelves for machine in design.machines)
+    uses = f"{cells} to compute and hold its words, " + f"{shelves} to hold more, " * bool(shelves)
+    return CompileError(
+        f"`{graph.signature.name}` needs {design.nodes} nodes, and may have {room}: {uses}"
+        f"and {design.nodes - cells - shelves} for its program and I/O",
+        span=graph.span,
+        hint="allow more nodes, or keep fewer or narrower words at a time, as with a smaller "
+        "table; a shorter row would lose more to memory and code than it saves",
+    )
+
+
+def _image(graph: Graph, wiring: Wiring, design: _Design, settings: Settings) -> Image:
+    (machines, traffic), need = design, design.nodes
     lengths = [len(machine) for machine in machines]
-    need = sum(lengths) + len(machines)  # the host, and a switch for two rows
-    room = min(settings.max_nodes or len(NODES), len(NODES) - len(settings.avoid))
-    if need > room:
-        cells = sum(machine.job.limbs for machine in machines)
-        raise CompileError(
-            f"`{graph.signature.name}` needs {need} nodes, and may have {room}: {cells} to hold "
-            f"{LIMB_BITS} bits each of its widest word, and {need - cells} for its program and I/O",
-            span=graph.span,
-            hint="allow more nodes, or use narrower words or smaller tables",
-        )
     hosts = settings.io or ((SERIAL_NODE,) if settings.instances == 1 else IO_NODES)
     if not settings.io and SERIAL_NODE in settings.avoid:
         hosts = IO_NODES

@@ -17,6 +17,7 @@ from dfc.compiler.rewrite import Rewriter, live_values, rewrite
 
 _BYTE = 8
 _FEWEST_WORDS = 4
+_MOST_PARTS = 12  # that are joined at once
 
 
 class Field(NamedTuple):
@@ -146,4 +147,12 @@ def _join(out: Rewriter, parts: Sequence[Value]) -> Value:
         source if width == out.width(source) else out.bits(source, offset, width)
         for source, offset, width in runs
     ]
-    return out.add(Kind.CONCAT, sum(map(out.width, pieces)), *pieces) if pieces[1:] else pieces[0]
+    width = sum(map(out.width, pieces))
+    if len(pieces) <= _MOST_PARTS:
+        return out.add(Kind.CONCAT, width, *pieces) if pieces[1:] else pieces[0]
+    # Horner's rule needs one part at a time, and has the same code for each.
+    word = out.bits(pieces.pop(), 0, width)
+    for piece in reversed(pieces):
+        raised = out.shift(Kind.SHL, word, out.width(piece))
+        word = out.binary(Kind.XOR, raised, out.bits(piece, 0, width))
+    return word

@@ -7,14 +7,18 @@ operator come to share its code.
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby, pairwise
 
-from dfc.backends.ga144.wide.microcode import Phrase, Token
+from dfc.backends.ga144.wide.microcode import Phrase, Routine, Token
 
-MOST_TOKENS = 12_000  # after loops are found; far more than the chip could hold
+# After loops are found; far more than the chip could hold. Phrases have most tokens in common, so
+# each use of one weighs as much as several of those.
+MOST_TOKENS = 80_000
+_PHRASE_TOKENS = 8
 _PERIODS_TRIED = 64
 _SHORTEST_RUN = 6
 _MOST_TURNS = 1 << 18
@@ -28,6 +32,7 @@ class Rule:
 
 
 Symbol = Token | Rule
+_Pair = tuple[Symbol, Symbol]
 
 
 class TooLongError(Exception):
@@ -65,15 +70,19 @@ class _Loops:
 
     def number(self, phrase: Phrase) -> int:
         if phrase not in self._numbers:
-            self._numbers[phrase] = len(self._spelled)
             symbols: list[Symbol] = []
             for token, run in groupby(phrase):
                 count = len(list(run))
+                symbol = self._routine(token) if isinstance(token, Routine) else token
                 is_long = count >= _SHORTEST_RUN
-                symbols += [self._loop([token], count)] if is_long else [token] * count
+                symbols += [self._loop([symbol], count)] if is_long else [symbol] * count
+            self._numbers[phrase] = len(self._spelled)
             self._spelled.append(self._loop(symbols, 1))
             self._count(len(symbols))
         return self._numbers[phrase]
+
+    def _routine(self, routine: Routine) -> Rule:
+        return self._loop(self.body([self.number(phrase) for phrase in routine.phrases]), 1)
 
     def _count(self, tokens: int) -> None:
         self._tokens += tokens
@@ -95,7 +104,7 @@ class _Loops:
                 symbols.append(self._loop(self.body(phrases[at : at + period]), turns))
             else:
                 symbols.append(self._spelled[phrases[at]])
-                self._count(1)
+                self._count(_PHRASE_TOKENS)
             at += period * turns
         return symbols
 
@@ -121,16 +130,36 @@ def _longest_run(phrases: list[int], start: int, places: Sequence[int]) -> tuple
 def _pair_up(rules: Sequence[Rule]) -> list[Rule]:
     """Shorten the bodies in place, and give the new rules."""
     pairs: list[Rule] = []
-    while True:
-        counts = Counter(pair for rule in rules for pair in pairwise(rule.body))
-        if not counts or counts[pair := max(counts, key=counts.__getitem__)] < 2:
-            return pairs
-        pairs.append(Rule(list(pair)))
-        for rule in rules:
-            body: list[Symbol] = []
-            for symbol in rule.body:
-                if symbol == pair[1] and body and body[-1] == pair[0]:
-                    body[-1] = pairs[-1]
-                else:
-                    body.append(symbol)
-            rule.body = body
+    counts = Counter(pair for rule in rules for pair in pairwise(rule.body))
+    order = {rule: index for index, rule in enumerate(rules)}
+    holders: dict[_Pair, set[Rule]] = defaultdict(set)
+    for rule in rules:
+        for pair in pairwise(rule.body):
+            holders[pair].add(rule)
+    repeated = [pair for pair, count in counts.items() if count > 1]
+    while repeated:
+        first, second = best = max(repeated, key=counts.__getitem__)
+        pairs.append(new := Rule([first, second]))
+        fresh: dict[_Pair, None] = {}
+        for rule in sorted(holders.pop(best), key=order.__getitem__):
+            for lost, gained in _replace_pair(rule, new):
+                counts[lost] -= 1
+                counts[gained] += 1
+                holders[gained].add(rule)
+                fresh[gained] = None
+        counts[best] = 0
+        repeated = [pair for pair in (*repeated, *fresh) if counts[pair] > 1]
+    return pairs
+
+
+def _replace_pair(rule: Rule, new: Rule) -> Iterator[tuple[_Pair, _Pair]]:
+    """Put `new` wherever its body stands. Yields each pair beside it, as it was and as it is."""
+    (first, second), body, at = new.body, rule.body, 0
+    with suppress(ValueError):
+        while (at := body.index(first, at) + 1) < len(body):
+            if body[at] == second:
+                body[at - 1 : at + 1] = [new]
+                if at > 1:
+                    yield (body[at - 2], first), (body[at - 2], new)
+                if at < len(body):
+                    yield (second, body[at]), (new, body[at])

@@ -6,10 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
-from dfc.backends.ga144.wide.order import SOURCES, Plan, cone, dependants
-from dfc.backends.ga144.wide.pieces import PiecewiseSpelling
-from dfc.backends.ga144.wide.steps import Do, Spelling, Step
+from dfc.backends.ga144.wide.kernels import ShortRowSpelling
+from dfc.backends.ga144.wide.order import SOURCES, Plan, cone
+from dfc.backends.ga144.wide.pieces import pieces_of
+from dfc.backends.ga144.wide.steps import Do, Spelling, Step, live_steps
 from dfc.compiler.graph import Graph, Kind, Value
+from dfc.compiler.turns import dependants, even_runs
 
 _FEWEST_LIMBS = 2  # a product is made from pieces of half a row
 _SHORTEST_SCAN = 6
@@ -31,7 +33,7 @@ class Traffic(NamedTuple):
 
 
 def lower(graph: Graph, plan: Plan) -> tuple[list[Job], list[Traffic]]:
-    phases, errand, most_limbs = plan
+    phases, errand = plan.phases, plan.errand
     ops = graph.ops
     far = errand.values if errand else frozenset()
     needed = {arg for value in far for arg in ops[value].args if ops[arg].kind is not Kind.CONST}
@@ -39,8 +41,8 @@ def lower(graph: Graph, plan: Plan) -> tuple[list[Job], list[Traffic]]:
     returned = [errand.result] if errand else []
     early, late = cone(graph, needed), dependants(graph, returned)
     own = [value for phase in phases for value in phase if value not in far]
-    first = _Lowering(graph, [*own, *returned], most_limbs)
-    second = _Lowering(graph, [*far, *needed], most_limbs) if errand else None
+    first = _Lowering(graph, [*own, *returned], plan)
+    second = _Lowering(graph, [*far, *needed], plan) if errand else None
 
     traffic = []
     for values, is_block in zip(phases, (False, True), strict=True):
@@ -66,17 +68,18 @@ def lower(graph: Graph, plan: Plan) -> tuple[list[Job], list[Traffic]]:
             second.send(traffic[-1].returned, Do.PASS)
             second.end_phase()
     rows = filter(None, (first, second))
-    return [_without_dead_steps(row.out.limbs, row.phases) for row in rows], traffic
+    return [Job(row.out.limbs, *live_steps(row.phases)) for row in rows], traffic
 
 
 class _Lowering:
-    def __init__(self, graph: Graph, values: Iterable[Value], most_limbs: int) -> None:
+    def __init__(self, graph: Graph, values: Iterable[Value], plan: Plan) -> None:
         self.graph = graph
+        self._spills, most_limbs = plan.spills, plan.most_limbs
         ops = [graph.ops[value] for value in values]
         limbs = max([_FEWEST_LIMBS, *(limbs_of(op.width) for op in ops)])
         # With the routines for both kinds of product, a cell would have only six registers.
         has_room = not any(op.kind in (Kind.MUL, Kind.MONTMUL) for op in ops)
-        spelling = Spelling if limbs <= most_limbs else PiecewiseSpelling
+        spelling = Spelling if limbs <= most_limbs else ShortRowSpelling
         self.out = spelling(min(limbs, most_limbs), graph.ops[0], has_field_routine=has_room)
         self.phases: list[list[Step]] = []
         self._steps: dict[Value, Step] = {}
@@ -116,6 +119,9 @@ class _Lowering:
                     cursor = out.move(cursors.pop(previous), distance, ops[op.args[0]].width)
                 cursors[value] = cursor
                 self._steps[value] = out.move(cursor, -_offset(self.graph, start), op.width)
+            elif self._spills and op.kind in (Kind.PICK, Kind.LOOKUP):
+                entries = map(out.constant, op.attr) if isinstance(op.attr, tuple) else args[1:]
+                self._steps[value] = out.choose(args[0], list(entries), op.width)
             else:
                 self._steps[value] = out.spell(op, args, [ops[arg].width for arg in op.args])
 
@@ -127,9 +133,11 @@ class _Lowering:
     def advance_states(self) -> None:
         # One state's next value may be another's present one.
         values = [self._step(state.next) for state in self.graph.states]
-        held = {piece for state in self._states for piece in _pieces(state)}
+        held = {piece for state in self._states for piece in pieces_of(state)}
         values = [
-            value if held.isdisjoint(_pieces(value)) else self.out.add(Do.COPY, value.width, value)
+            value
+            if held.isdisjoint(pieces_of(value))
+            else self.out.add(Do.COPY, value.width, value)
             for value in values
         ]
         for value, state in zip(values, self._states, strict=True):
@@ -138,18 +146,6 @@ class _Lowering:
     def end_phase(self) -> None:
         self.phases.append(self.out.steps)
         self.out.steps = []
-
-
-def _pieces(step: Step) -> Sequence[Step]:
-    return step.args if step.do is Do.JOINED else (step,)
-
-
-def _without_dead_steps(limbs: int, phases: Sequence[Sequence[Step]]) -> Job:
-    live: set[Step] = set()
-    for step in reversed([step for phase in phases for step in phase]):
-        if step in live or step.do in (Do.RECEIVE, Do.SEND, Do.PASS, Do.ASSIGN):
-            live.update((step, *step.args))
-    return Job(limbs, *([step for step in phase if step in live] for phase in phases))
 
 
 def _offset(graph: Graph, value: Value) -> int:
@@ -168,17 +164,8 @@ def _scans(graph: Graph, values: Iterable[Value]) -> dict[Value, tuple[Value, Va
             by_site[op.args[0], op.width, op.span].append(value)
     scans: dict[Value, tuple[Value, Value | None]] = {}
     for slices in by_site.values():
-        walks, stride = [slices[:1]], None
-        for before, value in pairwise(slices):
-            distance = _offset(graph, value) - _offset(graph, before)
-            if stride in (None, distance):
-                walks[-1].append(value)
-                stride = distance
-            else:
-                walks.append([value])
-                stride = None
-        for walk in walks:
-            if len(walk) >= _SHORTEST_SCAN:
+        for run in even_runs([_offset(graph, value) for value in slices]):
+            if len(walk := slices[run.start : run.stop]) >= _SHORTEST_SCAN:
                 scans[walk[0]] = walk[0], None
                 scans.update((value, (walk[0], before)) for before, value in pairwise(walk))
     return scans

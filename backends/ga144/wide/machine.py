@@ -10,25 +10,36 @@ from dfc.backends.ga144.wide import ends
 from dfc.backends.ga144.wide.cells import Cells
 from dfc.backends.ga144.wide.grammar import TooLongError, fold
 from dfc.backends.ga144.wide.lower import Job
-from dfc.backends.ga144.wide.microcode import EACH_LIMB, Microcode, routines_for
-from dfc.backends.ga144.wide.registers import allocate
+from dfc.backends.ga144.wide.microcode import EACH_LIMB, Microcode, routines_for, shelves_for
+from dfc.backends.ga144.wide.registers import allocate, allocate_kernel
+from dfc.backends.ga144.wide.spill import spill
 from dfc.backends.ga144.wide.steps import Do, Step
 from dfc.backends.ga144.wide.stores import Chain
 from dfc.compiler.errors import CompileError, short_name
 from dfc.compiler.graph import Graph
 
-# Only the report's shares of time rest on these.
+# Only the report's shares of time and the simulator's patience rest on these.
 _STEP_NS = 500
 _DIGIT_NS = {Do.MONTMUL: 330, Do.PRODUCT: 330, Do.GFMUL: 1700}
 
 
+def _time_ns(step: Step) -> int:
+    if step.do is Do.CALL and step.kernel:
+        return sum(map(_time_ns, step.kernel.trace))
+    return _STEP_NS + _DIGIT_NS.get(step.do, 0) * step.attr
+
+
 class Machine:
-    def __init__(self, graph: Graph, job: Job) -> None:
+    def __init__(self, graph: Graph, job: Job, *, spills: bool) -> None:
         steps = [*job.session, *job.block]
-        self.cells = Cells(routines_for(steps))
-        self.allocation = allocate(job, len(self.cells.registers))
+        kernels = dict.fromkeys(step.kernel for step in steps if step.kernel)
+        self.cells = Cells(routines_for([*steps, *(s for each in kernels for s in each.trace)]))
+        count = len(self.cells.registers)
+        shared = {kernel: allocate_kernel(kernel, job.limbs, count) for kernel in kernels}
+        reserved = max((max(own.registers.values()) + 1 for own in shared.values()), default=0)
+        self.allocation = allocate(spill(job, count - reserved) if spills else job, count, reserved)
         self.job = self.allocation.job
-        microcode = Microcode(self.cells, self.allocation)
+        microcode = Microcode(self.cells, self.allocation, shared)
         session, block = (list(microcode.segments(s)) for s in (self.job.session, self.job.block))
         segments = [*session, *block]
         ways_out = [do for do in EACH_LIMB if any(step.do is do for step in steps)]
@@ -40,7 +51,7 @@ class Machine:
                 span=graph.span,
                 hint="a loop is stored once only if all its turns use the same constants",
             ) from None
-        self.chain = Chain(roots)
+        self.chain = Chain(roots, shelves_for([*self.job.session, *self.job.block]))
         tokens = map(self.chain.token, roots)
         each_limb = {do: next(tokens) for do in ways_out}
         cues = [ends.Cue(next(tokens), segment.transfer) for segment in segments]
@@ -72,8 +83,7 @@ class Machine:
         for phase, steps in enumerate((self.job.session, self.job.block)):
             for step in steps:
                 span, scope = step.origin.span, step.origin.scope
-                spent = _STEP_NS + _DIGIT_NS.get(step.do, 0) * step.attr
-                times[short_name(span.file), span.line, scope.layer][phase] += spent
+                times[short_name(span.file), span.line, scope.layer][phase] += _time_ns(step)
         return tuple(Work(*place, *spent) for place, spent in sorted(times.items()))
 
     def text(self) -> str:

@@ -4,19 +4,32 @@ A step leaves its result on top of the cells' stacks. They are rings, so nothing
 for tidiness.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
+from dfc.backends.ga144.chip import RAM_WORDS
 from dfc.backends.ga144.isa import OPS, WORD_MASK, encode
 from dfc.backends.ga144.wide.cells import LIMB_BITS, LIMB_MASK, Cells, limbs_of
 from dfc.backends.ga144.wide.registers import Allocation, operands
-from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.backends.ga144.wide.steps import Do, Kernel, Step
 
 Token = int | str
-"""A word for the row, with bit 17 clear, or the name of a routine of the head."""
+"""A word for the row, with bit 17 clear, or the name of a routine of the head or of a shelf."""
 
-Phrase = tuple[Token, ...]
+Phrase = tuple["Token | Routine", ...]
+
+SHELF_WORDS = 42  # the last of its RAM
+_FIRST_SHELVED = RAM_WORDS - SHELF_WORDS
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Routine:
+    """Phrases that are folded once, however often they are used."""
+
+    phrases: Sequence[Phrase]
+
 
 _CARRY = 1 << LIMB_BITS
 
@@ -73,8 +86,25 @@ EACH_LIMB = {Do.SEND: _down(1), Do.PASS: (*_up(1), 0, *_message(". @ !b"))}
 """What brings the next limb of an outgoing value to the head."""
 
 
+def _shelved(step: Step) -> Iterator[tuple[int, range]]:
+    """Each shelf that holds some of the value, and its words there, lowest limb first."""
+    start, stop = step.attr, step.attr + limbs_of(step.width)
+    for shelf in range(start // SHELF_WORDS, (stop - 1) // SHELF_WORDS + 1):
+        base = shelf * SHELF_WORDS
+        yield shelf, range(max(start - base, 0), min(stop - base, SHELF_WORDS))
+
+
+def shelves_for(steps: Sequence[Step]) -> int:
+    used = (shelf for step in steps if step.do is Do.SHELVE for shelf, _ in _shelved(step))
+    return max(used, default=-1) + 1
+
+
 class Microcode:
-    def __init__(self, cells: Cells, allocation: Allocation) -> None:
+    def __init__(
+        self, cells: Cells, allocation: Allocation, kernels: Mapping[Kernel, Allocation]
+    ) -> None:
+        self._kernels = {kernel: Microcode(cells, own, {}) for kernel, own in kernels.items()}
+        self._routines = {kernel: own._routine(kernel) for kernel, own in self._kernels.items()}
         self._cells = cells
         self._registers = allocation.registers
         self._limbs = allocation.job.limbs
@@ -95,6 +125,22 @@ class Microcode:
                 phrases.append(_message("dup") * wanted + self._store(step))
         if phrases:
             yield Segment(phrases)
+
+    def _routine(self, kernel: Kernel) -> Routine:
+        def spelled(steps: Sequence[Step]) -> list[Phrase]:
+            run = [step for step in steps if step.do not in (Do.PARAMETER, Do.RETURN)]
+            return [phrase for segment in self.segments(run) for phrase in segment.phrases]
+
+        loop = [(Routine(spelled(kernel.turn)),)] * kernel.turns
+        return Routine([*spelled(kernel.setup), *loop, *spelled(kernel.finish)])
+
+    def _linkage(self, step: Step, kernel: Kernel) -> Phrase:
+        own = self._kernels[kernel]
+        if step.do is Do.ARGUMENT:
+            return own._store(kernel.parameters[step.attr])
+        if step.do is Do.RESULT:
+            return own._load(kernel.results[step.attr])
+        return (self._routines[kernel],)
 
     def _address(self, value: Step) -> int:
         return self._cells.registers[self._registers[value]]
@@ -127,8 +173,20 @@ class Microcode:
 
     def _work(self, step: Step, args: Sequence[Step]) -> Phrase:
         """What follows the loading of the first operand."""
+        if step.kernel:
+            return self._linkage(step, step.kernel)
         load = self._load
         match step.do:
+            case Do.SHELVE:
+                phrase = _down(limbs_of(step.width))
+                for shelf, words in _shelved(step):
+                    phrase += (f"put{shelf}", _FIRST_SHELVED + words[0], len(words) - 1)
+                return phrase
+            case Do.RELOAD:
+                phrase = _ZERO + _up(limbs_of(step.width))
+                for shelf, words in reversed([*_shelved(step)]):
+                    phrase += (f"get{shelf}", _FIRST_SHELVED + words[-1], len(words) - 1)
+                return phrase
             case Do.RECEIVE:
                 return _ZERO + _up(limbs_of(step.width))
             case Do.PASS:

@@ -1,12 +1,13 @@
 """Decides which operations run in the session, in what order, and on which rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.rewrite import live_values
+from dfc.compiler.semantics import MODULAR
+from dfc.compiler.turns import dependants, slices_last
 
 SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE)
 PRODUCTS = (Kind.MUL, Kind.MONTMUL, Kind.GFMUL, Kind.GFINV)
@@ -14,7 +15,7 @@ ARITHMETIC = (*PRODUCTS, Kind.ADDMOD, Kind.SUBMOD)
 
 _SHORTEST_ROW = 4  # limbs
 _PIECE_COUNTS = (1, 2, 3, 4, 6, 8)
-_MOST_FOLDED = 16
+_MODULUS_PIECE_COUNTS = (2, 3, 4)
 _MOST_CANDIDATES = 32
 _LEAST_SHARE = 1 / 4  # of all the work, that a second row must take off the critical path
 
@@ -35,10 +36,12 @@ class Plan(NamedTuple):
     phases: Phases
     errand: Errand | None
     most_limbs: int  # in a row; wider values are taken in pieces
+    spills: bool = False
 
 
 def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
-    """The fastest first. A second row and a long one cost nodes, and hoisting costs registers."""
+    """The fastest first. A second row and a long one cost nodes, and hoisting costs registers.
+    Last come rows that are shorter than the modulus."""
     hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
     errand = find_errand(graph, hoisted) if for_speed else None
     ops = [graph.ops[value] for phase in hoisted for value in phase]
@@ -51,10 +54,16 @@ def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
         lengths[:2] = lengths[1], lengths[0]
     if errand:
         yield from (Plan(hoisted, errand, length) for length in lengths[:2])
-    for length in lengths:
-        yield Plan(hoisted, None, length)
-        if plain != hoisted:
-            yield Plan(plain, None, length)
+    fields = [limbs_of(op.width) for op in whole if op.kind not in MODULAR]
+    shorter = {
+        max(_SHORTEST_ROW, -(-shortest // count), *fields) for count in _MODULUS_PIECE_COUNTS
+    }
+    even = sorted({n + n % 2 for n in shorter if n + n % 2 < shortest}, reverse=True)
+    choices = [hoisted] if plain == hoisted else [hoisted, plain]
+    for spills in (False, True):
+        yield from (Plan(phases, None, n, spills) for n in lengths for phases in choices)
+    for spills in (False, True):
+        yield from (Plan(hoisted, None, n, spills) for n in even)
 
 
 def cost(op: Op) -> int:
@@ -74,24 +83,6 @@ def cone(graph: Graph, roots: Iterable[Value]) -> set[Value]:
     return found
 
 
-def dependants(graph: Graph, roots: Iterable[Value]) -> set[Value]:
-    found = set(roots)
-    for value, op in enumerate(graph.ops):
-        if not found.isdisjoint(op.args):
-            found.add(value)
-    return found
-
-
-def fold_known(graph: Graph) -> Graph:
-    """Work on known values becomes constants, unless it gives many, as a loop's recurrence does."""
-    ops = graph.ops
-    used = {arg for op in ops if op.known is None for arg in op.args} | {*graph.outputs}
-    if sum(ops[v].known is not None and ops[v].kind is not Kind.CONST for v in used) > _MOST_FOLDED:
-        return graph
-    folded = (op if op.known is None else op._replace(kind=Kind.CONST, args=()) for op in ops)
-    return replace(graph, ops=tuple(folded))
-
-
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:
     """A result of the session holds a register for good, so only arithmetic is worth hoisting."""
     ops = graph.ops
@@ -99,37 +90,18 @@ def phases_of(graph: Graph, *, hoist: bool) -> Phases:
     once = {v for v in live if ops[v].kind is Kind.INPUT and _is_once(graph, ops[v])}
     changing = (v for v in live if ops[v].kind in (Kind.INPUT, Kind.STATE) and v not in once)
     varying = dependants(graph, changing)
-    worthwhile = [
-        value
-        for value in live
-        if ops[value].kind in ARITHMETIC and value not in varying and ops[value].known is None
-    ]
+    keyed = dependants(graph, once) - varying
+    worthwhile = [value for value in live if ops[value].kind in ARITHMETIC and value in keyed]
     session = cone(graph, [*once, *(state.initial for state in graph.states), *worthwhile * hoist])
     return Phases(
-        list(_slices_last(graph, [value for value in live if value in session])),
-        list(_slices_last(graph, [value for value in live if value not in session])),
+        list(slices_last(graph, [value for value in live if value in session])),
+        list(slices_last(graph, [value for value in live if value not in session])),
     )
 
 
 def _is_once(graph: Graph, op: Op) -> bool:
     assert isinstance(op.attr, tuple)
     return graph.signature.inputs[op.attr[0]].once
-
-
-def _slices_last(graph: Graph, values: Iterable[Value]) -> Iterator[Value]:
-    """A slice waits for its first use, or else `split` would fill every register at once."""
-    waiting: dict[Value, None] = {}
-    for value in values:
-        op = graph.ops[value]
-        for arg in op.args:
-            if arg in waiting:
-                del waiting[arg]
-                yield arg
-        if op.kind is Kind.SLICE:
-            waiting[value] = None
-        else:
-            yield value
-    yield from waiting
 
 
 def find_errand(graph: Graph, phases: Phases) -> Errand | None:

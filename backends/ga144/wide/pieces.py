@@ -1,27 +1,26 @@
 """Values that are wider than the row, as several registers each.
 
 That lets a row be shorter than the program's widest word, to meet a budget of nodes or because the
-work is mostly on narrower ones. Modular and field arithmetic must fit the row whole.
+work is mostly on narrower ones. Field arithmetic must fit the row whole.
 """
 
 from collections.abc import Sequence
 from functools import reduce
 
-from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step
 
 
-class PiecewiseSpelling(Spelling):
-    @property
-    def _room(self) -> int:
-        return self.limbs * LIMB_BITS
+def pieces_of(step: Step) -> Sequence[Step]:
+    return step.args if step.do is Do.JOINED else (step,)
 
+
+class PiecewiseSpelling(Spelling):
     def add(self, do: Do, width: int, *args: Step, attr: int = 0) -> Step:
         widest = max([width, *(arg.width for arg in args)])
-        if widest <= self._room:
+        if widest <= self.room:
             return super().add(do, width, *args, attr=attr)
         reach = widest if do is Do.LESS else width
-        widths = [min(self._room, reach - at) for at in range(0, reach, self._room)]
+        widths = [min(self.room, reach - at) for at in range(0, reach, self.room)]
         if do in (Do.ADD, Do.SUB, Do.LESS):
             return self._chain(do, widths, *args)
         chooser = args[:1] if do in (Do.SELECT, Do.PICK) else ()
@@ -35,7 +34,7 @@ class PiecewiseSpelling(Spelling):
         return self._joined([pieces[i] for i in sorted(pieces)])
 
     def move(self, x: Step, up: int, width: int) -> Step:
-        room = self._room
+        room = self.room
         if x.do is Do.CONST or max(x.width, width) <= room:
             return super().move(x, up, width)
         move, count = super().move, -(-x.width // room)
@@ -50,8 +49,8 @@ class PiecewiseSpelling(Spelling):
 
     def _piece(self, x: Step, index: int) -> Step:
         if x.do is Do.CONST:
-            return self.constant((x.attr >> index * self._room) % (1 << self._room))
-        pieces = x.args if x.do is Do.JOINED else (x,)
+            return self.constant((x.attr >> index * self.room) % (1 << self.room))
+        pieces = pieces_of(x)
         return pieces[index] if index < len(pieces) else self.constant(0)
 
     def _joined(self, pieces: Sequence[Step]) -> Step:
@@ -59,7 +58,7 @@ class PiecewiseSpelling(Spelling):
             pieces = pieces[:-1]
         if len(pieces) == 1:
             return pieces[0]
-        width = (len(pieces) - 1) * self._room + pieces[-1].width
+        width = (len(pieces) - 1) * self.room + pieces[-1].width
         return Step(Do.JOINED, width, tuple(pieces), 0, self.origin)
 
     def _each(self, do: Do, width: int, *args: Step) -> Step:
@@ -87,7 +86,7 @@ class PiecewiseSpelling(Spelling):
             if do is Do.ADD and total is zero and rest:
                 total, *rest = rest
             for term in rest:
-                total = add(Do.ADD if do is Do.ADD else Do.SUB, self._room, total, term)
+                total = add(Do.ADD if do is Do.ADD else Do.SUB, self.room, total, term)
             pieces.append(self.masked(total, width) if rest else total)
-            carry = self.masked(add(Do.MOVE, 1, total, attr=-self._room), 1) if rest else zero
+            carry = self.masked(add(Do.MOVE, 1, total, attr=-self.room), 1) if rest else zero
         return carry if do is Do.LESS else self._joined(pieces)

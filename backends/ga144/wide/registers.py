@@ -6,11 +6,10 @@ and their code can be folded again. The entries of a table read at a data index 
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.lower import Job
-from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.backends.ga144.wide.steps import Do, Kernel, Step
 from dfc.compiler.errors import CompileError
 
 _BOOT_REGISTERS = 2  # hold code at first, and so no constant
@@ -31,8 +30,27 @@ def operands(step: Step, top: Step | None) -> tuple[Step, ...]:
     return (a[1], a[0], *a[2:]) if step.do in _COMMUTATIVE and a[1] is top else a
 
 
-def allocate(job: Job, count: int) -> Allocation:
+def allocate_kernel(kernel: Kernel, limbs: int, count: int) -> Allocation:
+    """The lowest registers. What is set up lasts through the loop, as a session's values do."""
+    job = Job(limbs, kernel.setup, [*kernel.turn, *kernel.finish])
+    return Allocation(job, _assign(job, {}, range(count)), ())
+
+
+def allocate(job: Job, count: int, reserved: int = 0) -> Allocation:
+    """Leaves the lowest `reserved` registers alone."""
     job, seats = _with_tables(job)
+    registers = _assign(job, seats, range(reserved, count))
+    uses = Counter(arg for step in (*job.session, *job.block) for arg in step.args)
+    contents = [0] * count
+    spare = sorted(set(range(max(reserved, _BOOT_REGISTERS), count)) - set(registers.values()))
+    constants = [step for step, _ in uses.most_common() if step.do is Do.CONST and step.attr]
+    for register, constant in zip(spare, constants, strict=False):
+        registers[constant], contents[register] = register, constant.attr
+    return Allocation(job, registers, contents)
+
+
+def _assign(job: Job, seats: Mapping[Step, tuple[_Table, int]], pool: range) -> dict[Step, int]:
+    count = pool.stop
     steps = [*job.session, *job.block]
     last = {arg: index for index, step in enumerate(steps) for arg in step.args}
     uses = Counter(arg for step in steps for arg in step.args)
@@ -49,27 +67,22 @@ def allocate(job: Job, count: int) -> Allocation:
         if step in seats:
             table, entry = seats[step]
             if table not in bases:
-                places = reversed(range(count - len(table) + 1))
+                places = reversed(range(pool.start, count - len(table) + 1))
                 fits = (at for at in places if max(free_from[at : at + len(table)]) <= index)
                 base = bases[table] = _first(next(fits, None), step, count)
                 end = max(last[each] for each in table)
                 free_from[base : base + len(table)] = [end] * len(table)
             registers[step] = bases[table] + entry
         elif uses[step] > 1 or last[step] > index + 1 or not _takes_from_stack(follower, step):
-            free = (register for register in range(count) if free_from[register] <= index)
+            free = (register for register in pool if free_from[register] <= index)
             registers[step] = _first(next(free, None), step, count)
             free_from[registers[step]] = last[step]
-
-    contents = [0] * count
-    spare = sorted(set(range(_BOOT_REGISTERS, count)) - set(registers.values()))
-    constants = [step for step, _ in uses.most_common() if step.do is Do.CONST and step.attr]
-    for register, constant in zip(spare, constants, strict=False):
-        registers[constant], contents[register] = register, constant.attr
-    return Allocation(job, registers, contents)
+    return registers
 
 
 def _takes_from_stack(step: Step, value: Step) -> bool:
-    return operands(step, value)[0] is value
+    is_passed = value.do is Do.PARAMETER or step.do is Do.RETURN
+    return not is_passed and operands(step, value)[0] is value
 
 
 def _first(register: int | None, step: Step, count: int) -> int:
@@ -77,7 +90,7 @@ def _first(register: int | None, step: Step, count: int) -> int:
         raise CompileError(
             f"more values are in use here than the {count} registers of a row can hold",
             span=step.origin.span,
-            hint="keep fewer words at a time, or read a smaller table at a data index",
+            hint="keep fewer words in `state`",
         )
     return register
 
@@ -85,6 +98,8 @@ def _first(register: int | None, step: Step, count: int) -> int:
 def _with_tables(job: Job) -> tuple[Job, dict[Step, tuple[_Table, int]]]:
     """An entry is computed straight into its table if it can be, and else copied there."""
     seats: dict[Step, tuple[_Table, int]] = {}
+    if not any(step.do is Do.PICK for step in (*job.session, *job.block)):
+        return job, seats
     renamed: dict[Step, Step] = {}
     phases = []
     for phase in (job.session, job.block):
@@ -104,7 +119,7 @@ def _with_tables(job: Job) -> tuple[Job, dict[Step, tuple[_Table, int]]]:
                     table = tables[args[1:]] = tuple(entries)
                     seats.update((entry, (table, at)) for at, entry in enumerate(table))
                 args = (args[0], *tables[args[1:]])
-            steps.append(renamed.setdefault(old, replace(old, args=args)))
+            steps.append(renamed.setdefault(old, old.with_args(args)))
             unseated.add(steps[-1])
         phases.append(steps)
     return Job(job.limbs, *phases), seats

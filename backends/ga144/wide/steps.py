@@ -4,7 +4,7 @@ Each value fills a register, however narrow it is, with zeros above its width. S
 nothing, and whatever might set a higher bit is followed by a mask.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
@@ -34,6 +34,16 @@ class Do(Enum):
     MONTMUL = auto()  # attr of these three: how many limbs of the second factor to take
     PRODUCT = auto()  # without its lowest `attr` limbs
     GFMUL = auto()  # args: b, the polynomial, a; all at the top of the row
+    SHELVE = auto()  # attr of these two: the place on the shelves
+    RELOAD = auto()
+    ARGUMENT = auto()  # attr of these two: which of the kernel's parameters or results
+    RESULT = auto()
+    CALL = auto()
+    PARAMETER = auto()  # these two begin and end a kernel, and are never run
+    RETURN = auto()
+
+
+_EFFECTS = (Do.RECEIVE, Do.SEND, Do.PASS, Do.ASSIGN, Do.ARGUMENT, Do.CALL, Do.RETURN)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,6 +53,37 @@ class Step:
     args: tuple["Step", ...]
     attr: int
     origin: Op
+    kernel: "Kernel | None" = None
+
+    def with_args(self, args: Iterable["Step"]) -> "Step":
+        return Step(self.do, self.width, tuple(args), self.attr, self.origin, self.kernel)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Kernel:
+    """Steps that all their callers share, with one loop in the middle."""
+
+    parameters: Sequence[Step]
+    setup: Sequence[Step]
+    turn: Sequence[Step]
+    turns: int
+    finish: Sequence[Step]
+
+    @property
+    def results(self) -> Sequence[Step]:
+        return self.finish[-1].args
+
+    @property
+    def trace(self) -> Sequence[Step]:
+        return [*self.setup, *[*self.turn] * self.turns, *self.finish]
+
+
+def live_steps(parts: Sequence[Sequence[Step]]) -> list[list[Step]]:
+    live: set[Step] = set()
+    for step in reversed([step for part in parts for step in part]):
+        if step in live or step.do in _EFFECTS:
+            live.update((step, *step.args))
+    return [[step for step in part if step in live] for part in parts]
 
 
 class Spelling:
@@ -50,6 +91,8 @@ class Spelling:
 
     def __init__(self, limbs: int, origin: Op, *, has_field_routine: bool) -> None:
         self.limbs = limbs
+        self.room = limbs * LIMB_BITS
+        self.half = limbs // 2 * LIMB_BITS
         self._has_field_routine = has_field_routine
         self.origin = origin
         self.steps: list[Step] = []
@@ -122,6 +165,18 @@ class Spelling:
                 return self._field_inverse(op, args[0])
         return self.add(Do[op.kind.name], width, *args)
 
+    def choose(self, index: Step, entries: Sequence[Step], width: int) -> Step:
+        """Like PICK, but by a tree of selections, so the entries need not be held all at once."""
+        bits = [self.move(index, -bit, 1) for bit in range(len(entries).bit_length() - 1)]
+
+        def among(part: Sequence[Step]) -> Step:
+            if not (half := len(part) // 2):
+                return part[0]
+            low, high = among(part[:half]), among(part[half:])
+            return self.add(Do.SELECT, width, bits[half.bit_length() - 1], high, low)
+
+        return among(entries)
+
     def _sum(self, x: Step, y: Step, width: int) -> Step:
         total = self.add(Do.ADD, max(x.width, y.width) + 1, x, y)
         return self.move(total, 0, width)
@@ -149,7 +204,7 @@ class Spelling:
 
     def _product(self, x: Step, y: Step, width: int) -> Step:
         """The row keeps only the top of a product, so pieces are raised by what it drops."""
-        size = self.limbs // 2 * LIMB_BITS
+        size = self.half
         total = None
         for i in range(0, min(x.width, width), size):
             for j in range(0, min(y.width, width - i), size):
@@ -168,7 +223,7 @@ class Spelling:
             a, b = b, a
         if not self._has_field_routine:
             return self._field_product_by_bits(a, b, op.attr, op.width)
-        room, digits = self.limbs * LIMB_BITS, limbs_of(b.width)
+        room, digits = self.room, limbs_of(b.width)
         up = room - op.width
         b = self.move(b, room - digits * LIMB_BITS, room)
         poly, a = self.move(self.constant(op.attr), up, room), self.move(a, up, room)

@@ -7,13 +7,15 @@ So a rule may use any rule that lies in its own store or further down.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, product
 from typing import NamedTuple
 
 from dfc.backends.ga144.chip import RAM_WORDS, RETURN_DEPTH, STACK_DEPTH
 from dfc.backends.ga144.image import Node
 from dfc.backends.ga144.wide.cells import LOW_LIMB, MULTIPLY
 from dfc.backends.ga144.wide.grammar import Rule, Symbol
+from dfc.backends.ga144.wide.microcode import SHELF_WORDS
 from dfc.backends.ga144.wide.pack import Packed, pack
 
 _CALL, _HOP = 1 << 17, 1 << 10
@@ -30,7 +32,8 @@ _FETCH_ADDRESS = len(pack(_DISPATCH).words)
 FETCH = _CALL | _FETCH_ADDRESS
 """The token that every node answers with the next word that the row pushes out."""
 
-_STORE = pack(f"{_DISPATCH} #{FETCH} !b @b ! ;")
+_STORE_CODE = f"{_DISPATCH} #{FETCH} !b @b ! ;"
+_STORE = pack(_STORE_CODE)
 
 # `quotients` serves the cells' Montgomery loop, given the lowest limbs of a, m and b. It finds
 # -1/m by Newton's iteration, from four bits. Each q makes the lowest limb of the sum zero, and is
@@ -49,6 +52,14 @@ _HEAD = f"""
         #upstream a! ;
 """
 
+# A shelf is a store that holds limbs of values. Both its routines take an address and a count.
+_SHELF = f"""
+    {_STORE_CODE}
+    put: @ @ >r a!  in: #{FETCH} !b @b !+ next in  jump done
+    get: @ @ >r  out: dup a! @ !b #-1 + next out
+    done: #upstream a! ;
+"""
+
 
 class _Address(NamedTuple):
     store: int  # counted from the head, which is 0
@@ -62,10 +73,15 @@ def _node(words: Sequence[int], upstream: int, downstream: int, role: str) -> No
 
 
 class Chain:
-    def __init__(self, roots: Sequence[Rule]) -> None:
+    def __init__(self, roots: Sequence[Rule], shelves: int) -> None:
         labels = pack(_HEAD, symbols={"upstream": 0}).labels
         self._addresses: dict[Symbol, _Address] = {k: _Address(0, v) for k, v in labels.items()}
-        self._stores: list[list[int]] = [[]]
+        self._stores: list[list[int]] = [[], *([0] * RAM_WORDS for _ in range(shelves))]
+        self.shelves = shelves
+        words, labels = pack(_SHELF, symbols={"upstream": 0})
+        assert len(words) + SHELF_WORDS <= RAM_WORDS
+        for shelf, name in product(range(shelves), ("put", "get")):
+            self._addresses[f"{name}{shelf}"] = _Address(1 + shelf, labels[name])
         for root in roots:
             self._place(root)
 
@@ -80,10 +96,14 @@ class Chain:
         return _CALL | ((sender or len(self)) - store - 1) * _HOP | word
 
     def node(self, store: int, upstream: int, downstream: int) -> Node:
-        if store:
+        if store > self.shelves:
             return _node(self._stores[store], upstream, downstream, "program")
-        words = pack(_HEAD, symbols={"upstream": upstream}).words
-        return _node(words, upstream, downstream, "compute")
+        words = pack(_SHELF if store else _HEAD, symbols={"upstream": upstream}).words
+        if not store:
+            return _node(words, upstream, downstream, "compute")
+        data = range(len(words), RAM_WORDS)
+        shelf = _node([*words, *[0] * len(data)], upstream, downstream, "memory")
+        return replace(shelf, data=frozenset(data))
 
     def _place(self, root: Rule) -> None:
         for symbol in root.body:

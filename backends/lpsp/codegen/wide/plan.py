@@ -13,6 +13,7 @@ from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.halves import needed
 from dfc.compiler.packing import varying
+from dfc.compiler.turns import dependants, slices_last
 
 _FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
 
@@ -33,8 +34,8 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
     ops = graph.ops
     values = [value for value in needed(graph) if ops[value].known is None]
     in_session = _session_values(graph, values, with_session)
-    session = [value for value in values if value in in_session]
-    block = [value for value in values if value not in in_session]
+    session = list(slices_last(graph, (value for value in values if value in in_session)))
+    block = list(slices_last(graph, (value for value in values if value not in in_session)))
     states = {attr: v for v in block if isinstance(attr := ops[v].attr, int) and not ops[v].args}
 
     # The host and the reads of a table need addresses, even for constants.
@@ -54,12 +55,13 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
 
 
 def _session_values(graph: Graph, values: Sequence[Value], with_session: bool) -> set[Value]:
-    """Bits of a word are left for the block to take, since each would need a slot till then."""
+    """Bits of a word and counters are left to the block, since each would need a slot till then."""
+    data = dependants(graph, (value for value in values if not graph.ops[value].args))
     varies, chosen = varying(graph), set()
     wanted = {state.initial for state in graph.states}
     for value in reversed(values):
         op = graph.ops[value]
-        slight = op.kind in (Kind.SLICE, Kind.SHR) or op.width == 1
+        slight = op.kind in (Kind.SLICE, Kind.SHR) or op.width == 1 or value not in data
         if not varies[value] and (value in wanted or not op.args or (with_session and not slight)):
             chosen.add(value)
             wanted.update(op.args)

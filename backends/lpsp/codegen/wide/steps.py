@@ -174,7 +174,7 @@ class Steps:
             return None
         word, offset = self._ops[op.args[0]], self._ops[op.args[1]].known
         inside = offset is not None and offset + op.width <= word.width
-        return offset if inside and word.width > WORD_BITS else None
+        return offset if inside and word.known is None and word.width > WORD_BITS else None
 
     def _bit_read(self, op: Op, offset: int, to: Spot) -> Flow:
         """The offset is in a cursor, which moves by the same amount in each turn of a loop."""

@@ -1,0 +1,48 @@
+from random import Random
+
+import pytest
+
+from dfc import dsl
+from dfc.compiler.graph import Kind
+from dfc.compiler.interpret import interpret
+from dfc.compiler.rewrite import live_values
+from dfc.compiler.sampling import random_session
+from dfc.compiler.turns import even_runs, slices_last, with_recurrences
+
+
+def looped(turn):
+    body = f"var (y, c) = (x, 1 as u40)\nfor i in 0..60 {{\n{turn}\n}}\nreturn y"
+    return dsl.load_text(f"cipher f(x: u40) -> u40 {{\n{body}\n}}", "f.df").graph()
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        "y = y * y + (i as u40)",
+        "y = y * y ^ ((1000 - 7 * i) as u40)",
+        "y = y * ((i % 20 * 3 + 1) as u40) + ((i << 30) as u40)",
+        "c = c * 5\ny = y * y + c",
+    ],
+)
+def test_turns_come_to_share_their_constants(turn):
+    graph = looped(turn)
+    new = with_recurrences(graph)
+    session = random_session(graph.signature, 4, Random(0))
+    assert interpret(new, session) == interpret(graph, session)
+    live = [op for op, is_live in zip(new.ops, live_values(new), strict=True) if is_live]
+    assert all(op.kind is Kind.CONST for op in live if op.known is not None)
+    assert len({op.known for op in live}) < 10
+
+
+def test_even_runs():
+    assert list(even_runs([0, 2, 4, 9, 8, 7, 7])) == [range(3), range(3, 6), range(6, 7)]
+
+
+def test_slices_of_slices_wait_for_their_use():
+    graph = looped("y = y + ([b for w in split(x, 8) for b in split(w, 1)][i % 40] as u40)")
+    live = [v for v, is_live in enumerate(live_values(graph)) if is_live and graph.ops[v].args]
+    order = list(slices_last(graph, live))
+    assert sorted(order) == live
+    places = {value: place for place, value in enumerate(order)}
+    assert all(places.get(arg, -1) < places[v] for v in order for arg in graph.ops[v].args)
+    assert [graph.ops[v].kind for v in order[:4]] == [Kind.SLICE] * 3 + [Kind.ADD]
