@@ -127,6 +127,7 @@ class Tracer(NamedTuple):
 
     steps: Sequence[Site]
     run: Callable[[Session, int], Trace]  # on a machine just switched on, from the given seed
+    run_many: Callable[[Sequence[tuple[Session, int]]], Sequence[Trace]] | None = None  # if faster
 
 
 def too_many_steps() -> UsageError:

@@ -2,7 +2,7 @@
 outcome is the same however the work is shared out."""
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from random import Random
@@ -13,12 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.compiled import Compiled
+from dfc.compiler.backend import Model, Session, Trace, Tracer
 from dfc.compiler.errors import SimulationError, UsageError
 from dfc.leakage.inputs import Drawer, Inputs, Values
 from dfc.leakage.power import Power, Sampler, Samples
 from dfc.leakage.window import Terms, Window
 from dfc.origin import Origin
 from dfc.request import request_of
+
+_TOGETHER = 16  # runs that a back end is given at once
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,14 @@ class Campaign:
         return bench_of(self.packed)
 
 
+class Order(NamedTuple):
+    inputs: Values
+    image: int
+    session: Session
+    seed: int
+    rng: Random
+
+
 class Run(NamedTuple):
     samples: Samples
     inputs: Values
@@ -56,16 +67,12 @@ class Bench:
         self.campaign = campaign
         self._drawer = Drawer(campaign.inputs)
         request = request_of(campaign.target, {})
-        backend = request.backend
-        images = [backend.read(text, "the image") for text in campaign.images]
-        compiled = Compiled(request, images[0], campaign.origin)
-        self._for_image = compiled.image_session
+        image = request.backend.read(campaign.images[0], "the image")
+        self._for_image = Compiled(request, image, campaign.origin).image_session
         sample = self._for_image(self._drawer.session([campaign.inputs.held]), None)
-        try:
-            self._tracers = [backend.tracer(each, campaign.power.model, sample) for each in images]
-        except UsageError as error:
-            hint = "; or ".join(filter(None, [error.hint, "check the timing alone with --no-tvla"]))
-            raise UsageError(error.message, hint=hint) from None
+        self._tracers = _tracers(
+            campaign.target, campaign.images, campaign.power.model, pickle.dumps(sample)
+        )
         started = process_time()
         typical = [tracer.run(sample, campaign.seed) for tracer in self._tracers]
         self.seconds = (process_time() - started) / len(typical)  # a trace's, to plan the work
@@ -90,23 +97,52 @@ class Bench:
 
     def runs(self, name: str, numbers: range, *, alternate: bool = False) -> Iterator[Run]:
         """With `alternate`, even numbers hold every input fixed."""
+        size = _TOGETHER * len(self._tracers)
+        for first in range(0, len(numbers), size):
+            orders = [self._order(name, number, alternate) for number in numbers[first:][:size]]
+            made = [
+                iter(_traces(tracer, [(o.session, o.seed) for o in orders if o.image == image]))
+                for image, tracer in enumerate(self._tracers)
+            ]
+            for order in orders:
+                yield self._sampled(order, next(made[order.image]))
+
+    def _order(self, name: str, number: int, alternate: bool) -> Order:
         campaign = self.campaign
-        for number in numbers:
-            rng = Random(f"{campaign.seed} {name} {number}")
-            values = self._drawer.draw(() if alternate and number % 2 == 0 else campaign.vary, rng)
-            which = rng.randrange(len(self._tracers))
-            tracer = self._tracers[which]
-            seed = rng.getrandbits(64) if campaign.randomise else campaign.seed
-            session = self._for_image(
-                self._drawer.session([values]), rng if campaign.masks else None
-            )
-            trace = tracer.run(session, seed)
-            if not len(trace.levels) == len(trace.times_ps) == len(tracer.steps):
-                raise SimulationError(f"a trace from {campaign.target} does not have all its steps")
-            levels = np.frombuffer(trace.levels, np.uint8)
-            if campaign.window:
-                levels = campaign.window.apply(levels, self.plain_terms(values, trace.result))
-            yield Run(self._samplers[which](levels, trace, rng), values, trace.result)
+        rng = Random(f"{campaign.seed} {name} {number}")
+        values = self._drawer.draw(() if alternate and number % 2 == 0 else campaign.vary, rng)
+        image = rng.randrange(len(self._tracers))
+        seed = rng.getrandbits(64)
+        session = self._for_image(self._drawer.session([values]), rng if campaign.masks else None)
+        return Order(values, image, session, seed if campaign.randomise else campaign.seed, rng)
+
+    def _sampled(self, order: Order, trace: Trace) -> Run:
+        campaign = self.campaign
+        if not len(trace.levels) == len(trace.times_ps) == len(self._tracers[order.image].steps):
+            raise SimulationError(f"a trace from {campaign.target} does not have all its steps")
+        levels = np.frombuffer(trace.levels, np.uint8)
+        if campaign.window:
+            levels = campaign.window.apply(levels, self.plain_terms(order.inputs, trace.result))
+        samples = self._samplers[order.image](levels, trace, order.rng)
+        return Run(samples, order.inputs, trace.result)
+
+
+def _traces(tracer: Tracer, runs: Sequence[tuple[Session, int]]) -> Sequence[Trace]:
+    return tracer.run_many(runs) if tracer.run_many else [tracer.run(*run) for run in runs]
+
+
+@lru_cache(maxsize=2)
+def _tracers(target: str, images: tuple[str, ...], model: Model, sample: bytes) -> list[Tracer]:
+    """The benches of one assessment share these, which take long to make."""
+    backend = request_of(target, {}).backend
+    try:
+        return [
+            backend.tracer(backend.read(text, "the image"), model, pickle.loads(sample))
+            for text in images
+        ]
+    except UsageError as error:
+        hint = "; or ".join(filter(None, [error.hint, "check the timing alone with --no-tvla"]))
+        raise UsageError(error.message, hint=hint) from None
 
 
 @lru_cache(maxsize=2)

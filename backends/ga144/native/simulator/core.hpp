@@ -276,6 +276,19 @@ class Core {
         return read(domain.address(pointer, Use::LoadAddress));
     }
 
+    bool write_through(Domain& domain, const Word& pointer) {
+        if constexpr (requires { domain.scatter(ram, pointer, t); }) {
+            if (domain.is_scattered(pointer)) {
+                const Word word = t, kept = ram[0];
+                write(0);
+                ram[0] = kept;
+                domain.scatter(ram, pointer, word);
+                return true;
+            }
+        }
+        return write(domain.address(pointer, Use::StoreAddress));
+    }
+
     [[noreturn]] static void unsettled(const std::string& op) {
         throw Fault("runs `" + op + "` before its operands have settled; put `.` in front of it");
     }
@@ -376,16 +389,16 @@ Stop Core<Domain>::run(Domain& domain, int64_t fuel) {
                 if (write(advance_p())) continue;
                 return Stop::Access;
             case Op::StorePlus: {
-                const bool done = write(domain.address(a, Use::StoreAddress));
+                const bool done = write_through(domain, a);
                 a = domain.increment(a);
                 if (done) continue;
                 return Stop::Access;
             }
             case Op::StoreB:
-                if (write(domain.address(b, Use::StoreAddress))) continue;
+                if (write_through(domain, b)) continue;
                 return Stop::Access;
             case Op::Store:
-                if (write(domain.address(a, Use::StoreAddress))) continue;
+                if (write_through(domain, a)) continue;
                 return Stop::Access;
 
                 // clang-format off

@@ -2,39 +2,23 @@
 
 namespace ga144 {
 
-void Meter::reset() {
-    lanes_.assign(kSites, {});
-    listed_ = 0;
-    if (!survey_) return;
+Survey Survey::joined_with(const Survey& other) const {
+    Survey both;
     for (Site site = 0; site < kSites; ++site) {
-        lanes_[site].step = survey_->starts[site];
-        lanes_[site].end = survey_->starts[site + 1];
+        size_t theirs = other.starts[site];
+        const size_t their_end = other.starts[site + 1];
+        for (size_t ours = starts[site]; ours < starts[site + 1]; ++ours) {
+            for (; theirs < their_end && other.times[theirs] <= times[ours]; ++theirs) {
+                if (other.times[theirs] == times[ours]) continue;
+                both.add(other.instructions[theirs], other.times[theirs]);
+            }
+            both.add(instructions[ours], times[ours]);
+        }
+        for (; theirs < their_end; ++theirs)
+            both.add(other.instructions[theirs], other.times[theirs]);
+        both.starts[site + 1] = both.times.size();
     }
-    // A step that this run passes over moves nothing, at the time that it had in the survey.
-    std::fill_n(levels_, survey_->times.size(), 0);
-    std::ranges::copy(survey_->times, times_);
-}
-
-void Meter::list(Picoseconds awake, Picoseconds time) {
-    if (++listed_ > most_) throw TooManySteps{};
-    lane_->listed.instructions.push_back(lane_->running);
-    lane_->listed.awake.push_back(awake);
-    lane_->listed.times.push_back(time);
-}
-
-Survey Meter::survey() const {
-    Survey all;
-    const auto append = [](auto& to, const auto& more) {
-        to.insert(to.end(), more.begin(), more.end());
-    };
-    for (Site site = 0; site < kSites; ++site) {
-        const Survey& own = lanes_[site].listed;
-        append(all.instructions, own.instructions);
-        append(all.awake, own.awake);
-        append(all.times, own.times);
-        all.starts[site + 1] = all.times.size();
-    }
-    return all;
+    return both;
 }
 
 }  // namespace ga144

@@ -1,8 +1,9 @@
 // Counts the bits that each instruction moves, from which power is simulated.
 //
-// A first run, the survey, lists each node's instructions as the steps of a trace. Later runs match
-// an instruction to a step by how long its node has been awake, not by counting: the two arms of a
-// branch on data take the same time, but need not have as many instructions.
+// A survey lists, as the steps of a trace, every time at which a node ends an instruction. It takes
+// many runs, since data decides which arm of a branch is run and which bank of a table is woken.
+// Later runs match an instruction to a step by its time, and a step that they pass over moves
+// nothing.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "concrete.hpp"
+#include "lockstep.hpp"
 
 namespace ga144 {
 
@@ -20,141 +21,190 @@ struct Instruction {
     uint32_t origin = 0, slot = 0, op = 0;
 };
 
-// The steps are listed node by node.
+// The steps are listed node by node, and each node's in order of time.
 struct Survey {
     std::array<size_t, kSites + 1> starts{};
     std::vector<Instruction> instructions;
-    std::vector<Picoseconds> awake, times;  // as each one ends
+    std::vector<Picoseconds> times;
+
+    void add(Instruction instruction, Picoseconds time) {
+        instructions.push_back(instruction);
+        times.push_back(time);
+    }
+
+    // Where both have a step, it keeps the instruction that it has here.
+    Survey joined_with(const Survey& other) const;
 };
 
 struct TooManySteps {};
 
+template <class Word>
 class Meter {
   public:
-    // Makes a survey, and throws `TooManySteps` if it would have more than `most`.
+    static constexpr size_t kRuns = sizeof(Word) / sizeof(uint32_t);
+
+    // Surveys one run, and throws `TooManySteps` if it has more than `most`.
     explicit Meter(size_t most) : most_(most) {}
 
-    // Makes a trace. `levels` and `times` have a place for each step.
-    Meter(const Survey& survey, Model model, uint8_t* levels, Picoseconds* times)
-        : survey_(&survey), model_(model), levels_(levels), times_(times) {}
+    // Makes traces. Step by step, `levels` has a place for each run.
+    Meter(const Survey& survey, Model model, uint8_t* levels)
+        : survey_(&survey), model_(model), levels_(levels) {}
 
-    void reset();
-    Survey survey() const;
+    void reset() {
+        nodes_.clear();
+        nodes_.resize(kSites);
+        listed_ = 0;
+        if (!survey_) return;
+        for (Site site = 0; site < kSites; ++site) {
+            nodes_[site].step = survey_->starts[site];
+            nodes_[site].end = survey_->starts[site + 1];
+        }
+        std::fill_n(levels_, survey_->times.size() * kRuns, 0);
+    }
+
+    Survey survey() const {
+        Survey all;
+        for (Site site = 0; site < kSites; ++site) {
+            for (const auto& [instruction, time] : nodes_[site].listed) all.add(instruction, time);
+            all.starts[site + 1] = all.times.size();
+        }
+        return all;
+    }
 
     template <class Core>
-    void attend(Site site, const Core& core, Picoseconds slept) {
-        lane_ = &lanes_[site];
-        lane_->slept = slept;
-        lane_->resumed = true;
-        if (lane_->started) return;
-        lane_->started = true;
-        lane_->copy_registers(core);
-        lane_->data = core.data.cells;
-        lane_->returns = core.returns.cells;
-        lane_->ram = core.ram;
+    void attend(Site site, const Core& core) {
+        Node& node = *(node_ = &nodes_[site]);
+        node.resumed = true;
+        if (std::exchange(node.started, true)) return;
+        node.t = core.t;
+        if (model_ != Model::Distance) return;
+        node.before.push_back(
+            {core.s, core.r, core.a, core.b, core.data.cells, core.returns.cells, core.ram, {}});
     }
 
     void begin(Instruction instruction) {
-        lane_->running = instruction;
-        lane_->pending = true;
-        lane_->resumed = false;
+        node_->running = instruction;
+        node_->pending = true;
+        node_->resumed = false;
     }
 
     template <class Core>
     void retire(const Core& core) {
-        Lane& lane = *lane_;
-        if (!lane.pending) return;
-        lane.pending = false;
-        const Picoseconds awake = core.time - lane.slept;
-        if (!survey_) return list(awake, core.time);
-        if (lane.step == lane.end) return;
-        while (lane.step + 1 < lane.end && survey_->awake[lane.step] < awake) ++lane.step;
-        const unsigned bits = model_ == Model::Weight ? moved(lane, core) : flipped(lane, core);
-        levels_[lane.step] = static_cast<uint8_t>(std::min(levels_[lane.step] + bits, 255u));
-        times_[lane.step] = core.time;
+        Node& node = *node_;
+        if (!std::exchange(node.pending, false)) return;
+        if (!survey_) [[unlikely]] {
+            if (++listed_ > most_) throw TooManySteps{};
+            node.listed.emplace_back(node.running, core.time);
+            return;
+        }
+        const uint32_t op = node.running.op;
+        const bool is_weight = model_ == Model::Weight;
+        if (is_weight && moves_nothing(op)) return;
+        if (node.step == node.end) return;
+        // Only where timing depends on data may the survey lack this time. The next must then do.
+        while (node.step + 1 < node.end && survey_->times[node.step] < core.time) ++node.step;
+        Word bits = total(is_weight ? moved(node, core) : flipped(node, core));
+        uint8_t* levels = levels_ + node.step * kRuns;
+        const auto counts = numbers_in(bits);
+        for (size_t i = 0; i < kRuns; ++i) {
+            const auto count = static_cast<uint8_t>(counts[i]);
+            levels[i] += std::min<uint8_t>(count, ~levels[i]);
+        }
     }
 
   private:
-    struct Lane {
-        bool started = false, pending = false, resumed = false;
-        Instruction running;
-        Picoseconds slept = 0;
-        size_t step = 0, end = 0;
-        // As they were before `running`.
-        uint32_t t = 0, s = 0, r = 0, a = 0, b = 0;
-        std::array<uint32_t, Ring<uint32_t>::kSize> data{}, returns{};
-        std::array<uint32_t, kRamWords> ram{};
-        std::array<uint32_t, 1 << kPorts.size()> links{};  // the last word, by set of ports
-        Survey listed;
-
-        template <class Core>
-        void copy_registers(const Core& core) {
-            t = core.t, s = core.s, r = core.r, a = core.a, b = core.b;
-        }
+    // What the distance model must remember.
+    struct Cells {
+        Word s, r, a, b;
+        std::array<Word, Ring<Word>::kSize> data, returns;
+        std::array<Word, kRamWords> ram;
+        std::array<Word, 1 << kPorts.size()> links;  // the last word, by set of ports
     };
 
-    static constexpr auto kWeights = [] {
-        std::array<uint8_t, 512> weights{};
-        for (size_t i = 1; i < weights.size(); ++i) weights[i] = weights[i / 2] + i % 2;
-        return weights;
-    }();
+    struct Node {
+        bool started = false, pending = false, resumed = false;
+        Instruction running;
+        size_t step = 0, end = 0;
+        // As they were before `running`.
+        Word t{};
+        std::vector<Cells> before;  // one or none
+        std::vector<std::pair<Instruction, Picoseconds>> listed;
+    };
 
-    // By table, since not every processor that dfc is built for has an instruction for it.
-    static unsigned weight(uint32_t word) { return kWeights[word & 511] + kWeights[word >> 9]; }
+    // A count for each byte of the word. These add up, and `total` then makes one number of them.
+    // Not every processor that dfc is built for has an instruction for this.
+    static Word ones(const Word& word) {
+        const Word twos = (word & 0x55555) + (word >> 1 & 0x55555);
+        const Word fours = (twos & 0x33333) + (twos >> 2 & 0x33333);
+        return (fours + (fours >> 4)) & 0xF0F0F;
+    }
 
-    static unsigned overwrite(uint32_t& old, uint32_t word) {
-        return weight(std::exchange(old, word) ^ word);
+    static Word total(const Word& counts) {
+        return (counts + (counts >> 8) + (counts >> 16)) & 255;
+    }
+
+    static Word overwrite(Word& old, const Word& word) {
+        return ones(std::exchange(old, word) ^ word);
     }
 
     static bool is_store(uint32_t op) { return op >> 2 == static_cast<uint32_t>(Op::StoreP) >> 2; }
     static bool is_load(uint32_t op) { return op >> 2 == static_cast<uint32_t>(Op::FetchP) >> 2; }
+    static bool is_control(uint32_t op) { return op < static_cast<uint32_t>(Op::FetchP); }
+    static bool moves_nothing(uint32_t op) { return is_control(op) || Op{op} == Op::Nop; }
 
-    // The weight of the word that the instruction has fetched, computed or stored.
+    // The word that the instruction has fetched, computed or stored.
     template <class Core>
-    static unsigned moved(Lane& lane, const Core& core) {
-        const uint32_t old_t = std::exchange(lane.t, core.t), op = lane.running.op;
-        if (op == kPortFetch) return weight(*core.word_about_to_run());
-        if (op < static_cast<uint32_t>(Op::FetchP) || Op{op} == Op::Nop) return 0;
-        if (Op{op} == Op::MultiplyStep) return weight(core.t) + weight(core.a);
-        return weight(is_store(op) || Op{op} >= Op::ToReturn ? old_t : core.t);
+    static Word moved(Node& node, const Core& core) {
+        const uint32_t op = node.running.op;
+        if (op == kPortFetch) return ones(*core.word_about_to_run());
+        const Word old_t = std::exchange(node.t, core.t);
+        if (Op{op} == Op::MultiplyStep) return ones(core.t) + ones(core.a);
+        return ones(is_store(op) || Op{op} >= Op::ToReturn ? old_t : core.t);
     }
 
     // The bits that it has changed in the registers, the stacks, RAM and the link that it used.
     template <class Core>
-    static unsigned flipped(Lane& lane, const Core& core) {
-        constexpr unsigned kCells = Ring<uint32_t>::kSize;
-        const uint32_t op = lane.running.op;
-        unsigned bits = 0;
-        if (op == kPortFetch) {
-            bits = overwrite(lane.links[core.access.ports], *core.word_about_to_run());
-        } else if (lane.resumed && (is_store(op) || is_load(op))) {
-            bits = overwrite(lane.links[core.access.ports], is_store(op) ? lane.t : core.t);
+    static Word flipped(Node& node, const Core& core) {
+        constexpr unsigned kCells = Ring<Word>::kSize;
+        Cells& old = node.before.front();
+        const uint32_t op = node.running.op;
+        if (op == kPortFetch)
+            return overwrite(old.links[core.access.ports], *core.word_about_to_run());
+        Word bits{};
+        if (Op{op} == Op::Nop) return bits;
+        if (is_control(op) || Op{op} == Op::ToReturn || Op{op} == Op::FromReturn) {
+            bits = overwrite(old.r, core.r) +
+                   overwrite(old.returns[core.returns.top % kCells], core.returns.at(0));
+            if (is_control(op)) return bits;
+        } else if (Op{op} == Op::SetB) {
+            bits = overwrite(old.b, core.b);
+        } else if (node.resumed && (is_store(op) || is_load(op))) {
+            bits = overwrite(old.links[core.access.ports], is_store(op) ? node.t : core.t);
         } else if (is_store(op)) {
-            for (size_t i = 0; i < lane.ram.size(); ++i) {
-                if (lane.ram[i] != core.ram[i]) bits += overwrite(lane.ram[i], core.ram[i]);
+            // One word has changed in each run, though not always the same one.
+            Word changes{};
+            for (size_t i = 0; i < kRamWords; ++i) {
+                changes = changes | (std::exchange(old.ram[i], core.ram[i]) ^ core.ram[i]);
             }
+            bits = ones(changes);
         }
-        return bits + overwrite(lane.t, core.t) + overwrite(lane.s, core.s) +
-               overwrite(lane.r, core.r) + overwrite(lane.a, core.a) + overwrite(lane.b, core.b) +
-               overwrite(lane.data[core.data.top % kCells], core.data.at(0)) +
-               overwrite(lane.returns[core.returns.top % kCells], core.returns.at(0));
+        return bits + overwrite(node.t, core.t) + overwrite(old.s, core.s) +
+               overwrite(old.a, core.a) +
+               overwrite(old.data[core.data.top % kCells], core.data.at(0));
     }
-
-    void list(Picoseconds awake, Picoseconds time);
 
     const Survey* survey_ = nullptr;
     Model model_ = Model::Weight;
     uint8_t* levels_ = nullptr;
-    Picoseconds* times_ = nullptr;
     size_t most_ = 0, listed_ = 0;
-    std::vector<Lane> lanes_;
-    Lane* lane_ = nullptr;
+    std::vector<Node> nodes_;
+    Node* node_ = nullptr;
 };
 
-// The simulator's domain, with a meter that the core tells of each instruction.
-struct Metered : Concrete {
-    using Concrete::Concrete;
-    Meter* meter = nullptr;
+// A domain, with a meter that the core tells of each instruction.
+template <class Domain>
+struct Metered : Domain {
+    Meter<typename Domain::Word>* meter;
 };
 
 }  // namespace ga144

@@ -8,6 +8,7 @@
 #include "board.hpp"
 #include "prover.hpp"
 #include "simulator.hpp"
+#include "tracer.hpp"
 
 namespace py = pybind11;
 
@@ -107,66 +108,35 @@ Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>
     return simulate(program, job, poll_signals);
 }
 
-using Feeds = std::vector<std::vector<uint32_t>>;
+std::unique_ptr<Tracer> make_tracer(py::handle image, bool distance, uint64_t budget) {
+    const Model model = distance ? Model::Distance : Model::Weight;
+    return std::make_unique<Tracer>(to_program(image), model, budget, poll_signals);
+}
 
-// Runs a session of one block over and over, under a meter.
-class Tracer {
-  public:
-    Tracer(py::handle image, bool distance, uint64_t budget)
-        : program_(to_program(image)),
-          model_(distance ? Model::Distance : Model::Weight),
-          budget_(budget) {}
+template <class T>
+py::bytes bytes_of(const std::vector<T>& items) {
+    return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
+}
 
-    // Nothing if there are over `most` steps.
-    std::optional<Outcome> survey(Feeds feeds, size_t most) {
-        Meter meter(most);
-        try {
-            const Outcome outcome = run(std::move(feeds), 0, meter);
-            survey_ = meter.survey();
-            return outcome;
-        } catch (const TooManySteps&) {
-            return std::nullopt;
+py::list steps_of(const Tracer& tracer) {
+    const Survey& survey = tracer.steps();
+    py::list steps;
+    for (Site site = 0; site < kSites; ++site) {
+        for (size_t i = survey.starts[site]; i < survey.starts[site + 1]; ++i) {
+            const auto [origin, slot, op] = survey.instructions[i];
+            steps.append(py::make_tuple(number_of(site), origin, slot, op));
         }
     }
+    return steps;
+}
 
-    py::list steps() const {
-        py::list steps;
-        for (Site site = 0; site < kSites; ++site) {
-            for (size_t i = survey_.starts[site]; i < survey_.starts[site + 1]; ++i) {
-                const auto [origin, slot, op] = survey_.instructions[i];
-                steps.append(py::make_tuple(number_of(site), origin, slot, op));
-            }
-        }
-        return steps;
-    }
-
-    py::tuple trace(Feeds feeds, uint64_t seed) {
-        levels_.resize(survey_.times.size());
-        times_.resize(survey_.times.size());
-        Meter meter(survey_, model_, levels_.data(), times_.data());
-        Outcome outcome = run(std::move(feeds), seed, meter);
-        return py::make_tuple(std::move(outcome), bytes_of(levels_), bytes_of(times_));
-    }
-
-  private:
-    template <class T>
-    static py::bytes bytes_of(const std::vector<T>& items) {
-        return {reinterpret_cast<const char*>(items.data()), items.size() * sizeof(T)};
-    }
-
-    Outcome run(Feeds feeds, uint64_t seed, Meter& meter) const {
-        const Job job{
-            {{true, false}, {false, false}}, std::move(feeds), seed, budget_, false, false, {}};
-        return simulate(program_, job, poll_signals, meter);
-    }
-
-    Program program_;
-    Model model_;
-    uint64_t budget_;
-    Survey survey_;
-    std::vector<uint8_t> levels_;
-    std::vector<Picoseconds> times_;
-};
+py::list traces_of(Tracer& tracer, const std::vector<Tracer::Run>& runs) {
+    py::list traces;
+    tracer.trace(runs, [&](Outcome outcome, const std::vector<uint8_t>& levels) {
+        traces.append(py::make_tuple(std::move(outcome), bytes_of(levels)));
+    });
+    return traces;
+}
 
 Findings prove_image(py::handle image, const std::vector<bool>& sessions, uint64_t budget) {
     const Program program = to_program(image);
@@ -258,10 +228,13 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("profiles", &Outcome::profiles)
         .def_property_readonly("trace", trace_of);
     py::class_<Tracer>(module, "Tracer")
-        .def(py::init<py::handle, bool, uint64_t>())
+        .def(py::init(&make_tracer))
         .def("survey", &Tracer::survey)
-        .def("steps", &Tracer::steps)
-        .def("trace", &Tracer::trace);
+        .def("__len__", [](const Tracer& tracer) { return tracer.steps().times.size(); })
+        .def("steps", steps_of)
+        .def("times", [](const Tracer& tracer) { return bytes_of(tracer.steps().times); })
+        .def("trace", traces_of)
+        .def_property_readonly("in_lockstep", &Tracer::in_lockstep);
     py::class_<Findings>(module, "Findings")
         .def_readonly("faults", &Findings::faults)
         .def_readonly("unproved", &Findings::unproved);

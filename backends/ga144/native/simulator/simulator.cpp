@@ -13,7 +13,6 @@
 #include <limits>
 #include <queue>
 
-#include "concrete.hpp"
 #include "links.hpp"
 
 namespace ga144 {
@@ -84,15 +83,14 @@ struct BasicStation {
 template <class Domain>
 class Chip {
     using Station = BasicStation<Domain>;
-    static constexpr bool kMetered = std::is_same_v<Domain, Metered>;
+    using Word = typename Domain::Word;
+    static constexpr bool kMetered = requires(Domain domain) { domain.meter; };
 
   public:
-    Chip(const Program& program, const Job& job, const Poll& poll, Meter* meter, bool in_time_order)
-        : job_(job), poll_(poll), links_(program), domain_(job.seed), agenda_(in_time_order) {
-        if constexpr (kMetered) {
-            domain_.meter = meter;
-            meter->reset();
-        }
+    Chip(const Program& program, const Job& job, const Poll& poll, const Domain& domain,
+         bool in_time_order)
+        : job_(job), poll_(poll), links_(program), domain_(domain), agenda_(in_time_order) {
+        if constexpr (kMetered) domain_.meter->reset();
         for (const NodeImage& node : program.nodes) {
             stations_[node.site].present = true;
             stations_[node.site].core.load(domain_, node);
@@ -150,7 +148,7 @@ class Chip {
         Station& station = stations_[site];
         try {
             if (station.state == State::Running) {
-                if constexpr (kMetered) domain_.meter->attend(site, station.core, station.slept);
+                if constexpr (kMetered) domain_.meter->attend(site, station.core);
                 station.state = station.script ? run_host(station) : run_node(station);
                 if (station.state == State::Resting) return;
                 if (station.state == State::Running || agenda_.in_time_order()) {
@@ -197,10 +195,10 @@ class Chip {
             if (script.step == transfers.size()) continue;
             const Transfer& transfer = transfers[script.step++];
             station.core.access = {only(transfer.port), transfer.inbound};
-            if (transfer.inbound) {
-                station.core.outgoing = transfer.constant
-                                            ? *transfer.constant
-                                            : script.feed->at(script.fed++) & kWordMask;
+            if (!transfer.inbound) return State::Arrived;
+            for (uint32_t& word : numbers_in(station.core.outgoing)) {
+                word = transfer.constant ? *transfer.constant
+                                         : script.feed->at(script.fed++) & kWordMask;
             }
             return State::Arrived;
         }
@@ -267,10 +265,10 @@ class Chip {
     }
 
     void deliver(Site source, Site target) {
-        const uint32_t word = stations_[source].core.outgoing;
+        Word& word = stations_[source].core.outgoing;
         Station& reader = stations_[target];
         if (reader.script) {
-            reader.script->record->received.push_back(word);
+            for (uint32_t each : numbers_in(word)) reader.script->record->received.push_back(each);
         } else {
             reader.core.receive(domain_, word);
         }
@@ -306,9 +304,10 @@ class Chip {
 
     void record(Site source, Site target, Picoseconds start, Picoseconds end) {
         if (!job_.trace || outcome_.trace.size() == kTraceLimit) return;
-        const Core<Domain>& core = stations_[source].core;
-        outcome_.trace.push_back({end, number_of(source), number_of(target), core.outgoing,
-                                  start - core.time, start - stations_[target].core.time});
+        Core<Domain>& core = stations_[source].core;
+        outcome_.trace.push_back({end, number_of(source), number_of(target),
+                                  numbers_in(core.outgoing)[0], start - core.time,
+                                  start - stations_[target].core.time});
     }
 
     void access_io_register(Site site) {
@@ -327,8 +326,8 @@ class Chip {
         wake(site);
     }
 
-    uint32_t io_status(Site site) {
-        uint32_t status = domain_.undefined(kWordMask);
+    Word io_status(Site site) {
+        Word status = domain_.undefined(kWordMask);
         for (Port port : kPorts) {
             if (beyond(site, port) == kNowhere) continue;
             const Site other = links_.partner(site, port);
@@ -400,22 +399,27 @@ class Chip {
 };
 
 template <class Domain>
-Outcome run_chip(const Program& program, const Job& job, const Poll& poll, Meter* meter) {
+Outcome run_chip(const Program& program, const Job& job, const Poll& poll, const Domain& domain) {
     try {
-        return Chip<Domain>(program, job, poll, meter, job.in_time_order).run();
+        return Chip<Domain>(program, job, poll, domain, job.in_time_order).run();
     } catch (const NeedsTimeOrder&) {
-        return Chip<Domain>(program, job, poll, meter, true).run();
+        return Chip<Domain>(program, job, poll, domain, true).run();
     }
 }
 
 }  // namespace
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll) {
-    return run_chip<Concrete>(program, job, poll, nullptr);
+    return run_chip(program, job, poll, Concrete(job.seed));
 }
 
-Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter& meter) {
-    return run_chip<Metered>(program, job, poll, &meter);
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<uint32_t>& meter) {
+    return run_chip(program, job, poll, Metered<Concrete>{Concrete(job.seed), &meter});
+}
+
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<Words>& meter,
+                 std::span<const uint64_t, Words::kRuns> seeds) {
+    return run_chip(program, job, poll, Metered<Lockstep>{Lockstep(seeds), &meter});
 }
 
 }  // namespace ga144

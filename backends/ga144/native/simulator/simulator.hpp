@@ -50,6 +50,11 @@ struct Outcome {
 Outcome simulate(const Program& program, const Job& job, const Poll& poll);
 
 // The same run, in which `meter` sees every instruction.
-Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter& meter);
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<uint32_t>& meter);
+
+// A run for each seed, or else `OutOfStep`. Their words take turns in what a host sends and
+// receives.
+Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<Words>& meter,
+                 std::span<const uint64_t, Words::kRuns> seeds);
 
 }  // namespace ga144
