@@ -102,7 +102,7 @@ def _followed(campaign: Campaign, graph: Graph, steps: Sequence[int]) -> dict[in
         for index in np.flatnonzero(best > _CLOSE):
             op = graph.ops[values[earliest[index]]]
             line = Line(short_name(op.span.file), op.span.line, op.scope.layer)
-            found[steps[first + index]] = line
+            found[steps[first + int(index)]] = line
     return found
 
 

@@ -36,7 +36,7 @@ _NEGATIVE_WORTH = 0.999
 @dataclass(frozen=True, slots=True)
 class Batch:
     samples: Matrix
-    known: list[Values]
+    known: Sequence[Values]
     results: list[int]
 
 

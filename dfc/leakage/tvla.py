@@ -5,6 +5,7 @@ Rohatgi prescribe, there are two independent sets, and a sample leaks only if it
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +24,8 @@ def both_sets(pool: Pool, campaign: Campaign, traces: int, stage: str = "TVLA") 
 
 def confirmed(t: Floats) -> Floats:
     """For each sample, the |t| that both sets reach."""
-    return np.minimum(np.abs(t[0]), np.abs(t[1]))
+    least: Floats = np.abs(t).min(axis=0)
+    return least
 
 
 def t_values(pool: Pool, campaign: Campaign, traces: int, name: str) -> Floats:
@@ -50,7 +52,7 @@ def _sums(name: str, bench: Bench, numbers: range) -> NDArray[np.uint32] | Float
     kind = np.uint32 if power.by_step and not power.noise else np.float64
     sums = np.zeros((2, 2, len(bench.times_ns)), kind)
     for number, run in zip(numbers, bench.runs(name, numbers, alternate=True), strict=True):
-        samples = run.samples.astype(kind)
+        samples: NDArray[Any] = run.samples.astype(kind)
         sums[0, number % 2] += samples
         samples *= samples
         sums[1, number % 2] += samples

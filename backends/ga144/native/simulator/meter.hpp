@@ -89,7 +89,7 @@ class Meter {
     }
 
     template <class Core>
-    void retire(const Core& core) {
+    [[gnu::flatten]] void retire(const Core& core) {
         Node& node = *node_;
         if (!std::exchange(node.pending, false)) return;
         if (!survey_) [[unlikely]] {
@@ -103,6 +103,11 @@ class Meter {
         if (node.step == node.end) return;
         // Only where timing depends on data may the survey lack this time. The next must then do.
         while (node.step + 1 < node.end && survey_->times[node.step] < core.time) ++node.step;
+        // Nodes take turns too often for the processor to see that each goes through memory in
+        // order.
+        const size_t soon = std::min(node.step + 16, node.end - 1);
+        __builtin_prefetch(&survey_->times[soon]);
+        __builtin_prefetch(&levels_[soon * kRuns]);
         Word bits = total(is_weight ? moved(node, core) : flipped(node, core));
         uint8_t* levels = levels_ + node.step * kRuns;
         const auto counts = numbers_in(bits);
