@@ -43,8 +43,9 @@ _dfc() {
     answer=("${(@f)$(print -rl -- "${(@Q)words[2,CURRENT-1]}" "$PREFIX" |
         "${(Q)words[1]}" completion zsh --ask 2>/dev/null)}")
     offers=("${(@)${(@)answer[2,-1]//:/\\:}/$'\t'/:}")
+    offers=(${offers%:})
     compset -P '*='
-    _describe dfc "(${(j: :)${(q)offers%:}})"
+    _describe dfc offers
     case $answer[1] in
         files) _files ;;
         folders) _files -/ ;;

@@ -66,18 +66,25 @@ def test_a_bundled_machine_is_offered_beside_files(ask):
     [
         (
             "bash",
-            "source ./script; COMP_WORDS=(dfc run spe); COMP_CWORD=2; _dfc dfc spe run; "
+            "source ./script; COMP_WORDS=(dfc run aes_c); COMP_CWORD=2; _dfc dfc aes_c run; "
             'printf "%s\\n" "${COMPREPLY[@]}"',
         ),
-        ("fish", "source ./script; complete -C 'dfc run spe'"),
+        (
+            "zsh",
+            # Its completion system needs a terminal, so these stand in for it.
+            "compdef() {}; compset() {}; _files() { print -l $PREFIX* }; "
+            "_describe() { print -rl -- ${${(P)2}%%:*} }; "
+            "source ./script; words=(dfc run aes_c); CURRENT=3; PREFIX=aes_c; _dfc; true",
+        ),
+        ("fish", "source ./script; complete -C 'dfc run aes_c'"),
     ],
 )
 def test_the_script_offers_examples_and_files(cli, shell, commands):
     if not shutil.which(shell):
         pytest.skip(f"{shell} is not installed")
     Path("script").write_text(cli("completion", shell).out)
-    Path("special one.df").touch()
+    Path("aes_c 1.df").touch()
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     out = subprocess.check_output([shell, "-c", commands], env={**os.environ, "PATH": path})
     offered = {line.partition("\t")[0] for line in out.decode().splitlines()}
-    assert offered == {"speck.df", "special one.df"}
+    assert offered == {"aes_columns.df", "aes_ctr.df", "aes_c 1.df"}
