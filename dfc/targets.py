@@ -20,7 +20,7 @@ GROUP = "dfc.backends"
 RESERVED = frozenset(
     {
         *("target", "effort", "seed", "optimize", "layout", "save_layout"),
-        *("path", "defines", "entry", "fix", "source", "key"),
+        *("path", "defines", "entry", "fix", "mask", "source", "key"),
         *("reference", "vectors", "trials", "arbitrations"),
         *("port", "baud", "timeout", "blocks", "raw"),
         *("folder", "output", "dump", "trace", "json", "help", "progress", "jobs", "scheduler"),
