@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dfc.compiler.backend import Progress
 from dfc.compiler.options import Effort, Objective
@@ -84,26 +85,22 @@ def explore(
     target: str = DEFAULT_TARGET,
     *,
     folder: PathText = ".",
-    entry: str | None = None,
-    defines: Mapping[str, int] | None = None,
-    fix: Mapping[str, Given] | None = None,
-    mask: int | None = None,
-    effort: Effort | None = None,
-    seed: int | None = None,
-    optimize: Objective | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    **options: object,
+    **options: Any,
 ) -> "Exploration":
-    """Compile and verify each choice that the target offers, and write the front to `folder`."""
+    """Compile and verify each choice that the target offers, and write the front to `folder`.
+
+    `options` are the keywords of `compile`, except `layout`.
+    """
     from dfc.exploring import search
     from dfc.source import Source
 
-    given = {"effort": effort, "seed": seed, "optimize": optimize, **options}
-    source = Source(path, entry=entry, defines=defines, fix=fix, mask=mask)
+    for_source = options.keys() & signature(Source).parameters.keys()
+    source = Source(path, **{name: options.pop(name) for name in for_source})
     progress = progress or (lambda stage, done: None)
-    return search.explore(source, target, given, Path(folder), jobs, scheduler, progress)
+    return search.explore(source, target, options, Path(folder), jobs, scheduler, progress)
 
 
 def load(path: PathText) -> "Compiled":

@@ -3,13 +3,9 @@
 import sys
 
 from dfc.cli.commands import app
-from dfc.cli.leak import leak
-from dfc.cli.target_options import TargetCommand
 from dfc.compiler.errors import DfcError, UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
-
-app.command(cls=TargetCommand)(leak)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -4,6 +4,8 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from typer import Context
@@ -16,6 +18,7 @@ from dfc.compiler.backend import DEFAULT_TIMEOUT, Dump, Link
 from dfc.compiler.errors import DfcError, UsageError
 
 if TYPE_CHECKING:
+    from dfc.layout import Layout
     from dfc.request import Request
 
 
@@ -35,6 +38,16 @@ def refuse(what: str, /, **options: object) -> None:
             raise UsageError(f"{flag} does not apply to {what}")
 
 
+def refuse_compiling(what: str, context: Context, program: opt.Program, search: opt.Search) -> None:
+    """Refuse the options that mean something only where a program is compiled."""
+    refuse(what, optimize=search.optimize, mask=program.mask, **given_to_target(context))
+
+
+def refuse_choosing(what: str, program: opt.Program) -> None:
+    """Refuse the options that mean something only where a program is read."""
+    refuse(what, D=program.defines, entry=program.entry, fix=program.fix)
+
+
 def is_image(file: str) -> bool:
     return file.lower().endswith(".json")
 
@@ -47,17 +60,30 @@ def say_if_bundled(file: str) -> None:
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
 
 
-def source(
-    file: str,
-    defines: list[str] | None,
-    entry: str | None,
-    fix: list[str] | None,
-    mask: int | None = None,
-) -> "dfc.Source":
+def source(file: str, program: opt.Program, layout: "Layout | None" = None) -> "dfc.Source":
     say_if_bundled(file)
-    return dfc.Source(
-        file, entry=entry, defines=opt.read_defines(defines), fix=opt.read_fixed(fix), mask=mask
-    )
+    if layout is None:
+        return dfc.Source(file, **program.keywords())
+    from dfc.driver import source_for  # slow to import, and the interpreter does without it
+
+    return source_for(layout, file, **program.keywords())
+
+
+def source_behind(
+    loaded: "dfc.Compiled", file: str | None, program: opt.Program
+) -> "dfc.Source | None":
+    """What --source names. The image decides whether it is masked."""
+    if file is None:
+        refuse_choosing("an image without --source", program)
+        return None
+    say_if_bundled(file)
+    return loaded.origin.source_at(file, **replace(program, mask=None).keywords())
+
+
+def program_file(context: Context, file: str | None, layout: "Layout | None") -> str:
+    if file := file or (Path(layout.origin.file).name if layout else None):
+        return file
+    raise UsageError(f"`dfc {context.info_name}` needs a program", hint="`dfc examples` lists some")
 
 
 def image(file: str, target: str | None) -> "dfc.Compiled":
@@ -67,22 +93,30 @@ def image(file: str, target: str | None) -> "dfc.Compiled":
     return loaded
 
 
-def given(
-    context: Context,
-    optimize: opt.ObjectiveChoice | None,
-    effort: opt.EffortChoice | None,
-    seed: int | None,
-) -> dict[str, Any]:
+def given(context: Context, search: opt.Search) -> dict[str, Any]:
     """The options for a target, as the API takes them."""
+    optimize, effort = search.optimize, search.effort
     shared = {"optimize": optimize and optimize.value, "effort": effort and effort.value}
-    return {**shared, "seed": seed, **given_to_target(context)}
+    return {**shared, "seed": search.seed, **given_to_target(context)}
 
 
-def link(port: str | None, baud: int | None, timeout: float | None) -> Link | None:
-    if port is None:
-        refuse("a run without --port", baud=baud, timeout=timeout)
+def request(
+    context: Context, target: str | None, search: opt.Search, layout: "Layout | None" = None
+) -> "Request":
+    from dfc.request import request_of
+
+    if layout:
+        return layout.request(target, given(context, search))
+    if target is None:
+        raise needs_target(context)
+    return request_of(target, given(context, search))
+
+
+def link(board: opt.Board) -> Link | None:
+    if board.port is None:
+        refuse("a run without --port", baud=board.baud, timeout=board.timeout)
         return None
-    return Link(port, baud, DEFAULT_TIMEOUT if timeout is None else timeout)
+    return Link(board.port, board.baud, DEFAULT_TIMEOUT if board.timeout is None else board.timeout)
 
 
 def needs_target(context: Context) -> UsageError:

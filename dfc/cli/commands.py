@@ -13,7 +13,9 @@ import dfc
 from dfc.cli import arguments as args
 from dfc.cli import completion, hardware, report
 from dfc.cli import options as opt
-from dfc.cli.target_options import TargetCommand, given_to_target
+from dfc.cli.groups import with_groups
+from dfc.cli.leak import leak
+from dfc.cli.target_options import TargetCommand
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.options import flag_of
 
@@ -29,6 +31,7 @@ app = Typer(
 
 # The parser would repeat a stray argument, which may be part of a key: `no_strays` does not.
 _OWN_STRAYS = {"allow_extra_args": True}
+_INTERPRETER = "the interpreter; add --target"
 
 SourceFile = Annotated[
     str, Argument(metavar="FILE.df", help="A program, or the name of a bundled example.")
@@ -70,6 +73,7 @@ def check(
 
 
 @app.command("compile", cls=TargetCommand, context_settings=_OWN_STRAYS)
+@with_groups
 def compile_(
     context: Context,
     file: Annotated[
@@ -81,13 +85,9 @@ def compile_(
     ] = None,
     target: opt.Target = None,
     output: opt.Output = Path(),
-    defines: opt.Defines = None,
-    entry: opt.Entry = None,
-    fix: opt.Fix = None,
-    mask: opt.Mask = None,
-    optimize: opt.Optimize = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
+    *,
+    program: opt.Program,
+    search: opt.Search,
     layout: Annotated[
         Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
     ] = None,
@@ -100,29 +100,17 @@ def compile_(
     as_json: opt.Json = False,
 ) -> None:
     """Compile a program, verify it on the simulator, write its files and print a summary."""
-    from dfc.driver import build, source_for
+    from dfc.driver import build
     from dfc.files import check_folder, check_replaceable
     from dfc.layout import load_layout
-    from dfc.request import request_of
 
     with args.failure_as_json(as_json, "verified"):
         args.no_strays(context)
-        given = args.given(context, optimize, effort, seed)
         stored = None if layout is None else load_layout(layout)
-        file = file or (Path(stored.origin.file).name if stored else None)
-        if not file:
-            raise UsageError("`dfc compile` needs a program", hint="`dfc examples` lists some")
-        if stored:
-            request = stored.request(target, given)
-        elif target is not None:
-            request = request_of(target, given)
-        else:
-            raise args.needs_target(context)
+        file = args.program_file(context, file, stored)
+        request = args.request(context, target, search, stored)
         dumper = args.dumper(dump or [], request, as_json)
-        args.say_if_bundled(file)
-        source = source_for(
-            stored, file, entry, opt.read_defines(defines), opt.read_fixed(fix), mask
-        )
+        source = args.source(file, program, stored)
         image_file = output / f"{source.path.stem}.json"
         if save_layout and save_layout.resolve() in (image_file.resolve(), source.path.resolve()):
             raise UsageError(f"the layout cannot take the place of {save_layout}")
@@ -142,6 +130,7 @@ def compile_(
 
 
 @app.command(cls=TargetCommand)
+@with_groups
 def run(
     context: Context,
     file: SourceOrImage,
@@ -150,13 +139,9 @@ def run(
         Argument(metavar="NAME=HEX ...", help="The inputs. Repeat a name for further blocks."),
     ] = None,
     target: opt.Target = None,
-    defines: opt.Defines = None,
-    entry: opt.Entry = None,
-    fix: opt.Fix = None,
-    mask: opt.Mask = None,
-    optimize: opt.Optimize = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
+    *,
+    program: opt.Program,
+    search: opt.Search,
     trace: Annotated[
         bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")
     ] = False,
@@ -170,9 +155,7 @@ def run(
     raw: Annotated[
         bool, Option("--raw", help="That file and the results are bytes, not lines of hex.")
     ] = False,
-    port: opt.Port = None,
-    baud: opt.Baud = None,
-    timeout: opt.Timeout = None,
+    board: opt.Board,
     as_json: opt.Json = False,
 ) -> None:
     """Run one session, and print each block's result.
@@ -182,55 +165,56 @@ def run(
     """
     from dfc.cli.blocks import counting, print_results, with_blocks
 
-    given, link = opt.read_inputs(inputs or []), args.link(port, baud, timeout)
+    given, link = opt.read_inputs(inputs or []), args.link(board)
     if raw and not as_json and sys.stdout.isatty():
         raise UsageError("--raw writes bytes", hint="send them to a file with > FILE")
-    program: dfc.Compiled | dfc.Source
+    cipher: dfc.Compiled | dfc.Source
     if args.is_image(file):
-        args.refuse("an image", D=defines, entry=entry, fix=fix, mask=mask, trace=trace)
-        args.refuse("an image", optimize=optimize, **given_to_target(context))
-        program = args.image(file, target)
+        args.refuse_choosing("an image", program)
+        args.refuse_compiling("an image", context, program, search)
+        args.refuse("an image", trace=trace)
+        cipher = args.image(file, target)
     else:
-        program = args.source(file, defines, entry, fix, mask)
+        cipher = args.source(file, program)
         if target is None:
-            unused = {"optimize": optimize, "mask": mask, "port": port, **given_to_target(context)}
-            args.refuse("the interpreter; add --target", **unused)
-    values = with_blocks(given, blocks, raw, program.open_signature)
+            args.refuse_compiling(_INTERPRETER, context, program, search)
+            args.refuse(_INTERPRETER, port=board.port)
+    values = with_blocks(given, blocks, raw, cipher.open_signature)
     if key:
         from dfc.references.pem import key_inputs
 
-        for name, value in key_inputs(key, program.open_signature).items():
+        for name, value in key_inputs(key, cipher.open_signature).items():
             if name in values:
                 raise UsageError(f"`{name}` comes from --key, so it takes no value here")
             values[name] = [value]
-    session = program.session_of(values)
-    if isinstance(program, dfc.Source):
+    session = cipher.session_of(values)
+    if isinstance(cipher, dfc.Source):
         if trace:
-            print(program.trace(values), file=sys.stderr)
+            print(cipher.trace(values), file=sys.stderr)
         if target is not None:
             from dfc.driver import build
-            from dfc.request import request_of
 
             # This finds a wrong value before the compile and not after it.
-            program.run_blocks(values)
-            request = request_of(target, args.given(context, optimize, effort, seed))
+            cipher.run_blocks(values)
+            request = args.request(context, target, search)
             with report.progress_bar() as progress:
-                program = build(program, request, progress=progress)
+                cipher = build(cipher, request, progress=progress)
 
     with ExitStack() as stack:
-        if link and isinstance(program, dfc.Compiled):
+        if link and isinstance(cipher, dfc.Compiled):
             progress = stack.enter_context(report.progress_bar())
-            board = program.connect(
+            connecting = cipher.connect(
                 link.port, baud=link.baud, timeout=link.timeout, progress=progress
             )
-            arriving = stack.enter_context(board).each_result(session)
+            arriving = stack.enter_context(connecting).each_result(session)
             results = counting(arriving, len(session.blocks), progress) if blocks else arriving
         else:
-            results = program.each_result(session)
+            results = cipher.each_result(session)
         print_results(results, raw, as_json)
 
 
 @app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
+@with_groups
 def verify(
     context: Context,
     file: SourceOrImage,
@@ -251,16 +235,10 @@ def verify(
     source_file: Annotated[
         str | None, Option("--source", metavar="FILE.df", help="The program behind an image.")
     ] = None,
-    defines: opt.Defines = None,
-    entry: opt.Entry = None,
-    fix: opt.Fix = None,
-    mask: opt.Mask = None,
-    optimize: opt.Optimize = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
-    port: opt.Port = None,
-    baud: opt.Baud = None,
-    timeout: opt.Timeout = None,
+    *,
+    program: opt.Program,
+    search: opt.Search,
+    board: opt.Board,
     as_json: opt.Json = False,
 ) -> None:
     """Check a program or an image against tests, a reference and files of known answers.
@@ -272,35 +250,24 @@ def verify(
 
     with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
         args.no_strays(context)
-        link = args.link(port, baud, timeout)
-        checks = checks_of(reference, vectors or (), trials, seed or 0, arbitrations, link)
+        link = args.link(board)
+        checks = checks_of(reference, vectors or (), trials, search.seed or 0, arbitrations, link)
         if args.is_image(file):
-            args.refuse("an image", optimize=optimize, mask=mask, **given_to_target(context))
+            args.refuse_compiling("an image", context, program, search)
             image = args.image(file, target)
-            if source_file is None:
-                args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
-                source = None
-            else:
-                args.say_if_bundled(source_file)
-                fixed, params = opt.read_fixed(fix), opt.read_defines(defines)
-                source = image.origin.source_at(source_file, entry=entry, defines=params, fix=fixed)
+            source = args.source_behind(image, source_file, program)
             outcome = verify_compiled(image, source, checks, progress)
         else:
             args.refuse("a program, only to an image", source=source_file)
-            source = args.source(file, defines, entry, fix, mask)
+            source = args.source(file, program)
             if target is None:
-                args.refuse(
-                    "the interpreter; add --target", optimize=optimize, **given_to_target(context)
-                )
-                args.refuse(
-                    "the interpreter; add --target", arbitrations=arbitrations, mask=mask, port=port
-                )
+                args.refuse_compiling(_INTERPRETER, context, program, search)
+                args.refuse(_INTERPRETER, arbitrations=arbitrations, port=board.port)
                 outcome = verify_source(source, checks, progress)
             else:
                 from dfc.driver import build
-                from dfc.request import request_of
 
-                request = request_of(target, args.given(context, optimize, effort, seed))
+                request = args.request(context, target, search)
                 built = build(source, request, checks, progress).verification
                 assert built
                 outcome = built
@@ -310,18 +277,15 @@ def verify(
 
 
 @app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
+@with_groups
 def explore(
     context: Context,
     file: SourceFile,
     target: opt.Target = None,
     output: opt.Output = Path(),
-    defines: opt.Defines = None,
-    entry: opt.Entry = None,
-    fix: opt.Fix = None,
-    mask: opt.Mask = None,
-    optimize: opt.Optimize = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
+    *,
+    program: opt.Program,
+    search: opt.Search,
     jobs: Annotated[
         int | None,
         Option("-j", "--jobs", metavar="N", help="Points to try at once; by default one a core."),
@@ -346,14 +310,11 @@ def explore(
             file,
             target,
             folder=output,
-            entry=entry,
-            defines=opt.read_defines(defines),
-            fix=opt.read_fixed(fix),
-            mask=mask,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
-            **args.given(context, optimize, effort, seed),
+            **program.keywords(),
+            **args.given(context, search),
         )
     for note in found.notes:
         print(f"note: {note}", file=sys.stderr)
@@ -370,6 +331,7 @@ def explore(
         raise DfcError(f"{found.target} refused every point")
 
 
+app.command(cls=TargetCommand)(leak)
 for command in (hardware.board, hardware.sim, hardware.disasm):
     app.command()(command)
 

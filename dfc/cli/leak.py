@@ -13,7 +13,7 @@ import dfc
 from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli import report
-from dfc.cli.target_options import given_to_target
+from dfc.cli.groups import with_groups
 from dfc.compiler.errors import UsageError
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def _power(*flags: str, **described: Any) -> Any:
     return Option(*flags, **described, rich_help_panel="Power")
 
 
+@with_groups
 def leak(
     context: Context,
     words: Annotated[
@@ -92,13 +93,9 @@ def leak(
     layout: Annotated[
         Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
     ] = None,
-    defines: opt.Defines = None,
-    entry: opt.Entry = None,
-    fix: opt.Fix = None,
-    mask: opt.Mask = None,
-    optimize: opt.Optimize = None,
-    effort: opt.Effort = None,
-    seed: opt.Seed = None,
+    *,
+    program: opt.Program,
+    search: opt.Search,
     jobs: Annotated[
         int | None, Option("-j", "--jobs", metavar="N", help="Processes; by default one a core.")
     ] = None,
@@ -111,13 +108,12 @@ def leak(
 
     The exit status is 0 whatever is found.
     """
-    from dfc.driver import build, source_for
+    from dfc.driver import build
     from dfc.files import check_folder, check_replaceable
     from dfc.layout import load_layout
     from dfc.leakage.assess import assess
     from dfc.leakage.plan import Asked, plan_of
     from dfc.leakage.results import can_plot, path_of
-    from dfc.request import request_of
 
     with args.failure_as_json(as_json, "ok"), report.progress_bar() as progress:
         files, inputs = _files_and_inputs(words or [])
@@ -138,37 +134,26 @@ def leak(
             average=average,
             randomise=not no_randomise,
             zero_masks=zero_masks,
-            seed=seed or 0,
+            seed=search.seed or 0,
             jobs=jobs,
             scheduler=scheduler,
         )
-        params, fixed = opt.read_defines(defines), opt.read_fixed(fix)
         images, source = [], None
         if files and args.is_image(files[0]):
-            args.refuse("an image", layout=layout, mask=mask, optimize=optimize)
-            args.refuse("an image", **given_to_target(context))
+            args.refuse("an image", layout=layout)
+            args.refuse_compiling("an image", context, program, search)
             images = [args.image(file, target) for file in files]
             origin = images[0].origin
-            if source_file is None:
-                args.refuse("an image without --source", D=defines, entry=entry, fix=fix)
-                if origin.requires:
-                    print("note: without --source, inputs may break a `require`", file=sys.stderr)
-            else:
-                args.say_if_bundled(source_file)
-                source = origin.source_at(source_file, entry=entry, defines=params, fix=fixed)
+            source = args.source_behind(images[0], source_file, program)
+            if source is None and origin.requires:
+                print("note: without --source, inputs may break a `require`", file=sys.stderr)
             signature, name = (source or images[0]).open_signature, origin.file
         else:
             args.refuse("a program, only to an image", source=source_file)
-            given = args.given(context, optimize, effort, seed)
             stored = None if layout is None else load_layout(layout)
-            file = files[0] if files else Path(stored.origin.file).name if stored else None
-            if not file:
-                raise UsageError("`dfc leak` needs a program", hint="`dfc examples` lists some")
-            if not stored and target is None:
-                raise args.needs_target(context)
-            request = stored.request(target, given) if stored else request_of(str(target), given)
-            args.say_if_bundled(file)
-            source = source_for(stored, file, entry, params, fixed, mask)
+            file = args.program_file(context, files[0] if files else None, stored)
+            request = args.request(context, target, search, stored)
+            source = args.source(file, program, stored)
             signature, name = source.open_signature, source.path.name
         plan = plan_of(asked, signature, source)
         if output:

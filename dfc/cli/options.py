@@ -4,9 +4,10 @@ No error here repeats the value of a `NAME=HEX`, because it may be a key.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -82,6 +83,37 @@ Timeout = Annotated[
 ]
 Output = Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write to.")]
 Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """What chooses a cipher in a file."""
+
+    defines: Defines = None
+    entry: Entry = None
+    fix: Fix = None
+    mask: Mask = None
+
+    def keywords(self) -> dict[str, Any]:
+        """As the API takes them."""
+        defines, fix = read_defines(self.defines), read_fixed(self.fix)
+        return {"entry": self.entry, "defines": defines, "fix": fix, "mask": self.mask}
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """What every target takes."""
+
+    optimize: Optimize = None
+    effort: Effort = None
+    seed: Seed = None
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    port: Port = None
+    baud: Baud = None
+    timeout: Timeout = None
 
 
 def read_defines(texts: Sequence[str] | None) -> dict[str, int]:

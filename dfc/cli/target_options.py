@@ -5,13 +5,14 @@ know. Those of every target are then accepted, so that the API can say whose a m
 """
 
 from collections.abc import Iterator, Sequence
-from inspect import Parameter, Signature
+from inspect import Parameter
 from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from dfc.cli import groups
 from dfc.compiler.errors import UsageError
 from dfc.compiler.options import Option, flag_of
 
@@ -65,12 +66,11 @@ def _declared(wanted: set[str], first: str | None, known: set[str]) -> Iterator[
 
 
 def _parameters(declared: Sequence[tuple[str, Option]]) -> list[Any]:
-    """typer makes parameters only from a function's signature, so this makes up a function."""
     if not declared:
         return []
     from rich.markup import escape
 
-    annotations: dict[str, Any] = {}
+    parameters = []
     for target, option in declared:
         described = typer.Option(
             flag_of(option.name),
@@ -79,19 +79,12 @@ def _parameters(declared: Sequence[tuple[str, Option]]) -> list[Any]:
             rich_help_panel=f"Target {target}",
         )
         kind = list[str] | None if option.metavar else bool | None
-        annotations[_PREFIX + option.name] = Annotated[kind, described]
-
-    def command() -> None: ...
-
-    command.__annotations__ = annotations
-    command.__dict__["__signature__"] = Signature(
-        [
+        name, annotation = _PREFIX + option.name, Annotated[kind, described]
+        parameters.append(
             Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-            for name, annotation in annotations.items()
-        ]
-    )
+        )
     app = typer.Typer(add_completion=False)
-    app.command()(command)
+    app.command()(groups.declared(lambda: None, parameters))
     return list(typer.main.get_command(app).params)
 
 
