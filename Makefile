@@ -77,7 +77,7 @@ fuzz: native
 	$(BIN)/python -m benchmarks.random_programs $(ARGS)
 
 install-check: $(INSTALLED)
-	$(BIN)/python -m benchmarks.install
+	$(BIN)/python -m benchmarks.install $(ARGS)
 
 clean:
 	rm -rf build dist out backends/*/*.so

@@ -1,12 +1,15 @@
 """The plugin dfc-cpu beside the eSi-RISC and Fulmine papers; or every example on its targets."""
 
 import argparse
+import json
 import os
 import sys
 import tempfile
+from functools import partial
+from pathlib import Path
 
 import dfc
-from benchmarks.measure import print_table
+from benchmarks.measure import call, print_table
 from dfc import bundled
 
 SOFTWARE_LIMIT, HARDWARE_LIMIT = 1641, 488
@@ -65,29 +68,41 @@ def hwcrypt():
     ]
 
 
-def examples(names):
-    """Each cipher is compiled, saved, loaded, run on a known answer, and verified again."""
-    rows = []
+def examples(names=(), command=(sys.executable, "-m", "dfc")):
+    """Each cipher is compiled, run and verified by that command, in an empty folder."""
+    rows, misses = [], []
     for name in names or bundled.paths():
-        for entry in dfc.Source(name).program.entries:
-            source, row = dfc.Source(name, entry=entry), [f"{name} {entry}"]
+        path = bundled.locate(name).resolve() if names else name
+        for signature in dfc.check(path).ciphers:
+            entry = signature.partition("(")[0]
+            inputs, wanted = sample(dfc.Source(path, entry=entry))
+            row = [f"{Path(name).name} {entry}"]
             for target in ("c", "rv32"):
-                start = sum(os.times()[:4])
-                compiled = dfc.compile(name, target, entry=entry)
-                row.append(f"{sum(os.times()[:4]) - start:.1f}")
                 with tempfile.TemporaryDirectory() as folder:
-                    loaded = dfc.load(compiled.save(folder)[0])
-                known = source.tests()[0]
-                result = loaded.run(**known.session.once, **known.session.blocks[0])
-                if int.from_bytes(result) != known.results[0]:
-                    return [f"{name} {entry} gives a wrong result on {target}"]
-                loaded.verify(source, trials=1)
-            shown = ("instructions", "code_bytes", "table_bytes")
-            rows.append([*row, *(f"{compiled.figures[n]:,}" for n in shown)])
+                    use = partial(call, *command, cwd=folder)
+                    start = sum(os.times()[2:4])
+                    options = ("--target", target, "--entry", entry, "--json")
+                    summary = json.loads(use("compile", path, *options))
+                    row.append(f"{sum(os.times()[2:4]) - start:.1f}")
+                    if use("run", summary["files"][0], *inputs).strip() != wanted:
+                        misses.append(f"{row[0]} gives a wrong result on {target}")
+                    use("verify", summary["files"][0], "--source", path)
+            shown = ("instructions", "session_instructions", "code_bytes", "table_bytes")
+            rows.append([*row, *(f"{summary[n]:,}" for n in shown)])
             print(*rows[-1], file=sys.stderr)
-    columns = ["cipher", "c CPU s", "rv32 CPU s", "instructions", "code bytes", "table bytes"]
-    print_table("Compile times, and the figures of rv32", columns, rows)
-    return []
+    columns = ["cipher", "c CPU s", "rv32 CPU s", "instructions", "session", "code", "tables"]
+    print_table("Compile times, and the figures of rv32. Sizes are in bytes.", columns, rows)
+    return misses
+
+
+def sample(source):
+    """The arguments for one block, from a known answer if there is one, and the result."""
+    ports = source.open_signature.inputs
+    values = {port.name: 1 for port in ports}
+    for case in source.tests()[:1]:
+        values = {**case.session.once, **case.session.blocks[0]}
+    inputs = [f"{p.name}={values[p.name].to_bytes(p.count * p.stride // 8).hex()}" for p in ports]
+    return inputs, source.run(**values).hex()
 
 
 def main():

@@ -1,32 +1,26 @@
 """Installs dfc from a wheel and from a git URL, and uses each in an empty folder. Then it adds the
-plugin dfc-cpu to the first.
+plugin dfc-cpu to the first, and compiles, runs and verifies every example on the plugin's targets.
 
 Both come from the last commit. The wheel is built from the source distribution, so a file that is
 missing from either shows here.
 """
 
+import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import venv
 from pathlib import Path
 
-from benchmarks.measure import ROOT
+from benchmarks.cpu import examples
+from benchmarks.measure import ROOT, call
 
 # FIPS 197, appendix C.1.
 INPUTS = ["key=000102030405060708090a0b0c0d0e0f", "block=00112233445566778899aabbccddeeff"]
 RESULT = "69c4e0d86a7b0430d8cdb78070b4c55a"
-
-
-def call(*command, cwd=None):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
+HELP_SECONDS = 0.5
 
 
 def try_install(label, requirement, folder):
@@ -43,6 +37,12 @@ def try_install(label, requirement, folder):
     print(f"{label}: installed in {installed - start:.0f} s; compiled and ran AES")
 
 
+def time_help(folder):
+    seconds = min(timeit.repeat(lambda: call(folder / "venv/bin/dfc", "--help"), number=1))
+    print(f"dfc --help: {seconds:.2f} s, the best of five")
+    return [f"dfc --help takes over {HELP_SECONDS} s"] if seconds > HELP_SECONDS else []
+
+
 def try_plugin(plugin, folder):
     """`folder` has a venv with dfc in it."""
     dfc, empty = folder / "venv/bin/dfc", folder / "plugin"
@@ -51,24 +51,29 @@ def try_plugin(plugin, folder):
     call(folder / "venv/bin/pip", "install", plugin)
     if (added := set(json.loads(call(dfc, "targets", "--json"))) - before) != {"c", "rv32"}:
         sys.exit(f"the plugin adds the targets {sorted(added)}")
-    for options in (["c"], ["rv32"], ["rv32", "--machine", "esi-risc"]):
-        call(dfc, "compile", "aes_transposed.df", "--target", *options, "-o", options[0], cwd=empty)
-        image = empty / options[0] / "aes_transposed.json"
-        if (result := call(dfc, "run", image, *INPUTS).strip()) != RESULT:
-            sys.exit(f"{' '.join(options)}: the image gives {result}, not {RESULT}")
-        call(dfc, "verify", image)
-    print("plugin: adds c and rv32; compiled, ran and verified AES on both")
+    print("plugin: adds c and rv32")
+    for machine, name in (("esi-risc", "aes_transposed.df"), ("hwcrypt", "two_prg.df")):
+        call(dfc, "compile", name, "--target", "rv32", "--machine", machine, cwd=empty)
+    return examples(command=[dfc])
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=["wheel", "git", "plugin"])
+    part, misses = parser.parse_args().part, []
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        call("git", "clone", ROOT, scratch / "clone")
-        call(sys.executable, "-m", "build", "--outdir", scratch / "dist", scratch / "clone")
-        (wheel,) = scratch.glob("dist/*.whl")
-        try_install("wheel", wheel, scratch / "wheel")
-        try_plugin(scratch / "clone/examples/plugins/dfc-cpu", scratch / "wheel")
-        try_install("git URL", f"git+{ROOT.as_uri()}", scratch / "git")
+        if part != "git":
+            call("git", "clone", ROOT, scratch / "clone")
+            call(sys.executable, "-m", "build", "--outdir", scratch / "dist", scratch / "clone")
+            (wheel,) = scratch.glob("dist/*.whl")
+            try_install("wheel", wheel, scratch / "wheel")
+            if part != "wheel":
+                misses += try_plugin(scratch / "clone/examples/plugins/dfc-cpu", scratch / "wheel")
+            misses += time_help(scratch / "wheel")
+        if part in (None, "git"):
+            try_install("git URL", f"git+{ROOT.as_uri()}", scratch / "git")
+    sys.exit("\n".join(misses) or None)
 
 
 if __name__ == "__main__":

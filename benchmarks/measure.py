@@ -80,6 +80,15 @@ def compile_measured(source, *options, timeout=600, target="ga144"):
     return Measured(summary, error, seconds, megabytes, usage.ru_utime + usage.ru_stime)
 
 
+def call(*command, cwd=None):
+    """What the command prints. If it fails, so does the benchmark."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
 def print_table(title, columns, rows):
     table = Table(box=box.MARKDOWN)
     for index, column in enumerate(columns):

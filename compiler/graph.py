@@ -48,6 +48,9 @@ class Kind(Enum):
     # Only `fuse_carries` makes this. args: g, p, q; from c = g, do c = g ^ 2c & p ^ 2c & q, left
     # to right, `attr` times.
     CARRY = auto()
+    # Only a back end makes this, for a function that it alone knows. attr: its number for that.
+    # Passes may move it, but never compute it or look into it.
+    OPAQUE = auto()
 
 
 SEAL = 1

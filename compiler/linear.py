@@ -97,7 +97,7 @@ def _is_linear(ops: Sequence[Op], op: Op, ones: Sequence[int]) -> bool:
         return True
     if op.kind in (Kind.OR, Kind.ADD) and not ones[op.args[0]] & ones[op.args[1]]:
         return True
-    if len(unknown) != 1 or op.kind is Kind.LOOKUP:
+    if len(unknown) != 1 or op.kind in (Kind.LOOKUP, Kind.OPAQUE):
         return False
     if op.kind in _MOVES and unknown[0] == op.args[0]:
         return True

@@ -45,6 +45,8 @@ def _attr_text(graph: Graph, op: Op, tables: dict[tuple[int, ...], int]) -> list
         return []
     if op.kind is Kind.CONCAT:
         return ["sealed"]
+    if op.kind is Kind.OPAQUE:
+        return [f"function {op.attr}"]
     if op.kind is Kind.CARRY:
         return [f"{op.attr} steps"]
     if isinstance(op.attr, int):

@@ -63,7 +63,7 @@ class Rewriter:
     ) -> Value:
         numbers = [known for arg in args if (known := self.ops[arg].known) is not None]
         known = None
-        if len(numbers) == len(args):
+        if len(numbers) == len(args) and kind is not Kind.OPAQUE:
             known = evaluate(kind, width, numbers, [self.width(arg) for arg in args], attr)
         self.ops.append(Op(kind, width, args, attr, known, self.scope, self.span))
         return len(self.ops) - 1

@@ -79,7 +79,7 @@ def evaluate(
     arg_widths: Sequence[int],
     attr: int | tuple[int, ...] | None,
 ) -> int:
-    """The result of any operation but CONST, INPUT and STATE, which have no operands.
+    """The result of any operation but OPAQUE, and CONST, INPUT and STATE, which have no operands.
 
     It never fails: where a precondition is broken the result is some word of that width.
     """

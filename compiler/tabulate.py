@@ -48,7 +48,8 @@ def _functions(graph: Graph) -> tuple[dict[Value, _Function], list[tuple[int, ..
     functions: dict[Value, _Function] = {}
     for value, op in enumerate(ops):
         unknown = [arg for arg in op.args if ops[arg].known is None]
-        if not varies[value] or not unknown or op.width > _MOST_RESULT_BITS:
+        fits = op.width <= _MOST_RESULT_BITS and op.kind is not Kind.OPAQUE
+        if not (varies[value] and unknown and fits):
             continue
         parts = {arg: functions.get(arg) or _Function(arg, ops[arg].width, 0) for arg in unknown}
         root = parts[unknown[0]].root

@@ -30,7 +30,7 @@ from dfc.compiler.errors import (
     UsageError,
 )
 from dfc.compiler.expand import expand
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Signature, State
+from dfc.compiler.graph import SEAL, Construct, Graph, Kind, Op, Port, Scope, Signature, State
 from dfc.compiler.halves import halves, needed
 from dfc.compiler.interpret import input_words, interpret, number_of
 from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
@@ -47,6 +47,7 @@ from dfc.plugin.tables import table_forms
 
 __all__ = [
     "MAX_STEPS",
+    "SEAL",
     "Access",
     "Backend",
     "Choice",

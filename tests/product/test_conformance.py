@@ -19,4 +19,7 @@ class TestGA144(Conformance):
 
 def test_the_programs_use_every_kind_of_operation():
     graphs = (Source(PROGRAMS, entry=entry).graph for entry in ("chain", *Conformance.programs))
-    assert {op.kind for graph in graphs for op in graph.ops} == set(Kind) - {Kind.CARRY}
+    assert {op.kind for graph in graphs for op in graph.ops} == set(Kind) - {
+        Kind.CARRY,
+        Kind.OPAQUE,
+    }

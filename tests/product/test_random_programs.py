@@ -14,7 +14,7 @@ def test_programs_are_well_typed_meet_their_preconditions_and_use_every_operatio
         assert list(drawer.cases(1))
         assert drawer.notes() == ()
         kinds |= {op.kind for op in graph.ops}
-    assert kinds == set(Kind) - {Kind.CARRY}
+    assert kinds == set(Kind) - {Kind.CARRY, Kind.OPAQUE}
 
 
 def test_a_seed_decides_the_program():

@@ -30,7 +30,7 @@ from dfc.plugin import (
 
 from dfc_cpu.c.source import operations_in_block
 from dfc_cpu.c.tables import entry_bytes
-from dfc_cpu.hardware.extract import is_call, step_of
+from dfc_cpu.hardware.extract import step_of
 from dfc_cpu.program import LIMB, Block, Circuit, Extra, Program, Step, limbs_in
 
 _HOPELESS = 6  # no rewrite shrinks a block that is this many times too long
@@ -65,7 +65,11 @@ class _Parts:
 
 
 def plan(graph: Graph, circuits: Sequence[Circuit], prefix: str, limits: Limits) -> Program:
-    graph = bitslice(pack_state_bits(replace(graph, requirements=()), LIMB))
+    graph = pack_state_bits(replace(graph, requirements=()), LIMB)
+    if graph.masked:  # the rewrites know nothing of shares
+        limits = replace(limits, table_bytes=0)
+    else:
+        graph = bitslice(graph)
     ops, varies, values = graph.ops, varying(graph), needed(graph)
     reads = [v for v in values if ops[v].kind in (Kind.LOOKUP, Kind.PICK) and _is_indexed(graph, v)]
 
@@ -123,7 +127,7 @@ def _forms(graph: Graph, table_bytes: int) -> Iterator[Graph]:
 
 def _fold_constants(out: Rewriter, value: int, op: Op, new: Sequence[int]) -> int | None:
     """Fusion leaves work on zeros behind, which would otherwise take room in the context."""
-    if not op.args or is_call(op.kind, op.attr):
+    if not op.args:
         return None
     return out.add(op.kind, op.width, *(new[arg] for arg in op.args), attr=op.attr)
 

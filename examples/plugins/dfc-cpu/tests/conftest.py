@@ -1,3 +1,10 @@
+import os
+import shlex
+import subprocess
+import warnings
+from functools import cache
+from tempfile import TemporaryDirectory
+
 import dfc
 import pytest
 
@@ -14,9 +21,20 @@ def _no_warnings():
 
 @pytest.fixture
 def sanitizers(monkeypatch):
-    flags = "-fsanitize=address,undefined -fno-sanitize-recover=all"
-    monkeypatch.setenv("CFLAGS", f"{STRICT} -O0 {flags}")
+    monkeypatch.setenv("CFLAGS", f"{STRICT} -O0 {_sanitizer_flags()}")
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # which fails where ptrace is denied
+
+
+@cache
+def _sanitizer_flags():
+    """Not every compiler is installed with the libraries that these need."""
+    flags = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    with TemporaryDirectory() as folder:
+        command = [*shlex.split(os.environ.get("CC", "cc")), *flags, "-x", "c", "-"]
+        built = subprocess.run(command, input=b"int main(void) { return 0; }", cwd=folder)
+    if built.returncode:
+        warnings.warn("the C compiler has no sanitizers", stacklevel=1)
+    return "" if built.returncode else " ".join(flags)
 
 
 @pytest.fixture

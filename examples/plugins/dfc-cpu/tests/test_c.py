@@ -127,6 +127,13 @@ def test_only_a_source_with_a_table_gets_tables_and_a_warning(build):
     assert "cache" in tabled.files()[".h"]
 
 
+@pytest.mark.parametrize("unroll", [None, 0])
+def test_the_optimiser_is_kept_from_merging_shares(build, unroll):
+    text = "cipher f(once k: u16, x: u16) -> u16 = (x ^ k) & (x <<< 1) ^ (k + x)"
+    assert "hide(" in build(text, "c", mask=1, unroll=unroll).files()[".c"]
+    assert "hide(" not in build(text, "c", unroll=unroll).files()[".c"]
+
+
 def test_a_missing_compiler_gets_a_hint(build, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     with pytest.raises(dfc.UsageError, match="install a C compiler"):

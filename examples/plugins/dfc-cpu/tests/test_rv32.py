@@ -93,6 +93,16 @@ def test_constants_that_find_no_register_get_a_circuit_each(build):
     assert compiled.figures["model_cycles"] == compiled.figures["instructions"] + 3
 
 
+def test_no_table_swallows_a_narrow_instruction(build):
+    text = """
+        const T = [gfinv(x as u8, 0x11b) for x in 0..256]
+        layer g(x: u8) -> u8 = x * x + 3
+        layer h(b: u1) -> u8 = b ? 5 as u8 : 9
+        cipher f(x: u8) -> u8 = T[(g(T[x] + 1) + 7 <<< 1) + 9] ^ h(T[x][0])"""
+    machine = "[instructions.g]\ncycles = 1\n[instructions.h]\ncycles = 2"
+    assert build(text, machine=machine).figures["hardware_cycles"] == 3
+
+
 def test_hwcrypt_on_the_stream_cipher_and_re_keying():
     for name, cycles in (("two_prg.df", 6), ("rekey.df", 56)):
         assert dfc.compile(name, "rv32", machine="hwcrypt").figures["hardware_cycles"] == cycles

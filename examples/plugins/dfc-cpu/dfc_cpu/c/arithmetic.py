@@ -6,7 +6,7 @@ Words of a limb or two get expressions. Wider ones call the functions of runtime
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from dfc.plugin import Kind, evaluate
+from dfc.plugin import SEAL, Kind, evaluate
 
 from dfc_cpu.c.body import ALL, Node, Role
 from dfc_cpu.c.tables import Tables
@@ -56,6 +56,9 @@ class Arithmetic:
                 return self._bitwise(kind, sized[0], sized[1])
             case Kind.NOT:
                 return self._not(sized[0])
+            case Kind.CONCAT if attr == SEAL:
+                limbs = words.limbs(sized[0])
+                return word_of([self._body.call("hide", x, ones=x.ones) for x in limbs], width)
             case Kind.CONCAT:
                 return Word(tuple(bit for arg in args for bit in arg.bits)).cut(0, width)
             case Kind.SHL:

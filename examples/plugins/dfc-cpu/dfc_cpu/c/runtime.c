@@ -2,7 +2,8 @@
    in a paragraph of its own, after all that it calls. A wide number is an array of n limbs, lowest
    first. WIDEST is the most limbs of any in the file. */
 
-/* Gives x, by a way that the optimiser cannot follow. It could turn a mask into a branch. */
+/* Gives x, by a way that the optimiser cannot follow. It could turn a mask into a branch, or
+   merge the shares of a secret. */
 static uint32_t hide(uint32_t x)
 {
 #ifdef __GNUC__

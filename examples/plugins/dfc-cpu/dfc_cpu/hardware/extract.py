@@ -1,4 +1,4 @@
-"""Cuts the calls of layers out of a graph, and leaves one operation for each.
+"""Cuts the calls of layers out of a graph, and leaves one OPAQUE operation for each.
 
 The graph holds no parameters, only the operations that each call made. Calls with the same
 operations share a circuit. Its operands are what those take from outside, less the constants that
@@ -35,20 +35,8 @@ class TooWideError(CompileError):
     """A layer's operands or results do not fit an instruction's registers."""
 
 
-def _add_call(out: Rewriter, number: int, operands: int, width: int) -> int:
-    """The graph has no kind for an opaque function, so a call passes as an inverse in a field that
-    cannot exist. No pass looks into an inverse that has two operands and is wider than a limb."""
-    return out.add(Kind.GFINV, max(width, LIMB + 1), operands, operands, attr=~number)
-
-
-def is_call(kind: Kind | Access, attr: Any) -> bool:
-    return kind is Kind.GFINV and attr < 0
-
-
 def step_of(kind: Kind | Access, width: int, args: tuple[int, ...], attr: Any, layer: str) -> Step:
-    if is_call(kind, attr):
-        return Step(Extra.CALL, width, args[:1], ~attr, layer)
-    return Step(kind, width, args, attr, layer)
+    return Step(Extra.CALL if kind is Kind.OPAQUE else kind, width, args, attr, layer)
 
 
 @cache
@@ -299,10 +287,8 @@ class _Replacement:
                 parts.append(out.constant(0, offset - end))
             parts.append(new[value] if value < len(new) else out.constant(op.known or 0, op.width))
             end = offset + op.width
-        # Not `add`, which would compute the call if its operands were all constants.
-        out.ops.append(Op(Kind.CONCAT, end, tuple(parts), None, None, out.scope, out.span))
         width = self._circuits[call.circuit].steps[-1].width
-        return _add_call(out, call.circuit, len(out.ops) - 1, width)
+        return out.add(Kind.OPAQUE, width, out.add(Kind.CONCAT, end, *parts), attr=call.circuit)
 
 
 def _packed(widths: Sequence[int], layer: Layer, room: int) -> tuple[list[int], int]:
