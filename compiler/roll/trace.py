@@ -168,14 +168,16 @@ def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
         if steps[-1].kind is not None:
             steps.append(Step(None, steps[0].in_session))
 
-    def finish(kind: Access, attr: int, value: int, part: bool) -> None:
-        add(kind, graph.ops[value], [event_of(value)], parts[part][-1], None).attr = attr
+    def finish(kind: Access, attr: int, value: int, step: Step) -> None:
+        add(kind, graph.ops[value], [event_of(value)], step, None).attr = attr
 
     for number, state in enumerate(graph.states):
-        finish(Access.WRITE, number, state.initial, True)
-        finish(Access.WRITE, number, state.next, False)
+        finish(Access.WRITE, number, state.initial, parts[True][-1])
+        # Refreshed shares are ready at once, and would need further variables to wait in.
+        early = graph.masked and event_of(state.next).step is parts[False][0]
+        finish(Access.WRITE, number, state.next, parts[False][0 if early else -1])
     for number, value in enumerate(graph.outputs):
-        finish(Access.SEND, number, value, False)
+        finish(Access.SEND, number, value, parts[False][-1])
     trace.steps = parts[True] + parts[False]
     trace.renumber()
     return trace
