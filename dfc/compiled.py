@@ -17,6 +17,7 @@ from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
 from dfc.compiler.masking.ports import ORDER, Randomness
 from dfc.compiler.sampling import random_session
+from dfc.compiler.values import size_of
 from dfc.connection import Connection
 from dfc.files import check_replaceable, read_stored, write_files
 from dfc.layout import FAMILY as LAYOUT_FAMILY
@@ -116,7 +117,7 @@ class Compiled(Runnable):
         """How many a masked image takes with each block."""
         names = self.masking.random if self.masking else ()
         ports = self.backend.signature(self.image).inputs
-        return sum(port.count for port in ports if port.name in names and not port.once)
+        return sum(size_of(port) for port in ports if port.name in names and not port.once)
 
     @cached_property
     def _sample(self) -> Session:

@@ -35,7 +35,6 @@ class Circuit(Rewriter):
         self.places: list[float] = []
         self._place = PROLOGUE
         self._random_port = random_port
-        self._drawn = 0
         self._blinds: dict[int, Value] = {}
         self._start = Scope(root, Construct.LAYER, invented("masks"), span, 0, "masks")
 
@@ -73,12 +72,7 @@ class Circuit(Rewriter):
 
     def fresh(self, width: int) -> Value:
         """Random bits that nothing else has."""
-        first, self._drawn = self._drawn, self._drawn + -(-width // 8)
-        parts = [
-            self.source(Kind.INPUT, 8, (self._random_port, n)) for n in range(first, self._drawn)
-        ]
-        word = self.add(Kind.CONCAT, 8 * len(parts), *parts[::-1]) if parts[1:] else parts[0]
-        return self.seal(self.bits(word, 0, width) if width % 8 else word)
+        return self.seal(self.source(Kind.INPUT, width, (self._random_port, 0)))
 
     @contextmanager
     def prologue(self) -> Iterator[None]:

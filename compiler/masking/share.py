@@ -4,44 +4,47 @@ The work of a block is done on `once` inputs that the block has just refreshed, 
 from the session into the block. The session keeps only what a `state` starts from.
 """
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, State, Value
-from dfc.compiler.linear import possible_ones
+from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, State, Value
 from dfc.compiler.masking import sums
-from dfc.compiler.masking.circuit import Circuit, Shares
+from dfc.compiler.masking.circuit import PROLOGUE, Circuit, Shares
+from dfc.compiler.masking.inputs import Inputs
 from dfc.compiler.masking.ports import Masking
+from dfc.compiler.masking.survey import Survey
 from dfc.compiler.masking.tables import MOST_INDEX_BITS, Tables
 from dfc.compiler.rewrite import invented, live_values, source_span
 from dfc.compiler.roll.registers import pack_state_bits
 
 MOST_OPERATIONS = 2_000_000
 
-_ADDITIVE = (Kind.ADD, Kind.SUB)
+_ARRIVAL = PROLOGUE - 1  # the place where inputs are masked and shares refreshed
 
 
 def mask(graph: Graph) -> tuple[Graph, Masking]:
     """The masked graph and its inputs. Raises `CompileError` at what has no gadget."""
     _refuse_unmaskable(graph)
     graph = expand(bitslice(pack_state_bits(graph, sums.DIGIT_BITS)), sums.DIGIT_BITS)
-    source, ports = _Source(graph), _Ports(graph)
-    block = _Masker(source, ports, in_session=False)
-    kept = block.run([*graph.outputs, *(state.next for state in graph.states)])
-    outputs = block.unmasked(graph.outputs)
-    session = _Masker(source, ports, in_session=True)
+    source, inputs = Survey(graph), Inputs(graph.signature)
+    words = [
+        *dict.fromkeys(graph.ops[v].args[0] if v in source.pieces else v for v in graph.outputs)
+    ]
+    block = _Masker(source, inputs, in_session=False)
+    kept = block.run([*words, *(state.next for state in graph.states)])
+    outputs = block.unmasked(words)
+    session = _Masker(source, inputs, in_session=True)
     starts = [value if held is None else graph.states[held].initial for value, held in kept]
     session.run(starts)
 
     states = []
     for (value, held), start in zip(kept, starts, strict=True):
-        attr: Any = graph.ops[value].attr
-        name = graph.signature.inputs[attr[0]].name if held is None else graph.states[held].name
+        name = source.port(value).name if held is None else graph.states[held].name
         following = block.both(value if held is None else graph.states[held].next)
         for share, ends in enumerate(zip(session.both(start), following, strict=True)):
             states.append(State(f"{name}_share{share}", *ends))
@@ -50,7 +53,7 @@ def mask(graph: Graph) -> tuple[Graph, Masking]:
     early, late = (_append(ops, masker.out) for masker in (session, block))
     states = [State(state.name, early[state.initial], late[state.next]) for state in states]
     results = tuple(late[value] for value in outputs)
-    return ports.finish(Graph(graph.signature, tuple(ops), results, tuple(states), (), graph.span))
+    return inputs.finish(Graph(graph.signature, tuple(ops), results, tuple(states), (), graph.span))
 
 
 def _refuse_unmaskable(graph: Graph) -> None:
@@ -84,104 +87,14 @@ def _append(ops: list[Op], out: Circuit) -> list[Value]:
     return new
 
 
-class _Ports:
-    """The masked signature: each `once` input twice, then the randomness."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._names = {port.name for port in graph.signature.inputs}
-        self._shares: dict[str, tuple[str, str]] = {}
-        self.inputs: list[Port] = []
-        self.numbers: list[int] = []  # for each of the source's inputs, its first here
-        for port in graph.signature.inputs:
-            self.numbers.append(len(self.inputs))
-            if port.once:
-                pair = self._unique(f"{port.name}_share0"), self._unique(f"{port.name}_share1")
-                self._shares[port.name] = pair
-                self.inputs += (replace(port, name=name) for name in pair)
-            else:
-                self.inputs.append(port)
-
-    def _unique(self, name: str) -> str:
-        while name in self._names:
-            name += "_"
-        self._names.add(name)
-        return name
-
-    def random(self, in_session: bool) -> int:
-        return len(self.inputs) + in_session
-
-    def finish(self, graph: Graph) -> tuple[Graph, Masking]:
-        """Number the random bytes that are used, in the order of their use."""
-        ops, counts = list(graph.ops), [0, 0]
-        for value, live in enumerate(live_values(graph)):
-            op, attr = ops[value], ops[value].attr
-            if op.kind is Kind.INPUT and isinstance(attr, tuple) and attr[0] >= len(self.inputs):
-                if live:
-                    ops[value] = op._replace(attr=(attr[0], counts[attr[0] - len(self.inputs)]))
-                    counts[attr[0] - len(self.inputs)] += 1
-                else:
-                    ops[value] = op._replace(kind=Kind.CONST, attr=None, known=0)
-        random = [Port(self._unique("random"), 8, (counts[0],))]
-        if counts[1]:
-            random.append(Port(self._unique("session_random"), 8, (counts[1],), once=True))
-        signature = replace(graph.signature, inputs=(*self.inputs, *random))
-        masking = Masking(self._shares, tuple(port.name for port in random))
-        return replace(graph, signature=signature, ops=tuple(ops), masked=True), masking
-
-
-class _Source:
-    """What is known of the plain graph. A *site* is a place in its text, by one chain of calls.
-
-    All runs of a site get the same gadget, even those whose operands happen to be known, as in
-    the first turn of a loop. So the turns keep one shape, and the loop can be rolled again.
-    """
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph = graph
-        self.sites: list[int] = []
-        self.secret: set[tuple[int, int]] = set()  # sites, and which of their operands
-        self.ones: list[int] = []
-        self.starts: dict[Scope, Value] = {}
-        self._numbers: dict[Hashable, int] = {}
-        self._paths: dict[Scope | None, int] = {None: -1}
-        for value, op in enumerate(graph.ops):
-            path = self._path(op.scope, value)
-            self.sites.append(site := self._number((path, op.span, op.kind, op.width)))
-            self.ones.append(possible_ones(graph.ops, op, self.ones))
-            for slot, arg in enumerate(op.args):
-                if graph.ops[arg].known is None:
-                    self.secret.add((site, slot))
-        self.root = next(scope for scope in self.starts if scope.parent is None)
-        # Sums whose one user is a sum beside them. They share its adder.
-        ends = [*graph.outputs, *(v for s in graph.states for v in (s.initial, s.next))]
-        uses = Counter([*ends, *(arg for op in graph.ops for arg in op.args)])
-        self.partial = {
-            arg
-            for op in graph.ops
-            if op.kind in _ADDITIVE
-            for arg in op.args
-            if uses[arg] == 1 and graph.ops[arg].scope is op.scope
-        }
-
-    def _number(self, key: Hashable) -> int:
-        return self._numbers.setdefault(key, len(self._numbers))
-
-    def _path(self, scope: Scope | None, value: Value) -> int:
-        if scope is not None and scope not in self._paths:
-            self.starts[scope] = value
-            above = self._path(scope.parent, value)
-            self._paths[scope] = self._number((above, scope.body, scope.origin))
-        return self._paths[scope]
-
-
 class _Masker:
     """Masks the session or the block."""
 
-    def __init__(self, source: _Source, ports: _Ports, in_session: bool) -> None:
-        self.out = Circuit(source.root, source.graph.span, ports.random(in_session))
+    def __init__(self, source: Survey, inputs: Inputs, in_session: bool) -> None:
+        self.out = Circuit(source.root, source.graph.span, inputs.random(in_session))
         self._source = source
         self._ops = source.graph.ops
-        self._ports = ports
+        self._inputs = inputs
         self._in_session = in_session
         self._tables = Tables(self.out)
         self._words: dict[Value, Shares] = {}
@@ -196,9 +109,14 @@ class _Masker:
         live = live_values(replace(graph, outputs=tuple(roots), states=()))
         # A site's unused runs are masked too, since the runs of a site are told apart by counting.
         needed = {site for site, alive in zip(sites, live, strict=True) if alive}
-        self._receive([v for v, op in enumerate(self._ops) if live[v] and not op.args])
+        joins = self._source.joins
+        joined = {arg for value in joins for arg in self._ops[value].args}
+        given = [v for v, op in enumerate(self._ops) if v in joins or not (op.args or v in joined)]
+        self._receive([value for value in given if live[value]])
         for value, op in enumerate(self._ops):
-            if op.args and sites[value] in needed and (live[value] or self._is_maskable(op)):
+            if not op.args or value in joins:
+                continue
+            if sites[value] in needed and (live[value] or self._is_maskable(op)):
                 self.out.move_to(value, self._scope(op.scope), op.span)
                 if (word := self._mask(value, op)) is not None:
                     self._words[value] = word
@@ -236,36 +154,50 @@ class _Masker:
     def _receive(self, values: Sequence[Value]) -> None:
         out, graph = self.out, self._source.graph
         start = Scope(out.root, Construct.LAYER, invented("refresh"), graph.span, 0, "refresh")
-        plain: list[tuple[Value, Value]] = []
+        plain: list[Value] = []
         for value in values:
             op = self._ops[value]
             attr: Any = op.attr
-            out.move_to(-2, start, graph.span)
+            out.move_to(_ARRIVAL, start, graph.span)
             if op.kind is Kind.CONST:
                 continue
-            port = self._ports.numbers[attr[0]] if op.kind is Kind.INPUT else None
-            if port is not None and not self._ports.inputs[port].once:
-                plain.append((value, out.source(Kind.INPUT, op.width, (port, attr[1]))))
-            elif port is not None and self._in_session:
-                shares = (out.source(Kind.INPUT, op.width, (port + i, attr[1])) for i in (0, 1))
-                self._words[value] = Shares(*shares)
+            if op.kind is not Kind.STATE and not self._source.port(value).once:
+                plain.append(value)
+            elif self._in_session:
+                self._words[value] = Shares(self._input(op, 0), self._input(op, 1))
             else:
                 old = [out.source(Kind.STATE, op.width, 2 * len(self._kept) + i) for i in (0, 1)]
-                self._kept.append((value, attr if port is None else None))
+                self._kept.append((value, attr if op.kind is Kind.STATE else None))
                 mask = out.fresh(op.width)
                 self._words[value] = Shares(*(out.seal(out.sum(share, mask)) for share in old))
-        for turn, (value, word) in enumerate(plain):
-            self._enter(-2, "masking", out.width(word), turn)
-            mask = out.fresh(out.width(word))
+        for turn, value in enumerate(plain):
+            op = self._ops[value]
+            self._enter(_ARRIVAL, "masking", op.width, turn)
+            word, mask = self._input(op, 0), out.fresh(op.width)
             self._words[value] = Shares(out.seal(out.sum(word, mask)), mask)
 
-    def unmasked(self, values: Sequence[Value]) -> list[Value]:
-        out, results = self.out, []
-        for turn, value in enumerate(values):
-            self._enter(len(self._ops), "unmasking", self._ops[value].width, turn)
-            first, second = self._word(value)
-            results.append(first if second is None else out.sum(out.seal(first), out.seal(second)))
-        return results
+    def _input(self, op: Op, share: int) -> Value:
+        if op.args:
+            parts = (self._input(self._ops[arg], share) for arg in op.args)
+            return self.out.add(Kind.CONCAT, op.width, *parts)
+        attr: Any = op.attr
+        port = self._inputs.numbers[attr[0]] + share
+        return self.out.source(Kind.INPUT, op.width, (port, attr[1]))
+
+    def unmasked(self, words: Sequence[Value]) -> list[Value]:
+        """The result, from the words that it is made of."""
+        out, ops, pieces = self.out, self._ops, defaultdict(list)
+        for value in sorted(self._source.pieces):
+            pieces[ops[value].args[0]].append(value)
+        plain = {}
+        for turn, word in enumerate(words):
+            self._enter(len(ops), "unmasking", ops[word].width, turn)
+            first, second = self._word(word)
+            plain[word] = first if second is None else out.sum(out.seal(first), out.seal(second))
+            for piece in pieces[word]:
+                offset = ops[ops[piece].args[1]].known or 0
+                plain[piece] = out.bits(plain[word], offset, ops[piece].width)
+        return [plain[value] for value in self._source.graph.outputs]
 
     def _operand(self, value: Value, slot: int) -> Shares:
         arg = self._ops[value].args[slot]

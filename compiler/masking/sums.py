@@ -47,6 +47,8 @@ def less(out: Circuit, a: Shares, b: Shares) -> Shares:
 def _add(out: Circuit, a: Shares, b: Shares, one: int, carries_out: bool) -> tuple[Shares, Shares]:
     """a + b + one, and its carry, which is right only if `carries_out`."""
     width, carry, digits = out.width(a.first), out.public(one, 1), []
+    # All runs of a body must have the same operations, or one copy could not serve them.
+    a, b = Shares(*out.both(a)), Shares(*out.both(b))
     with out.body(Construct.LAYER, f"masked {'comparison' if carries_out else 'sum'} u{width}"):
         for start in range(0, width, DIGIT_BITS):
             size = min(DIGIT_BITS, width - start)
