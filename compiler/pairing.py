@@ -1,4 +1,8 @@
-"""Computes once each pair of values that several of a block's long XORs have in common."""
+"""Computes once each pair of values that several of a block's long XORs have in common.
+
+This is for a graph that is compiled unrolled. `roll/xors.py` has the search, and applies it to the
+blocks of a routine instead. Neither gives the code of the other.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
