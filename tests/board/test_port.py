@@ -84,8 +84,9 @@ def test_aes_with_two_keys_and_100_blocks(compiled, port, tmp_path, options, nod
         ("(once k: u16, x: u16) -> u16 {\nstate s = k\ns = s + x\nreturn s\n}", {"avoid": [608]}),
         ("(x: u16[2]) -> u16 = x[0] + x[1]", {"instances": 2, "io": [217, 708]}),
         ("(once k: u16, x: u16) -> u16 = k + x", {"fix": {"k": "1234"}}),
+        ("(once k: u16, x: u16) -> u16 = k ^ x", {"mask": 1}),
     ],
-    ids=["state", "no session", "fixed"],
+    ids=["state", "no session", "fixed", "masked"],
 )
 def test_other_kinds_of_image(port, tmp_path, source, options):
     (tmp_path / "f.df").write_text(f"cipher f{source}\n")
