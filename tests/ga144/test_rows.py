@@ -295,6 +295,13 @@ def test_each_way_of_mapping_is_the_other_s_last_resort():
         chosen(graph_of(PRODUCT), Settings(max_nodes=5), refuse)
 
 
+def test_rows_are_no_last_resort_for_shares_or_narrow_work():
+    assert chosen(graph_of(PRODUCT.replace("128", "89")), mapper=refuse)
+    for graph in (replace(graph_of(PRODUCT), masked=True), example("speck", None)):
+        with pytest.raises(CompileError, match="the mapper's reason"):
+            chosen(graph, mapper=refuse)
+
+
 def test_the_mapper_gets_what_is_narrow_or_small_and_does_not_fit():
     assert chosen(graph_of(PRODUCT))
     rounds = "var x = a as u32\nfor _ in 0..99 { x += x <<< 7 }\nreturn a * (x as u128)"

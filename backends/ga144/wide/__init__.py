@@ -9,6 +9,7 @@ own, runs out of room.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 from dfc.backends.ga144.chip import IO_NODES, NODES, SERIAL_NODE, port_towards
@@ -23,30 +24,45 @@ from dfc.backends.ga144.wide.order import ARITHMETIC, cost, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Graph, Kind
+from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.rewrite import live_values
 from dfc.compiler.turns import with_recurrences
 
 _WIDE_PRODUCT = 128  # bits, from which multiplication and modular arithmetic go to a row
 _WIDE_SUM = 512  # and from which addition and comparison do
+_NARROW_PRODUCT = 64  # bits, above which they may go there if the mapper refuses
 _MAPPER_WORK = 20_000  # the most `cost` with which the mapper is worth a try
 
 Mapper = Callable[[Graph, Settings, Progress, Dump], Image]
 
 
-def suits_rows(graph: Graph) -> bool:
+def _suits_rows(graph: Graph) -> bool:
     """Narrow work is far slower on a row, so most of the work must be wide."""
-    ops = [op for op, live in zip(graph.ops, live_values(graph), strict=True) if live]
     has_wide_arithmetic = any(
         (op.kind in ARITHMETIC and op.width >= _WIDE_PRODUCT)
         or (op.kind in (Kind.ADD, Kind.SUB, Kind.LT) and graph.ops[op.args[0]].width >= _WIDE_SUM)
-        for op in ops
+        for op in _live_ops(graph)
     )
-    balance = sum(
+    return has_wide_arithmetic and (_is_mostly_wide(graph) or not _suits_mapper(graph))
+
+
+def _is_worth_a_row(graph: Graph) -> bool:
+    """As a last resort. A block cipher is not, though it may have a wide counter."""
+    return _is_mostly_wide(graph) or any(
+        op.kind in ARITHMETIC and op.width > _NARROW_PRODUCT for op in _live_ops(graph)
+    )
+
+
+def _is_mostly_wide(graph: Graph) -> bool:
+    weights = (
         cost(op) * (op.width if op.width >= _WIDE_PRODUCT else -max(op.width, LIMB_BITS))
-        for op in ops
+        for op in _live_ops(graph)
     )
-    return has_wide_arithmetic and (balance > 0 or not _suits_mapper(graph))
+    return sum(weights) > 0
+
+
+def _live_ops(graph: Graph) -> Iterator[Op]:
+    return compress(graph.ops, live_values(graph))
 
 
 def _suits_mapper(graph: Graph) -> bool:
@@ -65,10 +81,13 @@ def map_by_width(
 
     first: Mapper
     second: Mapper | None
-    if suits_rows(graph):
+    if graph.masked:
+        # A row would put both shares of a word through the same stacks and links.
+        first, second = mapper, None
+    elif _suits_rows(graph):
         first, second = rows, mapper if _suits_mapper(graph) else None
     else:
-        first, second = mapper, rows if any(op.width >= _WIDE_PRODUCT for op in graph.ops) else None
+        first, second = mapper, rows if _is_worth_a_row(graph) else None
     try:
         return first(graph, settings, progress, dump)
     except CompileError:
@@ -146,8 +165,7 @@ def _too_large(graph: Graph, design: _Design, room: int) -> CompileError:
         f"`{graph.signature.name}` needs {design.nodes} nodes, and may have {room}: {uses}"
         f"and {design.nodes - cells - shelves} for its program and I/O",
         span=graph.span,
-        hint="allow more nodes, or keep fewer or narrower words at a time, as with a smaller "
-        "table; a shorter row would lose more to memory and code than it saves",
+        hint="allow more nodes, or keep fewer or narrower words at a time, as in a smaller table",
     )
 
 
