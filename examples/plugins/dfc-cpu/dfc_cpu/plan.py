@@ -28,6 +28,7 @@ from dfc.plugin import (
     varying,
 )
 
+from dfc_cpu.c.arithmetic import FEW_CHOICES
 from dfc_cpu.c.source import operations_in_block
 from dfc_cpu.c.tables import entry_bytes
 from dfc_cpu.hardware.extract import step_of
@@ -78,8 +79,10 @@ def plan(graph: Graph, circuits: Sequence[Circuit], prefix: str, limits: Limits)
         facts = (bool(graph.states), bool(reads), tuple(circuits))
         return Program(graph.signature, prefix, *orders, *facts)
 
+    arrays = _session_arrays(graph, varies, values)
+    weights = {v: limbs_in(ops[v].width) if v in arrays else _weigh(graph, ops[v]) for v in values}
     in_block, in_session = (
-        sum(_weigh(graph, ops[v]) for v in values if varies[v] == side) for side in (True, False)
+        sum(weights[v] for v in values if varies[v] == side) for side in (True, False)
     )
     if in_block <= _HOPELESS * limits.unroll:
         start, rest, given = _Parts(), graph, {}
@@ -98,6 +101,20 @@ def plan(graph: Graph, circuits: Sequence[Circuit], prefix: str, limits: Limits)
 
 def _is_indexed(graph: Graph, value: int) -> bool:
     return graph.ops[graph.ops[value].args[0]].known is None
+
+
+def _session_arrays(
+    graph: Graph, varies: Sequence[bool], values: Iterable[int]
+) -> dict[int, tuple[int, ...]]:
+    """The block's reads of arrays that the session fills, such as S-boxes made from a key, and the
+    entries of each. Such an array can stay in the context."""
+    picks = (v for v in values if graph.ops[v].kind is Kind.PICK and varies[v])
+    arrays = {value: graph.ops[value].args[1:] for value in picks}
+    return {
+        value: entries
+        for value, entries in arrays.items()
+        if len(entries) > FEW_CHOICES and not any(varies[entry] for entry in entries)
+    }
 
 
 def _weigh(graph: Graph, op: Op) -> float:
@@ -181,9 +198,13 @@ def _straight(graph: Graph, start: _Parts, given: Mapping[Any, int]) -> _Parts:
     parts = replace(start, blocks=[*start.blocks], session=[*start.session], block=[])
     ops, varies, values = graph.ops, varying(graph), needed(graph)
     places = {v: given[ops[v].attr] for v in values if _is_given(ops[v], given)}
-    session, block = (_Writer(graph, places, parts.variables) for _ in range(2))
+    arrays = _session_arrays(graph, varies, values)
+    starts, copies = _lay_out(graph, arrays.values(), places, parts)
+    indexed = {value: starts[entries] for value, entries in arrays.items()}
+    session, block = (_Writer(graph, places, indexed, parts.variables) for _ in range(2))
 
-    wanted = {arg for v in values if varies[v] and ops[v].known is None for arg in ops[v].args}
+    work = (value for value in values if varies[value] and ops[value].known is None)
+    wanted = {arg for v in work for arg in ops[v].args[: 1 if v in arrays else None]}
     wanted.update(graph.outputs, (state.next for state in graph.states))
     for value in values:
         writer = block if varies[value] else session
@@ -194,6 +215,8 @@ def _straight(graph: Graph, start: _Parts, given: Mapping[Any, int]) -> _Parts:
             place = parts.keep(ops[value].width)
             session.finish(Extra.KEEP, value, (place,))
             places[value] = place
+    for value, place in copies:
+        session.finish(Extra.KEEP, value, (place,))
     for number, state in enumerate(graph.states, parts.variables):
         session.finish(Access.WRITE, state.initial, number)
         block.finish(Access.WRITE, state.next, number)
@@ -204,6 +227,21 @@ def _straight(graph: Graph, start: _Parts, given: Mapping[Any, int]) -> _Parts:
     return parts
 
 
+def _lay_out(
+    graph: Graph, arrays: Iterable[tuple[int, ...]], places: Mapping[int, int], parts: _Parts
+) -> tuple[dict[tuple[int, ...], int], list[tuple[int, int]]]:
+    """Where each array starts in the context, and each value that must be put there for it."""
+    starts: dict[tuple[int, ...], int] = {}
+    copies: list[tuple[int, int]] = []
+    for entries in dict.fromkeys(arrays):
+        width, start = graph.ops[entries[0]].width, places.get(entries[0], 0)
+        if any(places.get(v) != start + n * limbs_in(width) for n, v in enumerate(entries)):
+            start = parts.kept
+            copies += ((value, parts.keep(width)) for value in entries)
+        starts[entries] = start
+    return starts, copies
+
+
 def _is_given(op: Op, given: Mapping[Any, int]) -> bool:
     return op.kind is Kind.INPUT and op.attr in given
 
@@ -211,10 +249,13 @@ def _is_given(op: Op, given: Mapping[Any, int]) -> bool:
 class _Writer:
     """Spells operations as steps. Inputs and kept words are fetched where they are first used."""
 
-    def __init__(self, graph: Graph, places: Mapping[int, int], first_state: int) -> None:
+    def __init__(
+        self, graph: Graph, places: Mapping[int, int], indexed: Mapping[int, int], first_state: int
+    ) -> None:
         self.steps: list[Step] = []
         self._ops = graph.ops
         self._places = places
+        self._indexed = indexed  # for each read of an array in the context, where that starts
         self._first_state = first_state
         self._made: dict[int, int] = {}
 
@@ -226,6 +267,9 @@ class _Writer:
                 step = leaf
             elif value in self._places:
                 step = leaf._replace(kind=Extra.KEPT, attr=self._places[value])
+            elif value in self._indexed:
+                index = (self.step(op.args[0]),)
+                step = leaf._replace(kind=Extra.KEPT, args=index, attr=self._indexed[value])
             elif op.kind is Kind.INPUT:
                 step = leaf._replace(kind=Access.RECEIVE, attr=(op.attr,))
             elif op.kind is Kind.STATE and isinstance(op.attr, int):

@@ -21,7 +21,7 @@ class Extra(Enum):
     """What a step can be, besides what a `dfc.plugin.Instruction` can."""
 
     KEEP = auto()  # args: a value of the session; attr: for each run, where it goes in the context
-    KEPT = auto()  # attr: where it is in the context
+    KEPT = auto()  # attr: where it is in the context; args: an index, if an array starts there
     CALL = auto()  # args: the packed operands; attr: the number of a circuit
 
 

@@ -3,12 +3,15 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import dfc
 import pytest
+import ziglang
 
 from dfc_cpu.c.loops import Loop, loops_in
 from tests.random_programs import program
+from tests.shapes import SHAPES
 
 SEEDS = range(200 if os.environ.get("DFC_LONG") else 10)
 
@@ -56,6 +59,11 @@ def test_random_programs_take_the_same_instructions_for_all_data(build, seed):
     assert compiled.verification.constant_time
 
 
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_way_that_values_pass_between_turns(build, name):
+    assert build(SHAPES[name], "c", unroll=0).verification.simulated_blocks > 16
+
+
 @pytest.mark.parametrize(("target", "bits"), [("c", 163), ("c", 32), ("rv32", 163), ("rv32", 64)])
 def test_wide_arithmetic(build, sanitizers, target, bits):
     assert build(WIDE, target, defines={"N": bits}).verification.simulated_blocks
@@ -67,6 +75,17 @@ def test_a_user_encrypts_in_place_and_wipes_the_context(tmp_path, unroll):
     (tmp_path / "main.c").write_text(CALLER)
     subprocess.run(["cc", "-std=c99", "main.c", "speck.c"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "a.out"]).returncode == 0
+
+
+@pytest.mark.parametrize("machine", ["msp430", "powerpc64"])
+def test_the_c_suits_16_bit_and_64_bit_machines(build, tmp_path, machine):
+    zig = Path(ziglang.__file__).with_name("zig")
+    flags = ["-std=c99", "-ffreestanding", "-fsyntax-only", *os.environ["CFLAGS"].split()]
+    for text in (WIDE, SHAPES["odd last turn"]):
+        build(text, "c").save(tmp_path)
+        command = [zig, "clang", f"--target={machine}", "-isystem", zig.parent / "lib/include"]
+        done = subprocess.run([*command, *flags, "f.c"], cwd=tmp_path, capture_output=True)
+        assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_the_result_may_overlap_an_input_that_it_reverses(build, tmp_path):
@@ -110,6 +129,23 @@ def test_code_does_not_grow_with_the_rounds(build):
         }"""
     few, many = (build(text, "c", defines={"ROUNDS": n}, unroll=100) for n in (100, 1000))
     assert few.figures["source_lines"] == many.figures["source_lines"] < 100
+
+
+@pytest.mark.parametrize(("bits", "unroll"), [(8, None), (40, None), (8, 100), (40, 100)])
+def test_an_s_box_made_from_the_key_stays_in_the_context(build, sanitizers, bits, unroll):
+    text = """
+        param N = 8
+        cipher f(once k: uint(N), x: uint(N)) -> uint(N) {
+            var (box, v, y) = ([k for i in 0..64], k, x)
+            for i in 0..64 {
+                v = (v <<< 3) + (v ^ i)
+                box[i] = v
+            }
+            for i in 0..4 { y = box[y[0..6]] ^ ([7] ++ box[0..7])[y[5..8]] }
+            return y
+        }"""
+    source = build(text, "c", defines={"N": bits}, unroll=unroll).files()[".c"]
+    assert 8 <= source.partition("void f_f_block")[2].count("context->kept[") <= 16
 
 
 def test_loops_are_found_inside_loops():

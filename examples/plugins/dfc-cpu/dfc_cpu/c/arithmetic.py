@@ -28,7 +28,7 @@ _WIRES: dict[Kind, Callable[[int, int], int | None]] = {
     Kind.OR: lambda a, b: 1 if 1 in (a, b) else a if b in (0, a) else None if a else b,
 }
 _SHORT_FACTOR = 8  # bits of a constant by which a field's product is spelled out
-_FEW_CHOICES = 4
+FEW_CHOICES = 4  # a longer array is read at its index
 _WIDEST_INDEX = 24
 
 
@@ -156,7 +156,7 @@ class Arithmetic:
     def _pick(self, index: Word, choices: Sequence[Word]) -> Word:
         if len(choices) != 1 << min(len(index), _WIDEST_INDEX):
             raise ValueError("an index and its array differ in size")
-        if len(choices) <= _FEW_CHOICES or index.number is not None:
+        if len(choices) <= FEW_CHOICES or index.number is not None:
             for place in range(len(index)):
                 pairs = zip(choices[1::2], choices[::2], strict=True)
                 choices = [self._select(index.cut(place, 1), *pair) for pair in pairs]

@@ -67,8 +67,7 @@ class _Lowering:
                         "context->kept", self._by_run(step.attr), 1, args[0].cut(0, step.width)
                     )
                 case Extra.KEPT:
-                    kept = body.add(Role.NAME, "context->kept")
-                    word = self._words.elements(kept, step.width, step.attr)
+                    word = self._kept(step, args)
                 case Extra.CALL:
                     word = self._call(step.attr, args[0]).cut(0, step.width)
                 case kind if kind not in _LAST:
@@ -109,6 +108,14 @@ class _Lowering:
         if cell[0] == "v":
             return self._body.number(0)
         return self._words.limb(args[0].cut(0, self._storage.address_bits[cell]))
+
+    def _kept(self, step: Step, args: Sequence[Word]) -> Word:
+        body, count = self._body, limbs_in(step.width)
+        if not args:
+            return self._words.elements(body.add(Role.NAME, "context->kept"), step.width, step.attr)
+        index = self._words.limb(args[0].cut(0, self._steps[step.args[0]].width))
+        forms = (f"context->kept[{scaled('{0}', count, step.attr + n)}]" for n in range(count))
+        return word_of([body.add(Role.VALUE, form, index) for form in forms], step.width)
 
     def _read(self, step: Step, args: Sequence[Word]) -> Word:
         cell, body, words = cell_of(step) or "", self._body, self._words

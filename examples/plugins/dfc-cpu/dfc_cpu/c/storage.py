@@ -42,7 +42,8 @@ class Storage:
                     self.widths[cell] = max(self.widths[cell], width)
                 elif step.kind in (Extra.KEEP, Extra.KEPT):
                     last = max(step.attr, default=0) if step.kind is Extra.KEEP else step.attr
-                    kept = max(kept, last + limbs_in(step.width))
+                    index_bits = sum(block[a].width for a in step.args if step.kind is Extra.KEPT)
+                    kept = max(kept, last + (limbs_in(step.width) << index_bits))
 
         session, block_ = (
             [program.blocks[number] for number in dict.fromkeys(order)]
