@@ -52,7 +52,7 @@ def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature)
     All known answers stay. Drawn sessions are cut to one block, but for one that keeps two, and
     random ones alternate with edge values.
     """
-    count = max(SIMULATED_WORK // _work(graph, signature), FEWEST_DRAWN)
+    count = affordable_blocks(graph, signature)
     kinds = [[case for case in cases if case.origin == origin] for origin in (RANDOM, EDGES)]
     drawn = list(filter(None, chain.from_iterable(zip_longest(*kinds))))
     if sum(len(case.session.blocks) for case in drawn) <= count:
@@ -66,6 +66,10 @@ def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature)
             replace(case, session=up_to(case.session, last), results=case.results[: last + 1])
         )
     return kept
+
+
+def affordable_blocks(graph: Graph | None, signature: Signature) -> int:
+    return max(SIMULATED_WORK // _work(graph, signature), FEWEST_DRAWN)
 
 
 def _work(graph: Graph | None, signature: Signature) -> int:

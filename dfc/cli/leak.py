@@ -207,7 +207,7 @@ def _text(found: "dfc.Assessment", files: Sequence[str]) -> Iterator[str]:
         facts = [
             f"Hamming {power.model}",
             report.counted(len(found.times_ns), "sample") + ("" if power.average else sampling),
-            f"noise {power.noise:g} bits" if power.noise else "no noise",
+            f"noise {power.noise:g}" if power.noise else "no noise",
             f"jitter {power.jitter:g} ns" if power.jitter else "",
             f"on {','.join(power.nodes)}" if power.nodes else "",
         ]
@@ -228,7 +228,7 @@ def _tvla_text(tvla: "Tvla", vary: Sequence[str], leaks: bool) -> Iterator[str]:
     yield f"  {verdict}: the largest |t| that both sets reach is {tvla.max_t:.1f}"
     if tvla.plain_steps is not None:
         steps = report.counted(tvla.plain_steps, "step")
-        yield f"  the plain block and result, which {steps} move, are not counted"
+        yield f"  not counted: the plain block and result, at {steps}"
 
     def some(names: Sequence[str], most: int) -> str:
         distinct = list(dict.fromkeys(names))
@@ -244,7 +244,8 @@ def _tvla_text(tvla: "Tvla", vary: Sequence[str], leaks: bool) -> Iterator[str]:
 
     if lines := {f"{at.file}:{at.line} {at.layer}": own for at, own in tvla.lines.items()}:
         nodes = [some([each.node for each in own], 6) for own in lines.values()]
-        yield table(["source line", "|t|", "samples", "nodes"], lines, nodes)
+        head = "source line" if any(each.traced for each in tvla.places) else "possible line"
+        yield table([head, "|t|", "samples", "nodes"], lines, nodes)
     if tvla.places:
         places = [some([each.place for each in own], 3) for own in tvla.nodes.values()]
         yield table(["node", "|t|", "samples", "worst places"], tvla.nodes, places)

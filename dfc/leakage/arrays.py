@@ -27,8 +27,8 @@ def words(numbers: object, width: int) -> Words:
     return np.array(numbers, np.uint64 if width <= _MACHINE_BITS else object, ndmin=1, copy=None)
 
 
-def weights(array: Words) -> NDArray[np.uint8]:
-    counts: NDArray[np.uint8] = np.bitwise_count(array).astype(np.uint8, copy=False)
+def weights(array: Words) -> NDArray[np.uint32]:
+    counts: NDArray[np.uint32] = np.bitwise_count(array).astype(np.uint32)
     return counts
 
 

@@ -11,6 +11,7 @@ from dfc.compiler.backend import Progress
 from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Graph
 from dfc.compiler.values import input_named
+from dfc.compiler.verify import VerificationError
 from dfc.leakage import cpa
 from dfc.leakage.bench import Campaign
 from dfc.leakage.blame import leaks_of
@@ -52,7 +53,12 @@ def assess(
 ) -> Assessment:
     first, asked = images[0], plan.asked
     _check_images(images, source, plan)
-    timings = [check_timing(image, Drawer(plan.inputs), asked.seed, progress) for image in images]
+    graph = source.graph if source else None
+    # Made before any long work, since it may refuse the options.
+    campaign = _campaign(images, plan) if asked.tvla or plan.targets or asked.export else None
+    bench = campaign.bench if campaign else None
+    drawer = Drawer(plan.inputs)
+    timings = [check_timing(image, graph, drawer, asked.seed, progress) for image in images]
     found = Assessment(
         first.target,
         first.open_signature.name,
@@ -63,37 +69,38 @@ def assess(
         asked.seed,
         next((timing for timing in timings if not timing.constant), timings[0]),
     )
-    if not (asked.tvla or plan.targets or asked.export):
+    if not (campaign and bench):
         return found
 
-    campaign = Campaign(
-        first.target,
-        tuple(image.backend.write(image.image, image.origin.as_json()) for image in images),
-        first.origin,
-        plan.inputs,
-        plan.vary,
-        plan.power,
-        asked.seed,
-        asked.randomise,
-        masks=not asked.zero_masks,
-    )
-    bench = campaign.bench
     traces = asked.traces or max(min(TRACES, _USUAL_STEPS // len(bench.steps)), _FEWEST_BY_DEFAULT)
     (example,) = bench.runs("random", range(1))
     found = replace(found, times_ns=bench.times_ns, example=example.samples)
     with Pool(asked.jobs, asked.scheduler, progress) as pool:
         stream = partial(cpa.batches, pool, campaign, traces)
         if asked.tvla:
-            graph = source.graph if source else None
             found = replace(found, tvla=_tvla(pool, campaign, traces, bool(found.masks), graph))
-        if source and plan.targets:
-            found = replace(found, cpa=_cpa(source.graph, plan, campaign, stream, traces))
+        if graph and plan.targets:
+            found = replace(found, cpa=_cpa(graph, plan, campaign, stream, traces))
         if asked.export:
             signature = plan.inputs.signature
             ports = [*(input_named(signature, name) for name in plan.vary), signature.result]
             batches = stream("exporting", slice(None))
             export(Path(asked.export), batches, traces, ports, bench.times_ns, plan.power.rate)
     return found
+
+
+def _campaign(images: Sequence[Compiled], plan: Plan) -> Campaign:
+    return Campaign(
+        images[0].target,
+        tuple(image.backend.write(image.image, image.origin.as_json()) for image in images),
+        images[0].origin,
+        plan.inputs,
+        plan.vary,
+        plan.power,
+        plan.asked.seed,
+        plan.asked.randomise,
+        masks=not plan.asked.zero_masks,
+    )
 
 
 def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan) -> None:
@@ -105,14 +112,23 @@ def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan)
         )
     if plan.asked.zero_masks and not first.masking:
         raise UsageError("--zero-masks applies only to a masked program", hint="add --mask 1")
-    if len(images) == 1:
-        return
-    if len({(image.target, image.open_signature) for image in images}) > 1:
-        raise UsageError("the images must be of one cipher, for one target")
-    if any(image.masking for image in images):
-        raise UsageError("masked images are assessed one at a time")
-    if plan.power.by_step:
-        raise UsageError("several images have no steps in common", hint="add --rate, such as 500")
+    if len(images) > 1:
+        if len({(image.target, image.open_signature) for image in images}) > 1:
+            raise UsageError("the images must be of one cipher, for one target")
+        if any(image.masking for image in images):
+            raise UsageError("masked images are assessed one at a time")
+        if plan.power.by_step and (plan.asked.tvla or plan.targets or plan.asked.export):
+            raise UsageError(
+                "several images have no steps in common", hint="add --rate, such as 500"
+            )
+    # Guesses made from another program would be wrong, and the image would seem safe.
+    for image in images:
+        inputs = plan.inputs.held
+        if source and source is not image.source and image.run(**inputs) != source.run(**inputs):
+            raise VerificationError(
+                f"the image does not compute what {source.path} does",
+                hint="give the program, --fix and -D that it was compiled from",
+            )
 
 
 def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Graph | None) -> Tvla:
@@ -125,11 +141,11 @@ def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Grap
 
 def _cpa(graph: Graph, plan: Plan, campaign: Campaign, stream: cpa.Stream, traces: int) -> Cpa:
     times_ns, targets = campaign.bench.times_ns, plan.targets
-    peaks, curves = cpa.attack(graph, targets, stream, len(times_ns), traces)
+    tallies, curves = cpa.attack(graph, targets, stream, len(times_ns), traces)
     secrets = {**plan.inputs.held, **plan.inputs.fixed}
     guesses = tuple(
-        cpa.ranked(graph, target, table, curve, times_ns, secrets)
-        for target, table, curve in zip(targets, peaks, curves, strict=True)
+        cpa.ranked(graph, target, tally, curve, times_ns, secrets)
+        for target, tally, curve in zip(targets, tallies, curves, strict=True)
     )
     checkpoints = tuple(cpa.checkpoints(traces))
     return Cpa(str(plan.asked.cpa), checkpoints, guesses, cpa.recovered(graph, targets, guesses))

@@ -2,6 +2,9 @@
 
 `attack` sees samples and the inputs that vary, and nothing else. `ranked` then compares its guesses
 with the secrets.
+
+The highest peak is often a wrong guess's: a table that keeps two entries in a word moves both. But
+only the right one goes on through the program. So every sample counts towards the rank.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,6 +34,8 @@ _BATCH_TRACES = 256
 # After an XOR, a guess and its complement correlate alike but for the sign. Power rises with
 # weight, so the positive one wins.
 _NEGATIVE_WORTH = 0.999
+# In N traces, chance seldom takes a correlation past this over √N.
+NOISE_SIGMAS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,11 +53,12 @@ Stream = Callable[[str, slice], Iterable[Batch]]
 class Guess:
     name: str
     bits: int
-    best: int
+    best: int = field(repr=False)
     correlation: float  # the best guess's
     time_ns: float
-    right: int
+    right: int = field(repr=False)
     ranks: tuple[int, ...]  # of the right guess, from 1, at each checkpoint
+    rank_by_peak: int  # what it would be at the end, by the highest correlation alone
     peaks: Matrix = field(repr=False, compare=False)  # by checkpoint and guess
     curve: Matrix = field(repr=False, compare=False)  # the best guess's correlation, by sample
 
@@ -112,10 +118,30 @@ class Correlator:
         return result
 
 
+class Tally:
+    """What the samples so far say of one target, by checkpoint and guess."""
+
+    def __init__(self, checkpoints: int, guesses: int) -> None:
+        self.peaks = np.zeros((checkpoints, guesses), np.float32)
+        self._evidence = np.zeros((checkpoints, guesses))
+
+    def add(self, checkpoint: int, correlations: Matrix, traces: int) -> None:
+        sizes = np.maximum(correlations, -_NEGATIVE_WORTH * correlations)
+        self.peaks[checkpoint] = np.maximum(self.peaks[checkpoint], sizes.max(axis=1))
+        sizes *= sizes
+        sizes -= NOISE_SIGMAS**2 / traces
+        self._evidence[checkpoint] += traces * sizes.clip(min=0, out=sizes).sum(axis=1)
+
+    @property
+    def scores(self) -> NDArray[np.float64]:
+        """The peak decides among guesses that have no evidence."""
+        return self._evidence + self.peaks
+
+
 def attack(
     graph: Graph, targets: Sequence[Target], stream: Stream, samples: int, traces: int
-) -> tuple[list[Matrix], Matrix]:
-    """For each target, every guess's peak at each checkpoint, and the best one's whole curve."""
+) -> tuple[list[Tally], Matrix]:
+    """For each target, its tally and the whole curve of its best guess."""
 
     def predicted(batch: Batch, guesses: Sequence[Sequence[int]]) -> Matrix:
         known = arrays.input_arrays(graph, batch.known)
@@ -127,29 +153,27 @@ def attack(
     stops = checkpoints(traces)
     every = [range(target.guesses) for target in targets]
     rows = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, every))])]
-    peaks = [np.zeros((len(stops), target.guesses), np.float32) for target in targets]
+    tallies = [Tally(len(stops), target.guesses) for target in targets]
     for stage, columns in _stretches("CPA", samples, rows[-1].stop):
         sums = Correlator(rows[-1].stop, columns.stop - columns.start)
         for batch in stream(stage, columns):
             sums.add(predicted(batch, every), batch.samples)
             if sums.count in stops:
-                for own, table in zip(rows, peaks, strict=True):
-                    found, row = sums.correlations(own), table[stops.index(sums.count)]
-                    peak = np.maximum(found.max(axis=1), -_NEGATIVE_WORTH * found.min(axis=1))
-                    np.maximum(row, peak, out=row)
+                for own, tally in zip(rows, tallies, strict=True):
+                    tally.add(stops.index(sums.count), sums.correlations(own), sums.count)
 
-    best = [[int(table[-1].argmax())] for table in peaks]
+    best = [[int(tally.scores[-1].argmax())] for tally in tallies]
     if columns.start == 0:
         # The one pass's sums have every curve, so the traces need not be made again.
         chosen = (own.start + guess for own, (guess,) in zip(rows, best, strict=True))
-        return peaks, np.vstack([sums.correlations(slice(row, row + 1)) for row in chosen])
+        return tallies, np.vstack([sums.correlations(slice(row, row + 1)) for row in chosen])
     curves = []
     for stage, columns in _stretches("CPA's curves", samples, len(targets)):
         sums = Correlator(len(targets), columns.stop - columns.start)
         for batch in stream(stage, columns):
             sums.add(predicted(batch, best), batch.samples)
         curves.append(sums.correlations(slice(None)))
-    return peaks, np.hstack(curves)
+    return tallies, np.hstack(curves)
 
 
 def _stretches(stage: str, samples: int, predictions: int) -> Iterator[tuple[str, slice]]:
@@ -162,23 +186,25 @@ def _stretches(stage: str, samples: int, predictions: int) -> Iterator[tuple[str
 def ranked(
     graph: Graph,
     target: Target,
-    peaks: Matrix,
+    tally: Tally,
     curve: Matrix,
     times_ns: NDArray[np.float64],
     secrets: Values,
 ) -> Guess:
     right = hypotheses.right_guess(graph, target, secrets)
     # A tie counts against the right guess, since the attacker could not have told them apart.
-    ranks = (peaks >= peaks[:, right, None]).sum(axis=1)
+    scores, peaks = tally.scores, tally.peaks
+    ranks = (scores >= scores[:, right, None]).sum(axis=1)
     at = np.abs(curve).argmax()
     return Guess(
         hypotheses.name_of(graph, target),
         len(target.guessed),
-        int(peaks[-1].argmax()),
+        int(scores[-1].argmax()),
         float(curve[at]),
         float(times_ns[at]),
         right,
         tuple(map(int, ranks)),
+        int((peaks[-1] >= peaks[-1, right]).sum()),
         peaks,
         curve,
     )

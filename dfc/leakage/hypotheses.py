@@ -90,7 +90,7 @@ def targets_of(graph: Graph, named: str, known: Collection[str]) -> list[Target]
 
 def predictions(
     graph: Graph, target: Target, known: Mapping[Value, arrays.Words], guesses: Sequence[int]
-) -> NDArray[np.uint8]:
+) -> NDArray[np.uint32]:
     """The target's weight: a row for each row of the known inputs, and a column for each guess."""
     given, numbers = dict(known), np.array(guesses)
     for secret in target.secrets:

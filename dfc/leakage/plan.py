@@ -66,10 +66,12 @@ class Plan(NamedTuple):
 
 
 def plan_of(asked: Asked, signature: Signature, source: Source | None) -> Plan:
-    for name, least in (("traces", FEWEST_TRACES), ("jobs", 1)):
+    for name, least in (("traces", FEWEST_TRACES), ("jobs", 1), ("seed", 0)):
         value = getattr(asked, name)
         if value is not None and not (isinstance(value, int) and value >= least):
             raise UsageError(f"--{name} must be a whole number, at least {least}")
+    if not isinstance(asked.inputs, Mapping):
+        raise UsageError("`inputs` must be a dictionary of values, by name")
     if asked.jobs and asked.scheduler:
         raise UsageError("--jobs does not apply to a cluster")
     if asked.export:

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from dfc.leakage.cpa import Guess
+from dfc.leakage.cpa import NOISE_SIGMAS, Guess
 from dfc.leakage.results import Assessment, Cpa, Tvla
 from dfc.leakage.tvla import THRESHOLD
 
@@ -110,7 +110,7 @@ def _panels(cpa: Cpa, across: str, up: str, draw: Callable[[Axes, Guess], None])
 
 def _curve(cpa: Cpa, micros: NDArray[np.float64], axes: Axes, guess: Guess) -> None:
     _signal(axes, micros, guess.curve)
-    _bounds(axes, 4 / sqrt(cpa.checkpoints[-1]))  # what noise alone rarely passes
+    _bounds(axes, NOISE_SIGMAS / sqrt(cpa.checkpoints[-1]))
 
 
 def _evolution(cpa: Cpa, axes: Axes, guess: Guess) -> None:

@@ -78,6 +78,7 @@ class Sampler:
         chosen = timely if power.by_step else watched
         self.steps = np.flatnonzero(chosen)
         self._chosen = slice(None) if chosen.all() else self.steps
+        self._latest: tuple[object, float, NDArray[np.intp]] | None = None
         if power.by_step:
             self.times_ns = times_ps[self.steps] / 1000
             return
@@ -95,12 +96,19 @@ class Sampler:
         places = (times_ps + (shift_ps - self.start_ps + self.period_ps)) / self.period_ps
         return places.clip(0, len(self.times_ns) + 1).astype(np.intp)
 
+    def _places(self, times_ps: Sequence[int], shift_ps: float) -> NDArray[np.intp]:
+        """A machine with no arbiters gives all traces the very same times."""
+        if not (self._latest and self._latest[0] is times_ps and self._latest[1] == shift_ps):
+            places = self.sample_at(np.asarray(times_ps)[self._chosen], shift_ps)
+            self._latest = times_ps, shift_ps, places
+        return self._latest[2]
+
     def __call__(self, levels: Levels, trace: Trace, rng: Random) -> Samples:
         power, count = self.power, len(self.times_ns)
         samples: Samples = levels[self._chosen]
         if not power.by_step:
             shift_ps = rng.gauss(0, power.jitter * 1000) - trace.block_ps
-            places = self.sample_at(np.asarray(trace.times_ps)[self._chosen], shift_ps)
+            places = self._places(trace.times_ps, shift_ps)
             samples = np.bincount(places, samples, count + 2)[1:-1].astype(np.float32)
         if not power.noise:
             return samples

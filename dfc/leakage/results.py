@@ -192,6 +192,7 @@ def _cpa_json(found: Cpa) -> dict[str, object]:
                 "correlation": round(guess.correlation, 4),
                 "time_ns": guess.time_ns,
                 "rank": guess.ranks[-1],
+                "rank_by_peak": guess.rank_by_peak,
                 "ranks": list(guess.ranks),
                 "traces_needed": found.traces_needed(guess),
             }

@@ -6,12 +6,13 @@ from random import Random
 
 from dfc.compiled import Compiled
 from dfc.compiler.backend import Progress
+from dfc.compiler.graph import Graph
 from dfc.compiler.interpret import number_of
 from dfc.compiler.sampling import edge_word
+from dfc.drawing import affordable_blocks
 from dfc.leakage.inputs import Drawer, Values
 
-RANDOM_VALUES = 8
-EDGE_VALUES = 8
+VALUES = 8  # random ones, and as many from the edges
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +23,9 @@ class Timing:
     faults: tuple[str, ...] = ()  # what the target's checker says of an image not yet verified
 
 
-def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progress) -> Timing:
+def check_timing(
+    compiled: Compiled, graph: Graph | None, drawer: Drawer, seed: int, progress: Progress
+) -> Timing:
     held, rng = drawer.inputs.held, Random(f"{seed} timing")
 
     def timing(values: Values) -> object:
@@ -33,6 +36,8 @@ def check_timing(compiled: Compiled, drawer: Drawer, seed: int, progress: Progre
     if usual is None:
         return Timing(None, 1, ())
     trials = list(_trials(drawer, rng))
+    # A long program gets only the last few, which change every input.
+    trials = trials[-max(affordable_blocks(graph, compiled.open_signature) // 2, 2) :]
     changed = []
     for number, (name, values) in enumerate(trials):
         progress("timing", number / len(trials))
@@ -52,10 +57,9 @@ def _trials(drawer: Drawer, rng: Random) -> Iterator[tuple[str | None, Values]]:
     ports = [port for port in drawer.inputs.signature.inputs if port.count]
     groups = [(port.name, [port]) for port in ports]
     for name, group in [*groups, (None, ports)] if len(ports) > 1 else groups:
-        for _ in range(RANDOM_VALUES):
+        for kind in reversed(range(VALUES)):
             yield name, drawer.draw([port.name for port in group], rng)
-        # These may break a `require`, which no target's timing may depend on either.
-        for kind in range(EDGE_VALUES):
+            # These may break a `require`, which no target's timing may depend on either.
             values = dict(drawer.inputs.held)
             for port in group:
                 extreme = kind * ((1 << port.width) - 1)
