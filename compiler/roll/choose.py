@@ -1,8 +1,9 @@
 """Proposes which bodies to keep rolled, from the fastest choice to the smallest."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Container, Iterator, Set
 from dataclasses import dataclass
+from operator import itemgetter
 
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Op, Scope
@@ -45,6 +46,27 @@ def rollings(graph: Graph, weigh: Callable[[Op], float]) -> Iterator[tuple[froze
         yield frozenset(rolled), size
 
 
+def deeper(
+    graph: Graph, weigh: Callable[[Op], float], rolled: Set[Span]
+) -> tuple[frozenset[Span], float] | None:
+    """The smallest rolling that has a loop inside one of these bodies in its place, if that is
+    smaller. `rollings` passes over those, which save little and lose much parallelism."""
+    shapes = _shapes(graph, weigh)
+    inside: list[dict[Span, None]] = []
+    for shape in shapes:
+        inside.append({b: None for n, _ in shape.children for b in (shapes[n].body, *inside[n])})
+    swaps = dict.fromkeys(
+        frozenset({*rolled, body} - {shape.body})
+        for shape, bodies in zip(shapes, inside, strict=True)
+        if shape.body in rolled
+        for body in bodies
+    )
+    best = min(
+        ((bodies, _size(shapes, bodies)) for bodies in swaps), key=itemgetter(1), default=None
+    )
+    return best if best and best[1] < _size(shapes, rolled) else None
+
+
 def _runs(shapes: list[_Shape]) -> Counter[Span]:
     counts = [0] * (len(shapes) - 1) + [1]
     runs: Counter[Span] = Counter()
@@ -82,7 +104,7 @@ def _shapes(graph: Graph, weigh: Callable[[Op], float]) -> list[_Shape]:
     return list(shapes)
 
 
-def _size(shapes: list[_Shape], rolled: list[Span]) -> float:
+def _size(shapes: list[_Shape], rolled: Container[Span]) -> float:
     """A rolled body counts once, as large as its largest run."""
     inline: list[float] = []
     bodies: dict[Span, float] = defaultdict(float)

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import accumulate, pairwise
+from statistics import median
 
 from networkx.utils import UnionFind
 
@@ -190,6 +191,10 @@ def _store_family(
     while any(end > later.time for end, later in zip(ends, values[size:], strict=False)):
         size *= 2
     size = min(size, len(values))
+    if size == len(values):  # no word is used twice, so any order will do
+        needs = [need for _, need in family]
+        orders = (values, _as_read(needs, last_need, way))
+        values = min(orders, key=lambda order: _tabled_addresses(order, needs))
 
     first = len(trace.memories)
     trace.memories += [min(bank_words, size - start) for start in range(0, size, bank_words)]
@@ -212,3 +217,22 @@ def _store_family(
                 trace.move(load, event.step, (Access.LOAD, first + bank, sequence))
                 trace.events.append(loads.setdefault((sequence, event.time), load))
             event.args[slot] = loads[sequence, event.time]
+
+
+def _as_read(needs: list[dict[int, Event]], last_need: dict[Event, int], way: int) -> list[Event]:
+    """Inputs arrive when they are first wanted, which may be between the values made from them."""
+    lanes = sorted(needs, key=lambda need: median(value.time for value in need.values()))
+    lane = {value: number for number, need in enumerate(lanes) for value in need.values()}
+    return sorted(last_need, key=lambda value: (way * last_need[value], lane[value], value.time))
+
+
+def _tabled_addresses(order: list[Event], needs: list[dict[int, Event]]) -> int:
+    """How many of the addresses that loads and stores will ask for cannot be had by counting."""
+    address = {value: index for index, value in enumerate(order)}
+    stores: dict[Hashable, list[Event]] = defaultdict(list)
+    for value in sorted(order, key=lambda value: value.time):
+        stores[value.site].append(value)
+    runs = [*stores.values(), *(list(need.values()) for need in needs)]
+    return sum(
+        len(run) for run in runs if len({address[b] - address[a] for a, b in pairwise(run)}) > 1
+    )

@@ -18,7 +18,7 @@ from dfc.compiler.graph import Graph, Kind, Op, Scope
 from dfc.compiler.regroup import regroup
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
-from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.choose import deeper, rollings
 from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.routine import Routine
@@ -126,7 +126,8 @@ class Catalogue:
         for bodies, size in small + large:
             if size <= _NEVER_LOWERED:
                 yield list(self._styles(bodies, size))
-        yield list(self._last_resorts())
+        inner = [candidate for bodies, _ in small[-3:] for candidate in self._deeper(bodies)]
+        yield [*inner, *self._last_resorts()]
 
     def _styles(self, bodies: Set[Span], size: float) -> Iterator[Candidate]:
         plain = len(self.graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
@@ -141,6 +142,10 @@ class Catalogue:
             for turns in () if plain else _TURNS:
                 if size * turns <= self._largest * share:
                     yield from self._lowerings(Recipe(numbers, Style(sink, "guard", turns)))
+
+    def _deeper(self, bodies: Set[Span]) -> Iterator[Candidate]:
+        if found := deeper(self.graph, partial(weigh, self.graph), bodies):
+            yield from self._lowerings(Recipe(_numbers_of(self.graph, found[0]), Style()))
 
     def _last_resorts(self) -> Iterator[Candidate]:
         graph, loops = regroup(self.graph)

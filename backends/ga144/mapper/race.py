@@ -144,6 +144,10 @@ class Race:
             if affordable and rival and len(entries) < self._ambition.entrants:
                 spent += seconds
                 entries += self._enter(variant, seconds)
+        if self._ambition.final and self._modest < self._room:
+            for variant in variants.dark_horses(ranked, [entry.variant for entry in entries]):
+                # It takes longest, so it starts first.
+                entries[:0] = self._enter(variant, self._seconds(variant, self._ambition.heat))
         # A short pipeline can lose to one host, by more than the estimates know.
         if all(e.variant.pipelined for e in entries):
             for variant in [variant for variant in ranked if not variant.pipelined][:1]:
@@ -162,7 +166,9 @@ class Race:
         catalogue = self._catalogue
         candidates = catalogue.all() if hopeful else catalogue.first(self._ambition.generations)
         starts = variants.smallest(candidates, self._room)
-        found: list[_Entry] = []
+        found = self._late_heats(starts[0], misses) if starts and hopeful else []
+        if any(entry.fits for entry in found):
+            return found
         for attempt in range(1, 1 + (self._ambition.rescues if hopeful else 1)):
             entries = sorted([*misses, *found], key=lambda entry: entry.trial.plan.excess())[:1]
             entries = [entry for entry in entries if _is_near(entry, attempt)]
@@ -180,6 +186,17 @@ class Race:
                 break
         return found
 
+    def _late_heats(self, variant: Variant, misses: Sequence[_Entry]) -> list[_Entry]:
+        """For a candidate that had none. Several short starts fit more often than a long one."""
+        if not self._ambition.final or variant.candidate in (e.variant.candidate for e in misses):
+            return []
+        seconds = self._seconds(variant, self._ambition.heat)
+        count = min(self._ambition.entrants, int(1.7 * self._ambition.longest / seconds))
+        # An aloof server keeps a node's words from all other use, which a tight fit rarely affords.
+        starts = [variant if n % 3 == 2 else replace(variant, aloof=()) for n in range(count)]
+        entries = [entry for start in starts for entry in self._enter(start, seconds)]
+        return self._run(entries, "making room", 0.3, 0.3)
+
     def _patience(self, variant: Variant, attempt: int) -> float:
         """Seconds of work for an attempt to make a plan fit."""
         rate = max(12, 4 * self._ambition.heat)
@@ -187,11 +204,13 @@ class Race:
 
     def _rematch(self, entries: list[_Entry]) -> list[_Entry]:
         """Much depends on the luck of the sketch, so the leader gets two more; or one, beside a
-        runner-up that is close."""
+        runner-up that is close. A large program cannot afford any that would outdo its heat."""
         first, *others = sorted(entries, key=self._cost)
         close = others and self._cost(others[0]) < self._cost(first) + _CLOSE
         rivals = (first.variant, others[0].variant if close else first.variant)
         seconds = [self._seconds(rival, self._ambition.final) / 3 for rival in rivals]
+        if seconds[0] < self._seconds(first.variant, self._ambition.heat):
+            return []
         again = [e for pair in zip(rivals, seconds, strict=True) for e in self._enter(*pair)]
         return self._run(again, "trying layouts", 0.3, 0.5)
 

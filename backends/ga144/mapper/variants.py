@@ -28,6 +28,7 @@ _DISTANCE_COST = 0.008  # of the goal, for each node that makes the routes longe
 _HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
 _BUSY_TABLE = 12  # lookups; an aloof server wastes most of its words, which fewer do not repay
 _SMALLEST = 4
+_FAR_FASTER = 0.7
 _KINSHIP = 0.08
 _STAGE_NODES = 12  # of a pipeline
 
@@ -64,6 +65,23 @@ def ranked(
         order.append((variant.promise * (1 + _KINSHIP * sum(seen[k] for k in kin)), variant))
         seen.update(kin)
     return [variant for _, variant in sorted(order, key=lambda pair: pair[0])]
+
+
+def dark_horses(order: Sequence[Variant], entered: Sequence[Variant]) -> list[Variant]:
+    """A variant that only its size ranks low, if it could be far faster than any entered."""
+
+    def bare(variant: Variant) -> float:
+        return estimate.goal(variant.candidate.problem, variant.copies)
+
+    others = [
+        v
+        for v in order
+        if v.thrift < CRAMPED and all(v.candidate is not e.candidate for e in entered)
+    ]
+    best = min(map(bare, entered), default=0)
+    return [
+        variant for variant in sorted(others, key=bare)[:1] if bare(variant) < _FAR_FASTER * best
+    ]
 
 
 def smallest(candidates: Sequence[Candidate], room: int) -> list[Variant]:
