@@ -11,7 +11,7 @@ from dfc.compiler.graph import Construct, Kind
 from dfc.compiler.interpret import interpret, requirements_hold
 from dfc.compiler.regroup import regroup
 from dfc.compiler.roll import Oddities, Style, roll
-from dfc.compiler.roll.choose import rollings
+from dfc.compiler.roll.choose import deeper, rollings
 from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.registers import pack_state_bits
@@ -137,6 +137,19 @@ def test_coalescing_keeps_one_of_two_variables_that_always_agree():
     assert kinds_in(coalesce(routine)).count(Access.WRITE) < kinds_in(routine).count(Access.WRITE)
 
 
+def test_coalescing_keeps_one_of_two_counters_that_stay_as_far_apart():
+    graph = graph_of("""
+        cipher f(x: u16) -> u16 {
+            var s = x
+            for i in 0..20 { s = ((s ^ i as u16) <<< 3) + (i + 7) as u16 }
+            return s
+        }""")
+    routine, session = roll(graph, loops_of(graph), Style(), 64), session_for(graph)
+    fewer = coalesce(routine)
+    assert kinds_in(fewer).count(Access.WRITE) < kinds_in(routine).count(Access.WRITE)
+    assert replay(fewer, session) == interpret(graph, session)
+
+
 def test_several_passes_reuse_their_memory():
     assert max(rolled("several passes").memories) <= 16
 
@@ -198,6 +211,18 @@ def test_the_sequential_loop_is_rolled_before_the_layer_in_it():
     (none, large), (first, small), *_ = rollings(graph, lambda op: 10)
     assert (none, first) == (frozenset(), loops_of(graph))
     assert small < large / 10
+
+
+def test_a_loop_inside_a_rolled_one_can_take_its_place():
+    graph = graph_of("""
+        cipher f(x: u16) -> u16 {
+            var s = x
+            for r in 0..2 { for i in 0..12 { s = ((s + 0x1234) <<< 3) ^ (s >> 2) } }
+            return s
+        }""")
+    inner = frozenset(op.scope.body for op in graph.ops if op.kind is Kind.XOR)
+    assert deeper(graph, lambda op: 10, loops_of(graph) - inner)[0] == inner
+    assert deeper(graph, lambda op: 10, inner) is None
 
 
 @pytest.mark.parametrize(
