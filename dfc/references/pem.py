@@ -1,5 +1,6 @@
 """Reads an RSA key file as a program's inputs. No error here shows any part of the key."""
 
+import re
 from pathlib import Path
 
 from dfc.compiler.errors import CompileError, UsageError
@@ -8,6 +9,7 @@ from dfc.files import read_bytes
 from dfc.references.rsa import PUBLIC_EXPONENT, Form, Key, RsaReference
 
 _MOST_BYTES = 1 << 20
+_OPENING = re.compile(rb"-----BEGIN [A-Z ]{1,40}-----")
 
 
 def key_inputs(path: Path, signature: Signature) -> dict[str, int]:
@@ -20,7 +22,7 @@ def key_inputs(path: Path, signature: Signature) -> dict[str, int]:
         message = f"`{signature.name}` does not take an RSA key"
         raise UsageError(message, hint=f"for a key file, {error.hint}") from None
     try:
-        key = RSA.import_key(read_bytes(path, "an RSA key", most=_MOST_BYTES))
+        key = RSA.import_key(_key_part(read_bytes(path, "an RSA key", most=_MOST_BYTES)))
     except (ValueError, IndexError, TypeError):
         raise UsageError(
             f"{path} is not an RSA key that dfc can read",
@@ -39,10 +41,23 @@ def key_inputs(path: Path, signature: Signature) -> dict[str, int]:
     else:
         parts = [key.n, key.e]
     inputs = dict(zip(reference.key, parts, strict=False))
-    if any(value >> port.width for port, value in inputs.items()):
-        raise UsageError(
-            f"the {key.size_in_bits()}-bit key in {path} does not fit words of "
-            f"{reference.key[0].width} bits",
-            hint="set the program's width with -D",
-        )
+    for port, value in inputs.items():
+        if value >> port.width:
+            raise UsageError(
+                f"the {key.size_in_bits()}-bit key in {path} needs {value.bit_length()} bits for "
+                f"`{port.name}`, which has {port.width}",
+                hint="set the program's width with -D",
+            )
     return {port.name: value for port, value in inputs.items()}
+
+
+def _key_part(data: bytes) -> bytes:
+    """PEM may have notes and certificates around its key (RFC 7468), and may have been saved as
+    UTF-16, which for ASCII only adds zeros. Anything else is left as it is."""
+    text = data.replace(b"\0", b"")
+    openings = list(_OPENING.finditer(text))
+    if not openings:
+        return data
+    opening = next((each for each in openings if b"PRIVATE" in each[0]), openings[0])
+    body, closing, _ = text[opening.start() :].partition(opening[0].replace(b"BEGIN", b"END"))
+    return body + closing

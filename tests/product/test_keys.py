@@ -28,6 +28,9 @@ def run(cli):
     Path("three.pem").write_bytes(RSA.construct((N, 3), consistency_check=False).export_key())
     Path("cut.pem").write_bytes(key.export_key()[:90])
     Path("empty.pem").touch()
+    Path("private.der").write_bytes(key.export_key("DER"))
+    both = f"\nBag Attributes\n{Path('public.pem').read_text()}\n{key.export_key().decode()}\nnote"
+    Path("both.pem").write_text(both, encoding="utf-16", newline="\r\n")
     return lambda *words: cli("run", *words)
 
 
@@ -39,6 +42,8 @@ def run(cli):
         ("modexp", "public.pem", PLAIN, SEALED),
         ("modexp", "private.pem", SEALED, PLAIN),
         ("crt", "private.pem", SEALED, PLAIN),
+        ("crt", "private.der", SEALED, PLAIN),
+        ("crt", "both.pem", SEALED, PLAIN),
     ],
 )
 def test_run_reads_a_key_file(run, entry, file, block, result):
