@@ -156,6 +156,14 @@ def test_values_that_the_registers_cannot_hold_go_to_shelves():
     assert any(node.role == "memory" for node in agrees(graph_of(text)).nodes.values())
 
 
+def test_more_words_go_in_and_out_than_a_driver_can_list():
+    text = """
+        cipher f(once k: u40[12], x: u40[36]) -> u40[36] =
+            [x[i] ^ k[i / 3] + x[35 - i] for i in 0..36]
+    """
+    agrees(graph_of(text))
+
+
 def test_a_word_is_joined_from_more_parts_than_there_are_registers():
     agrees(graph_of("cipher f(a: u130) -> u130 = join(reverse(split(a * 3, 2)))"))
 

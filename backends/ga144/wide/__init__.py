@@ -20,7 +20,7 @@ from dfc.backends.ga144.wide.bundles import Wiring, bundle
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
-from dfc.backends.ga144.wide.order import ARITHMETIC, cost, plans
+from dfc.backends.ga144.wide.order import ARITHMETIC, Plan, cost, plans
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
@@ -137,8 +137,15 @@ def _designs(graph: Graph, *, for_speed: bool) -> Iterator[_Design]:
     """The fastest first, and then ever smaller ones. If there is none, raises the reason."""
     fewest, refusal = None, None
     settled: set[int] = set()  # lengths of row at which the registers are enough
+    failed: list[Plan] = []
     for plan in plans(graph, for_speed=for_speed):
-        if plan.most_limbs in settled:
+        # On a shorter row, the same plan needs more registers and more code.
+        is_hopeless = any(
+            other.most_limbs > plan.most_limbs
+            and other._replace(most_limbs=plan.most_limbs) == plan
+            for other in failed
+        )
+        if plan.most_limbs in settled or is_hopeless:
             continue
         try:
             jobs, traffic = lower(graph, plan)
@@ -146,6 +153,7 @@ def _designs(graph: Graph, *, for_speed: bool) -> Iterator[_Design]:
         except CompileError as error:
             # Only a plan that spills has tried all that its row allows.
             refusal = refusal or (error if plan.spills else None)
+            failed.append(plan)
             continue
         if not (plan.errand or plan.spills):
             settled.add(plan.most_limbs)

@@ -5,60 +5,97 @@ first. Results leave it lowest first, which is faster.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from dfc.backends.ga144.chip import RAM_WORDS, STACK_DEPTH
 from dfc.backends.ga144.image import Host, Node, Transfer
 from dfc.backends.ga144.wide.bundles import Wiring
 from dfc.backends.ga144.wide.cells import limbs_of
+from dfc.backends.ga144.wide.grammar import Symbol
 from dfc.backends.ga144.wide.lower import Traffic
 from dfc.backends.ga144.wide.pack import pack
-from dfc.backends.ga144.wide.steps import Do, Step
-from dfc.backends.ga144.wide.stores import FETCH
-from dfc.compiler.errors import CompileError
+from dfc.backends.ga144.wide.steps import Do
+from dfc.backends.ga144.wide.stores import FETCH, HOP, Chain
 from dfc.compiler.graph import Graph
+
+_MOST_CUES = RAM_WORDS // 2  # more cannot fit one node
+
+_PASS_IN = f"{Do.RECEIVE.name}: !b dup >r | @ !b unext ;"
 
 
 class Cue(NamedTuple):
-    """The token that plays a segment, and the transfer that ends it."""
+    """What plays a segment, and the transfer that ends it."""
 
-    token: int
-    transfer: Step | None
+    symbol: Symbol
+    transfer: Do | None
+    limbs: int
 
 
 def driver_code(
-    graph: Graph, session: Sequence[Cue], block: Sequence[Cue], each_limb: Mapping[Do, int]
+    chain: Chain, session: Sequence[Cue], block: Sequence[Cue], each_limb: Mapping[Do, Symbol]
 ) -> tuple[int, ...]:
-    """`each_limb` has the tokens that bring the next limb of an outgoing value to the head."""
-    ways_out = (f"{do.name}: !b dup >r #{token} jump limb" for do, token in each_limb.items())
-    text = f"""
-        start: @ if block  {" ".join(_playing(session))} jump start
-        block: {" ".join(_playing(block))} jump start
-        {Do.RECEIVE.name}: !b dup >r | @ !b unext ;
-        {" ".join(ways_out)}
-        limb: dup !b #{FETCH} !b @b ! next limb drop ;
+    """`each_limb` has what brings the next limb of an outgoing value to the head.
+
+    If the cues are too many for the driver, runs of them go to *deputies*, which join the chain.
     """
-    words = pack(text).words
-    if len(words) > RAM_WORDS:
-        count = sum(cue.transfer is not None for cue in (*session, *block))
-        raise CompileError(
-            f"{count} separate words go in and out, which is more than a row's driver can list",
-            span=graph.span,
-            hint="take and return fewer words, or arrays of bytes or of whole 16-bit limbs",
+    phases = [list(session), list(block)]
+    while not (words := _driver_words(chain, phases[0], phases[1], each_limb)):
+        phase, run = max(
+            ((phase, run) for phase in phases for run in _runs(phase)), key=lambda at: len(at[1])
         )
+        cues = phase[run.start : run.stop][:_MOST_CUES]
+        while not (deputy := chain.add_store(_deputy_code(chain, cues))):
+            cues.pop()
+        whole = Cue(deputy, cues[0].transfer, sum(cue.limbs for cue in cues))
+        phase[run.start : run.start + len(cues)] = [whole]
     return words
 
 
-def _playing(cues: Sequence[Cue]) -> Iterator[str]:
+def _driver_words(
+    chain: Chain, session: Sequence[Cue], block: Sequence[Cue], each_limb: Mapping[Do, Symbol]
+) -> tuple[int, ...] | None:
+    if len(session) + len(block) > _MOST_CUES:
+        return None
+    ways_out = (
+        f"{do.name}: !b dup >r #{chain.token(symbol)} jump limb" for do, symbol in each_limb.items()
+    )
+    text = f"""
+        start: @ if block  {" ".join(_playing(chain, session))} jump start
+        block: {" ".join(_playing(chain, block))} jump start
+        {_PASS_IN}  {" ".join(ways_out)}
+        limb: dup !b #{FETCH} !b @b ! next limb drop ;
+    """
+    words = pack(text).words
+    return words if len(words) <= RAM_WORDS else None
+
+
+def _runs(cues: Sequence[Cue]) -> Iterator[range]:
+    """The places of neighbours whose limbs go the same way."""
+    for _, run in groupby(range(len(cues)), lambda at: cues[at].transfer):
+        places = list(run)
+        yield range(places[0], places[-1] + 1)
+
+
+def _deputy_code(chain: Chain, cues: Sequence[Cue]) -> str:
+    """Seen from above, the cues are one, with all their limbs. For each limb that goes out, a call
+    and a FETCH come down."""
+    way = cues[0].transfer
+    assert way
+    pass_out = f"{way.name}: !b dup >r limb: @ #{-HOP} + !b @ !b @b ! next limb ;"
+    return f"{' '.join(_playing(chain, cues))} ; {_PASS_IN if way is Do.RECEIVE else pass_out}"
+
+
+def _playing(chain: Chain, cues: Sequence[Cue]) -> Iterator[str]:
     """The count of limbs stays on the stack from one transfer to the next."""
     count = None
-    for token, transfer in cues:
+    for symbol, transfer, limbs in cues:
         if transfer is None:
-            yield f"#{token} !b"
+            yield f"#{chain.token(symbol)} !b"
             continue
-        if count != (count := limbs_of(transfer.width) - 1):
+        if count != (count := limbs - 1):
             yield f"#{count}"
-        yield f"#{token} call {transfer.do.name}"
+        yield f"#{chain.token(symbol)} call {transfer.name}"
 
 
 def driver(words: tuple[int, ...], upstream: int, downstream: int) -> Node:

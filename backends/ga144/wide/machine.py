@@ -7,10 +7,16 @@ from dataclasses import replace
 from dfc.backends.ga144.chip import port_towards
 from dfc.backends.ga144.image import Node, Work
 from dfc.backends.ga144.wide import ends
-from dfc.backends.ga144.wide.cells import Cells
-from dfc.backends.ga144.wide.grammar import TooLongError, fold
+from dfc.backends.ga144.wide.cells import Cells, limbs_of
+from dfc.backends.ga144.wide.grammar import Rule, TooLongError, fold
 from dfc.backends.ga144.wide.lower import Job
-from dfc.backends.ga144.wide.microcode import EACH_LIMB, Microcode, routines_for, shelves_for
+from dfc.backends.ga144.wide.microcode import (
+    EACH_LIMB,
+    Microcode,
+    Segment,
+    routines_for,
+    shelves_for,
+)
 from dfc.backends.ga144.wide.registers import allocate, allocate_kernel
 from dfc.backends.ga144.wide.spill import spill
 from dfc.backends.ga144.wide.steps import Do, Step
@@ -29,6 +35,11 @@ def _time_ns(step: Step) -> int:
     return _STEP_NS + _DIGIT_NS.get(step.do, 0) * step.attr
 
 
+def _cue(rule: Rule, segment: Segment) -> ends.Cue:
+    step = segment.transfer
+    return ends.Cue(rule, step.do, limbs_of(step.width)) if step else ends.Cue(rule, None, 0)
+
+
 class Machine:
     def __init__(self, graph: Graph, job: Job, *, spills: bool) -> None:
         steps = [*job.session, *job.block]
@@ -45,18 +56,18 @@ class Machine:
         ways_out = [do for do in EACH_LIMB if any(step.do is do for step in steps)]
         try:
             roots = fold([*([EACH_LIMB[do]] for do in ways_out), *(s.phrases for s in segments)])
+            self.chain = Chain(roots, shelves_for([*self.job.session, *self.job.block]))
+            each_limb = dict(zip(ways_out, roots, strict=False))
+            cues = list(map(_cue, roots[len(ways_out) :], segments))
+            count = len(session)
+            self._driver = ends.driver_code(self.chain, cues[:count], cues[count:], each_limb)
         except TooLongError:
             raise CompileError(
                 "the program for the row is longer than the chip can hold",
                 span=graph.span,
-                hint="a loop is stored once only if all its turns use the same constants",
+                hint="take fewer words in and out, and let the turns of a long loop use the same "
+                "constants, shifts and array elements",
             ) from None
-        self.chain = Chain(roots, shelves_for([*self.job.session, *self.job.block]))
-        tokens = map(self.chain.token, roots)
-        each_limb = {do: next(tokens) for do in ways_out}
-        cues = [ends.Cue(next(tokens), segment.transfer) for segment in segments]
-        count = len(session)
-        self._driver = ends.driver_code(graph, cues[:count], cues[count:], each_limb)
 
     def __len__(self) -> int:
         return 1 + len(self.chain) + self.job.limbs + 1

@@ -14,17 +14,17 @@ from typing import NamedTuple
 from dfc.backends.ga144.chip import RAM_WORDS, RETURN_DEPTH, STACK_DEPTH
 from dfc.backends.ga144.image import Node
 from dfc.backends.ga144.wide.cells import LOW_LIMB, MULTIPLY
-from dfc.backends.ga144.wide.grammar import Rule, Symbol
+from dfc.backends.ga144.wide.grammar import Rule, Symbol, TooLongError
 from dfc.backends.ga144.wide.microcode import SHELF_WORDS
 from dfc.backends.ga144.wide.pack import Packed, pack
 
-_CALL, _HOP = 1 << 17, 1 << 10
+_CALL, HOP = 1 << 17, 1 << 10
 _SHORTEST_LIST = 6  # fewer tokens are cheaper as literals than as a counted list
 _LEAST_USEFUL = 10  # words of a store that are worth splitting a rule for
 
 _DISPATCH = f"""
     mine: >r ex
-    start: @ -if onward  #{-_HOP} + -if mine
+    start: @ -if onward  #{-HOP} + -if mine
     onward: !b jump start
 """
 _FETCH_ADDRESS = len(pack(_DISPATCH).words)
@@ -93,7 +93,18 @@ class Chain:
         if isinstance(symbol, int):
             return symbol
         store, word, _ = self._addresses[symbol]
-        return _CALL | ((sender or len(self)) - store - 1) * _HOP | word
+        return _CALL | ((sender or len(self)) - store - 1) * HOP | word
+
+    def add_store(self, routine: str) -> Symbol | None:
+        """Put a store with this code above all others, if it fits. Gives what calls it."""
+        start = len(_STORE.words)
+        words = pack(routine, start).words
+        if start + len(words) > RAM_WORDS:
+            return None
+        name = f"store{len(self)}"
+        self._addresses[name] = _Address(len(self), start)
+        self._new_store(words)
+        return name
 
     def node(self, store: int, upstream: int, downstream: int) -> Node:
         if store > self.shelves:
@@ -111,7 +122,12 @@ class Chain:
                 self._place(symbol)
         while not any(self._try(root, store) for store in range(1, len(self))):
             if not self._split(root):
-                self._stores.append(list(_STORE.words))
+                self._new_store(())
+
+    def _new_store(self, words: Sequence[int]) -> None:
+        if len(self) >= _CALL // HOP:
+            raise TooLongError
+        self._stores.append([*_STORE.words, *words])
 
     def _split(self, rule: Rule) -> bool:
         """Fill the last store with as much of the rule's start as it takes."""
