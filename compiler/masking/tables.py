@@ -8,6 +8,8 @@ copy, and puts the entry under a fresh mask.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import xor
 
 from dfc.compiler.graph import Construct, Kind, Scope, Value
 from dfc.compiler.masking.circuit import PROLOGUE, Circuit, Shares
@@ -94,14 +96,17 @@ class Tables:
                 high = out.bits(row_mask, width, width)
                 copy.lane_difference = out.seal(out.sum(copy.mask, high))
             row_blind = out.bits(blind, low, bits - low)
-            swaps = [out.bits(blind, bit, 1) for bit in range(low)]
+            sizes = [width if bit < lanes - 1 else width * lanes for bit in range(low)]
+            swaps = [
+                out.gate(out.bits(blind, b, 1), out.constant(-1, n)) for b, n in enumerate(sizes)
+            ]
 
         rows = [
             sum(entry << width * lane for lane, entry in enumerate(table[i : i + lanes]))
             for i in range(0, len(table), lanes)
         ]
         count = (1 << low) // lanes
-        columns = [tuple(rows[array::count]) for array in range(count)]
+        columns = _differences([tuple(rows[array::count]) for array in range(count)])
         copy.arrays = [[] for _ in columns]
         for row, (place, scope) in enumerate(self._loop(bits - low)):
             with out.elsewhere(place, scope):
@@ -109,16 +114,29 @@ class Tables:
                 with out.body(Construct.LAYER, f"row of {copy.name}"):
                     index = out.sum(out.constant(row, bits - low), row_blind)
                     words = [out.add(Kind.LOOKUP, width * lanes, index, attr=c) for c in columns]
-                    for level, swap in enumerate(swaps[lanes - 1 :]):
-                        words = [
-                            out.select(swap, words[i ^ 1 << level], word)
-                            for i, word in enumerate(words)
-                        ]
+                    if lanes > 1:
+                        words = [self._swap_lanes(word, swaps[0]) for word in words]
+                    words = self._swap_arrays(words, swaps[lanes - 1 :], row_mask)
                     for array, word in zip(copy.arrays, words, strict=True):
-                        if lanes > 1:
-                            word = out.select(swaps[0], out.shift(Kind.ROL, word, width), word)
-                        array.append(out.sum(word, row_mask))
+                        array.append(word)
         return copy
+
+    def _swap_lanes(self, row: Value, swap: Value) -> Value:
+        out, width = self._out, self._out.width(swap)
+        lanes = out.sum(out.bits(row, 0, width), out.bits(row, width, width))
+        change = out.seal(out.binary(Kind.AND, lanes, swap))
+        return out.sum(row, out.add(Kind.CONCAT, 2 * width, change, change))
+
+    def _swap_arrays(self, words: list[Value], swaps: Sequence[Value], mask: Value) -> list[Value]:
+        """From `_differences`, the words in the order that `swaps` ask for, each under `mask`."""
+        out = self._out
+        words = [out.sum(words[0], mask), *words[1:]]
+        for level, swap in enumerate(swaps):
+            for i in (i for i in range(len(words)) if not i >> level & 1):
+                difference = words[i | 1 << level]
+                words[i] = out.seal(out.sum(words[i], out.binary(Kind.AND, difference, swap)))
+                words[i | 1 << level] = out.sum(words[i], difference)
+        return words
 
     def _loop(self, bits: int) -> list[tuple[float, Scope]]:
         """The turns of the one loop that copies all tables of a length, each with its place."""
@@ -165,3 +183,14 @@ class Tables:
                 entry = out.select(out.bits(blinded, 0, 1), high, out.bits(entry, 0, copy.width))
             mask = out.fresh(copy.width)
             return Shares(out.seal(out.sum(entry, mask)), out.sum(copy.mask, mask))
+
+
+def _differences(columns: Sequence[Table]) -> list[Table]:
+    """Column i becomes the XOR of those whose numbers have no bit that i lacks."""
+    return [
+        tuple(
+            reduce(xor, (e for j, e in enumerate(row) if j | i == i))
+            for row in zip(*columns, strict=True)
+        )
+        for i in range(len(columns))
+    ]
