@@ -15,18 +15,18 @@ from dfc import bundled
 SOFTWARE_LIMIT, HARDWARE_LIMIT = 1641, 488
 TOLERANCE = 0.1
 SBOX_ONLY = {"table_bytes": 0}
-# The file, its options, the eSi-3250's cycles for that form, and the limit on instructions.
+# The file, its options, the eSi-3250's cycles and code bytes for that form, and the limit.
 AES = [
-    ("aes.df", {}, None, SOFTWARE_LIMIT),
-    ("aes_bytes.df", {}, None, SOFTWARE_LIMIT),
-    ("aes_columns.df", {}, None, SOFTWARE_LIMIT),
-    ("aes_transposed.df", {}, None, SOFTWARE_LIMIT),
-    ("aes_bytes.df", SBOX_ONLY, 4606, None),
-    ("aes_columns.df", SBOX_ONLY, 1309, None),
-    ("aes_transposed.df", SBOX_ONLY, 1252, SOFTWARE_LIMIT),
-    ("aes_transposed.df", {"unroll": 0}, 1252, None),
-    ("aes_transposed.df", {"machine": "esi-risc"}, 488, HARDWARE_LIMIT),
-    ("aes_transposed.df", {"machine": "esi-risc", "unroll": 0}, 488, None),
+    ("aes.df", {}, (), SOFTWARE_LIMIT),
+    ("aes_bytes.df", {}, (), SOFTWARE_LIMIT),
+    ("aes_columns.df", {}, (), SOFTWARE_LIMIT),
+    ("aes_transposed.df", {}, (), SOFTWARE_LIMIT),
+    ("aes_bytes.df", SBOX_ONLY, (4606, 618), None),
+    ("aes_columns.df", SBOX_ONLY, (1309, 894), None),
+    ("aes_transposed.df", SBOX_ONLY, (1252, 978), SOFTWARE_LIMIT),
+    ("aes_transposed.df", {"unroll": 0}, (1252, 978), None),
+    ("aes_transposed.df", {"machine": "esi-risc"}, (488, 546), HARDWARE_LIMIT),
+    ("aes_transposed.df", {"machine": "esi-risc", "unroll": 0}, (488, 546), None),
 ]
 
 
@@ -36,10 +36,12 @@ def aes():
         figures = dfc.compile(name, "rv32", **options).figures
         flags = " ".join(f"--{key.replace('_', '-')} {value}" for key, value in options.items())
         shown = ("instructions", "session_instructions", "code_bytes", "table_bytes")
-        rows.append([f"{name} {flags}", *(f"{figures[n]:,}" for n in shown), f"{published or ''}"])
+        numbers = [*(figures[n] for n in shown), *published]
+        rows.append([f"{name} {flags}", *(f"{number:,}" for number in numbers)])
         if limit and figures["instructions"] > limit:
             misses.append(f"{rows[-1][0]} takes more than {limit} instructions")
-    columns = ["AES-128", "instructions", "session", "code bytes", "table bytes", "eSi-3250 cycles"]
+    columns = ["AES-128", "instructions", "session", "code bytes", "table bytes"]
+    columns += ["eSi-3250 cycles", "code bytes"]
     print_table("Emulated RV32IMC. Instructions are not cycles.", columns, rows)
     return misses
 
@@ -49,19 +51,25 @@ def hwcrypt():
         compiled = dfc.compile(name, "rv32", entry=entry, defines=defines, machine="hwcrypt")
         return compiled.figures["hardware_cycles"]
 
-    # The paper's rate leaves out re-keying, so it is what 64 more bytes cost.
-    short, long = (cycles("isap.df", "enc", S_E=12, RATE=16, MESSAGE_BYTES=n) for n in (16, 80))
+    def per_byte(entry):
+        """The paper's rates leave out re-keying, so they are what 32 more bytes cost."""
+        chip = {"S_E": 12, "S_H": 20, "RATE": 16}
+        short, long = (cycles("isap.df", entry, **chip, MESSAGE_BYTES=n) for n in (16, 48))
+        return (long - short) / 32
+
     results = [
         ("2PRG, cycles a byte", cycles("two_prg.df") / 16, 0.38),
-        ("ISAP encryption, cycles a byte", (long - short) / 64, 0.38),
+        ("ISAP encryption, cycles a byte", per_byte("enc"), 0.38),
         ("re-keying, cycles", cycles("rekey.df"), 56),
         ("ISAPRK on 144 bits, cycles", cycles("isap.df", "rekey", A=0, REKEY_BYTES=18), 739),
+        # 2.95 Gbit/s at 356 MHz. Nothing was fitted to this, so it tests what was.
+        ("ISAP encryption and hashing, cycles a byte", per_byte("encrypt"), 0.965),
     ]
     rows = [
-        [name, f"{ours:g}", f"{paper:g}", f"{ours / paper - 1:+.1%}"]
+        [name, f"{ours:.3g}", f"{paper:g}", f"{ours / paper - 1:+.1%}"]
         for name, ours, paper in results
     ]
-    title = "HWCRYPT's own cycles. The overheads of both ISAP rows are fitted to these figures."
+    title = "HWCRYPT's own cycles. Its overheads are fitted to ISAP encryption and to ISAPRK."
     print_table(title, ["", "model", "paper", "difference"], rows)
     return [
         f"{n} is too far off" for n, ours, paper in results if abs(ours / paper - 1) > TOLERANCE

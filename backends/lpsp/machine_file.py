@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from dfc.backends.lpsp.isa import Unit
 from dfc.backends.lpsp.machine import Machine, Region
-from dfc.plugin import Span, UsageError
+from dfc.plugin import TextFile, UsageError, read_toml, toml_span
 
 FORMAT = "dfc-lpsp-machine/1"
 BUNDLED = {
@@ -68,18 +68,11 @@ def bundled_machine(name: str = "default") -> Machine:
 
 
 def parse_machine(text: str, file_name: str) -> Machine:
-    lines = text.replace("\r\n", "\n").split("\n")
+    file = TextFile(file_name, text)
     try:
-        return from_tables({"name": Path(file_name).stem, **tomllib.loads(text)})
+        return from_tables({"name": Path(file_name).stem, **read_toml(file)})
     except WrongKeyError as error:
-        span = _span_of(error.key, lines, file_name)
-        raise UsageError(str(error), span=span, hint=error.hint) from None
-    except (ValueError, RecursionError) as error:
-        place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)$", str(error))
-        reason = str(error)[: place.start()] if place else "a value is far too long or too deep"
-        line, column = (int(place[1]), int(place[2])) if place and place[1] else (len(lines), 1)
-        span = Span(file_name, line, column, text=_shown(lines[line - 1]))
-        raise UsageError(f"this is not TOML: {reason}", span=span) from None
+        raise UsageError(str(error), span=toml_span(file, error.key), hint=error.hint) from None
 
 
 def to_tables(machine: Machine) -> dict[str, Any]:
@@ -219,28 +212,3 @@ def _region(name: str, table: Any) -> Region:
 
 def _spelled(part: str) -> str:
     return part if re.fullmatch(r"[\w-]+", part) else json.dumps(part)
-
-
-def _shown(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line[:200])
-
-
-def _span_of(key: Key, lines: list[str], file_name: str) -> Span:
-    """The line that spells most of `key`. tomllib keeps no positions."""
-    best, matched = Span(file_name, 1, 1), 0
-    table: Key = ()
-    for number, line in enumerate(lines, 1):
-        found = re.match(r"\s*(\[*)\s*([^]=#\s][^]=#]*)[]=]", line)
-        if not found:
-            continue
-        spelled = found[2].rstrip()
-        path = tuple(part.strip().strip("\"'") for part in spelled.split("."))
-        if found[1]:
-            table = path
-        else:
-            path = table + path
-        common = min(len(path), len(key))
-        if common > matched and path[:common] == key[:common]:
-            best = Span(file_name, number, found.start(2) + 1, len(spelled), _shown(line))
-            matched = common
-    return best

@@ -44,6 +44,7 @@ from dfc.compiler.semantics import evaluate
 from dfc.plugin.documents import member, read_document, read_signature, signature_json
 from dfc.plugin.rolling import routines
 from dfc.plugin.tables import table_forms
+from dfc.plugin.toml import read_toml, toml_span
 
 __all__ = [
     "MAX_STEPS",
@@ -101,12 +102,14 @@ __all__ = [
     "pack_state_bits",
     "read_document",
     "read_signature",
+    "read_toml",
     "replay",
     "rewrite",
     "routine_text",
     "routines",
     "signature_json",
     "table_forms",
+    "toml_span",
     "too_many_steps",
     "varying",
 ]

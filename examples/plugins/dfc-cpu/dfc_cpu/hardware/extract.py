@@ -66,6 +66,7 @@ def extract(graph: Graph, machine: Machine) -> tuple[Graph, list[Circuit]]:
     graph = replace(graph, requirements=())
     chains = {chain for _, chain in calls_in(graph, range(len(graph.ops)))}
     _check_names(graph, machine)
+    _check_rounds(chains, machine)
     rounds = _count_rounds(chains, machine)
     while calls := _innermost_calls(graph, machine):
         graph = _Replacement(graph, machine, calls, rounds, circuits).graph()
@@ -93,6 +94,20 @@ def _count_rounds(chains: set[tuple[Scope, ...]], machine: Machine) -> Counter[S
         if inner.layer == machine[outer.layer].round
     }
     return Counter(outer for outer, _ in pairs)
+
+
+def _check_rounds(chains: set[tuple[Scope, ...]], machine: Machine) -> None:
+    inside: dict[str, set[str]] = defaultdict(set)
+    for chain in chains:
+        for depth, outer in enumerate(chain):
+            inside[outer.layer].update(inner.layer for inner in chain[:depth])
+    for name, layer in machine.items():
+        if name in inside and layer.round is not None and layer.round not in inside[name]:
+            raise CompileError(
+                f"`{name}` computes in no layer that has the name of its `round`",
+                span=layer.span,
+                hint=suggestion(layer.round, sorted(inside[name]), "the layers inside it are"),
+            )
 
 
 def _innermost_calls(graph: Graph, machine: Machine) -> dict[Scope, list[int]]:

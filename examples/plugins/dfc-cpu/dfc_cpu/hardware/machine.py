@@ -2,14 +2,13 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dfc.plugin import Span, TextFile, UsageError
+from dfc.plugin import Span, TextFile, UsageError, read_toml, toml_span
 
 FAMILY, VERSION = "dfc-cpu-machine", 1
 BUNDLED = {
@@ -66,10 +65,9 @@ def suggestion(wrong: str, known: Iterable[str], otherwise: str) -> str:
 class _Reader:
     def __init__(self, file: TextFile) -> None:
         self._file = file
-        self._lines = file.text.split("\n")
 
     def machine(self) -> Machine:
-        tables = self._parse()
+        tables = read_toml(self._file)
         stated = tables.pop("format", None)
         found = re.fullmatch(rf"{FAMILY}/([1-9][0-9]{{0,8}})", str(stated))
         if not found:
@@ -97,15 +95,6 @@ class _Reader:
                 machine[name] = self._layer([section, name], keys)
         return machine
 
-    def _parse(self) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self._file.text)
-        except (ValueError, RecursionError) as error:
-            reason, _, place = str(error).partition(" (at ")
-            line, column = [*map(int, re.findall(r"\d+", place)), len(self._lines), 1][:2]
-            span = Span(self._file.name, line, column, text=_shown(self._lines[line - 1]))
-            raise UsageError(f"this is not TOML: {reason}", span=span) from None
-
     def _layer(self, path: list[str], keys: dict[str, Any]) -> Layer:
         for key, value in keys.items():
             if key not in _KEYS:
@@ -113,7 +102,8 @@ class _Reader:
             least = _NUMBERS.get(key)
             if least is not None and not (type(value) is int and least <= value <= _MOST_CYCLES):
                 problem = f"`{key}` must be a whole number from {least} to {_MOST_CYCLES:,}"
-                self._refuse([*path, key], problem)
+                hint = "write it without quotes" if isinstance(value, str) else None
+                self._refuse([*path, key], problem, hint)
         if not isinstance(keys.get("round", ""), str):
             self._refuse([*path, "round"], "`round` must be a layer's name, in quotes")
         if "rounds_per_cycle" in keys and "round" not in keys:
@@ -125,26 +115,16 @@ class _Reader:
         if not isinstance(fitted, list) or any(key not in [*keys] for key in fitted):
             problem = "`fitted` must list keys of its own table"
             self._refuse([*path, "fitted"], problem, 'for example fitted = ["cycles"]')
-        return Layer(_SECTIONS[path[0]], **keys, fitted=tuple(fitted), span=self._span(path))
+        span = toml_span(self._file, path)
+        return Layer(_SECTIONS[path[0]], **keys, fitted=tuple(fitted), span=span)
 
     def _unknown(self, path: list[str], known: Iterable[str]) -> NoReturn:
         hint = suggestion(path[-1], known, "the keys here are")
         self._refuse(path, f"`{_shown(path[-1])}` is not a known key", hint)
 
     def _refuse(self, path: list[str], problem: str, hint: str | None = None) -> NoReturn:
-        raise UsageError(problem, span=self._span(path), hint=hint)
-
-    def _span(self, path: list[str]) -> Span:
-        """The TOML parser keeps no places, so each key is looked for after the one before."""
-        line = column = length = 0
-        for key in path:
-            pattern = re.compile(rf"(?<![\w-]){re.escape(key)}(?=[\"']?\s*[.=\]])")
-            for number in range(line, len(self._lines)):
-                if found := pattern.search(self._lines[number].partition("#")[0]):
-                    line, column, length = number, found.start(), len(key)
-                    break
-        return Span(self._file.name, line + 1, column + 1, length, _shown(self._lines[line]))
+        raise UsageError(problem, span=toml_span(self._file, path), hint=hint)
 
 
 def _shown(text: str) -> str:
-    return "".join(c if c.isprintable() else " " if c == "\t" else "?" for c in text[:200])
+    return "".join(c if c.isprintable() else "?" for c in text[:200])
