@@ -234,21 +234,24 @@ def _tvla_text(tvla: "Tvla", vary: Sequence[str], leaks: bool) -> Iterator[str]:
         distinct = list(dict.fromkeys(names))
         return ", ".join(distinct[:most]) + (", ..." if distinct[most:] else "")
 
-    def table(heads: Sequence[str], groups: dict[str, list["Leak"]], last: Sequence[str]) -> str:
-        rows = [
-            [name, f"{own[0].max_t:.1f}", f"{sum(each.samples for each in own):,}", text]
-            for (name, own), text in zip(groups.items(), last, strict=True)
-        ]
+    def table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         more = f"\n  and {len(rows) - _ROWS} more, which --json lists" if rows[_ROWS:] else ""
         return "\n" + _columns([heads, *rows[:_ROWS]], "<>><") + more
 
-    if lines := {f"{at.file}:{at.line} {at.layer}": own for at, own in tvla.lines.items()}:
-        nodes = [some([each.node for each in own], 6) for own in lines.values()]
+    def row(name: str, worst: "Leak", count: int, names: str) -> list[str]:
+        return [name, f"{worst.max_t:.1f}", f"{count:,}", names]
+
+    if lines := [
+        row(f"{at.file}:{at.line} {at.layer}", own[0], len(own), some([x.node for x in own], 6))
+        for at, own in tvla.lines.items()
+    ]:
         head = "source line" if any(each.traced for each in tvla.places) else "possible line"
-        yield table([head, "|t|", "samples", "nodes"], lines, nodes)
-    if tvla.places:
-        places = [some([each.place for each in own], 3) for own in tvla.nodes.values()]
-        yield table(["node", "|t|", "samples", "worst places"], tvla.nodes, places)
+        yield table([head, "|t|", "places", "nodes"], lines)
+    if nodes := [
+        row(node, own[0], sum(x.samples for x in own), some([x.place for x in own], 3))
+        for node, own in tvla.nodes.items()
+    ]:
+        yield table(["node", "|t|", "samples", "worst places"], nodes)
 
 
 def _cpa_text(cpa: "Cpa") -> Iterator[str]:

@@ -162,7 +162,13 @@ def _tvla_json(found: Tvla) -> dict[str, object]:
         "plain_steps": found.plain_steps,
         "nodes": [{"node": node, **totals(leaks)} for node, leaks in found.nodes.items()],
         "lines": [
-            {**line._asdict(), **totals(leaks), "nodes": sorted({leak.node for leak in leaks})}
+            {
+                **line._asdict(),
+                "max_t": round(leaks[0].max_t, 2),
+                # Not samples, since a place may move the values of several lines.
+                "places": len(leaks),
+                "nodes": sorted({leak.node for leak in leaks}),
+            }
             for line, leaks in found.lines.items()
         ],
         "places": [
