@@ -5,23 +5,39 @@ import pytest
 from dfc import dsl
 from dfc.compiler.graph import Kind
 from dfc.compiler.interpret import interpret
+from dfc.compiler.recurrences import with_recurrences
 from dfc.compiler.rewrite import live_values
 from dfc.compiler.sampling import random_session
-from dfc.compiler.turns import even_runs, slices_last, with_recurrences
+from dfc.compiler.turns import even_runs, slices_last
 
 
 def looped(turn):
-    body = f"var (y, c) = (x, 1 as u40)\nfor i in 0..60 {{\n{turn}\n}}\nreturn y"
-    return dsl.load_text(f"cipher f(x: u40) -> u40 {{\n{body}\n}}", "f.df").graph()
+    text = f"""
+        layer plus(a: u90, b: u90) -> u90 = a + b
+        cipher f(x: u90) -> u90 {{
+            var (y, c) = (x, 1 as u90)
+            for i in 0..80 {{ {turn} }}
+            return y
+        }}
+    """
+    return dsl.load_text(text, "f.df").graph()
 
 
 @pytest.mark.parametrize(
     "turn",
     [
-        "y = y * y + (i as u40)",
-        "y = y * y ^ ((1000 - 7 * i) as u40)",
-        "y = y * ((i % 20 * 3 + 1) as u40) + ((i << 30) as u40)",
+        "y = y * y + (i as u90)",
+        "y = y * y ^ ((1000 - 7 * i) as u90)",
+        "y = y * ((i % 20 * 3 + 1) as u90) + ((i << 30) as u90)",
         "c = c * 5\ny = y * y + c",
+        "y = plus(plus(y, i), 500 - i)",
+        "for _ in 0..3 { y = y * 3 + (i as u90) }",
+        "y = y * 3 + (1 << i) ^ ((1 << 80 - i) - 1)",
+        "y = y * 3 + (x << i) ^ (x >> 89 - i)",
+        "y = y * 3 + (x >>> i) ^ (x <<< 85 - i)",
+        "y = (y <<< i) + (y >> i) + x",
+        "y = y * 3 + x ^ (y[80 - i] as u90) << i",
+        "y = y * 3 + (y[i..i + 9] as u90)",
     ],
 )
 def test_turns_come_to_share_their_constants(turn):
@@ -31,7 +47,7 @@ def test_turns_come_to_share_their_constants(turn):
     assert interpret(new, session) == interpret(graph, session)
     live = [op for op, is_live in zip(new.ops, live_values(new), strict=True) if is_live]
     assert all(op.kind is Kind.CONST for op in live if op.known is not None)
-    assert len({op.known for op in live}) < 10
+    assert len({op.known for op in live}) < 16
 
 
 def test_even_runs():
@@ -39,10 +55,10 @@ def test_even_runs():
 
 
 def test_slices_of_slices_wait_for_their_use():
-    graph = looped("y = y + ([b for w in split(x, 8) for b in split(w, 1)][i % 40] as u40)")
+    graph = looped("y = y + ([b for w in split(x[0..88], 8) for b in split(w, 1)][i % 88] as u90)")
     live = [v for v, is_live in enumerate(live_values(graph)) if is_live and graph.ops[v].args]
     order = list(slices_last(graph, live))
     assert sorted(order) == live
     places = {value: place for place, value in enumerate(order)}
     assert all(places.get(arg, -1) < places[v] for v in order for arg in graph.ops[v].args)
-    assert [graph.ops[v].kind for v in order[:4]] == [Kind.SLICE] * 3 + [Kind.ADD]
+    assert [graph.ops[v].kind for v in order[:5]] == [Kind.SLICE] * 4 + [Kind.ADD]

@@ -20,7 +20,7 @@ from dfc.compiler.errors import CompileError
 from dfc.compiler.interpret import interpret
 from dfc.compiler.sampling import edge_word, random_session
 from dfc.references.rsa import Form, draw_key
-from tests.lpsp.wide_programs import wide_program
+from tests.lpsp.wide_programs import UNEVEN_TURNS, loop_program, wide_program
 
 LONG = bool(os.environ.get("DFC_LONG"))
 PLAIN = Settings()
@@ -228,13 +228,15 @@ def test_a_fixed_key_needs_no_session():
     assert len(agrees(graph).instances[0][0].session) == 1
 
 
-def test_code_does_not_grow_with_trip_counts():
-    def words(turns):
-        loop = f"for i in 0..{turns} {{ y = x[i] ? y * y : y + ((7 * i) as u256) }}"
-        text = f"cipher f(x: u256) -> u256 {{\nvar y = x\n{loop}\nreturn y }}"
-        return sum(len(node.ram) for node in rows(graph_of(text)).nodes.values())
+@pytest.mark.parametrize("turn", UNEVEN_TURNS)
+def test_code_does_not_grow_with_trip_counts(turn):
+    def words(image):
+        return sum(len(node.ram) for node in image.nodes.values())
 
-    assert words(250) < 1.05 * words(40)
+    few, many = (graph_of(loop_program(turn, turns)) for turns in (70, 250))
+    image, session = rows(few), random_session(few.signature, 1, Random(0))
+    assert list(simulate.run(image, [session]).results[0]) == interpret(few, session)
+    assert words(rows(many)) < 1.1 * words(image)
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,9 @@ from dfc.backends.lpsp.check import check
 from dfc.backends.lpsp.isa import issued_commands, stored_words
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
+from dfc.compiler.interpret import interpret
 from tests.lpsp.test_codegen import DEFAULT, LONG, block_of, build, source, verified
-from tests.lpsp.wide_programs import wide_program
+from tests.lpsp.wide_programs import UNEVEN_TURNS, loop_program, wide_program
 
 HOSTILE = simulate.Arbitration.HOSTILE
 
@@ -95,6 +96,14 @@ def test_code_does_not_grow_with_the_turns_of_a_loop():
         """)
 
     assert size(build(ladder(20))) == size(build(ladder(1000)))
+
+
+@pytest.mark.parametrize("turn", UNEVEN_TURNS[1:])
+def test_turns_that_differ_in_constants_and_shifts_share_their_code(turn):
+    few, many = (source(loop_program(turn, turns)) for turns in (70, 250))
+    image, x = build(few), random.Random(0).getrandbits(272)
+    assert results(image, {}, "x", [x]) == interpret(few, Session({}, ({"x": x},)))
+    assert size(build(many)) < 1.1 * size(image)
 
 
 def test_every_operation_works_on_2048_bits():

@@ -48,3 +48,21 @@ def wide_program(seed):
             return [a, b ^ c, {rng.choice(["old", "c", "k", "m", "7", "x[0]"])}]
         }}
     """
+
+
+UNEVEN_TURNS = (
+    "y = x[i] ? y * y : y + ((7 * i) as u272)",
+    "y = y[260 - i] ? y + (x >> i) : y - (1 << i)",
+    "y = y + (bit(x, i) << i) + bit(x, 260 - i) <<< i",
+)
+
+
+def loop_program(turn, turns):
+    return f"""
+        layer bit(word: u272, place: int) -> u272 = word[place] as u272
+        cipher f(x: u272) -> u272 {{
+            var y = x
+            for i in 0..{turns} {{ {turn} }}
+            return y
+        }}
+    """

@@ -11,10 +11,11 @@ from dfc.backends.ga144.wide.order import SOURCES, Plan, cone
 from dfc.backends.ga144.wide.pieces import pieces_of
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step, live_steps
 from dfc.compiler.graph import Graph, Kind, Value
-from dfc.compiler.turns import dependants, even_runs
+from dfc.compiler.turns import dependants, even_runs, site_of
 
 _FEWEST_LIMBS = 2  # a product is made from pieces of half a row
 _SHORTEST_SCAN = 6
+_SHIFTS = (Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR)
 
 
 class Job(NamedTuple):
@@ -111,6 +112,9 @@ class _Lowering:
             if op.kind in SOURCES:
                 continue
             args = [self._step(arg) for arg in op.args]
+            if op.kind in _SHIFTS and args[0].do is args[1].do is Do.CONST:
+                # It starts a recurrence, which would otherwise fold to a constant for each turn.
+                args[0] = out.add(Do.COPY, args[0].width, args[0])
             if value in scans:
                 start, previous = scans[value]
                 cursor = args[0]
@@ -161,7 +165,7 @@ def _scans(graph: Graph, values: Iterable[Value]) -> dict[Value, tuple[Value, Va
     for value in values:
         op = graph.ops[value]
         if op.kind is Kind.SLICE:
-            by_site[op.args[0], op.width, op.span].append(value)
+            by_site[op.args[0], op.width, site_of(op)].append(value)
     scans: dict[Value, tuple[Value, Value | None]] = {}
     for slices in by_site.values():
         for run in even_runs([_offset(graph, value) for value in slices]):

@@ -21,6 +21,7 @@ from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.turns import site_of
 
 _LONGEST_PERIOD = 600  # steps
 _FEWEST_OFFSETS = 4  # a place in the source that reads at so many offsets gets a cursor
@@ -56,7 +57,7 @@ class Steps:
         self._offsets: dict[Hashable, set[int]] = defaultdict(set)
         for op in ops:
             if (offset := self._bit_offset(op)) is not None:
-                self._offsets[op.span].add(offset)
+                self._offsets[site_of(op)].add(offset)
         self._cursors: dict[Hashable, int] = {}
 
     def cells(self, value: Value) -> tuple[Cell, ...]:
@@ -100,7 +101,7 @@ class Steps:
         if is_table_read(op):
             return self._table_read(op, to)
         offset = self._bit_offset(op)
-        if offset is not None and len(self._offsets[op.span]) >= _FEWEST_OFFSETS:
+        if offset is not None and len(self._offsets[site_of(op)]) >= _FEWEST_OFFSETS:
             return self._bit_read(op, offset, to)
         sources = tuple(map(self._source, op.args))
         if not (kernel := self._kernel(op, sources)):
@@ -178,8 +179,9 @@ class Steps:
 
     def _bit_read(self, op: Op, offset: int, to: Spot) -> Flow:
         """The offset is in a cursor, which moves by the same amount in each turn of a loop."""
-        cursor, cells = self._kernels.register(op.span, WORD_BITS), self.cells(op.args[0])
-        before, self._cursors[op.span] = self._cursors.get(op.span), offset
+        site = site_of(op)
+        cursor, cells = self._kernels.register(site, WORD_BITS), self.cells(op.args[0])
+        before, self._cursors[site] = self._cursors.get(site), offset
         stride = constant(offset - (before or 0), WORD_BITS)
 
         def advance(dag: Dag) -> Results:

@@ -6,9 +6,9 @@ from dfc.backends.lpsp.codegen.prepare import legalise
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.halves import needed
+from dfc.compiler.recurrences import with_recurrences
 from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
 from dfc.compiler.semantics import MODULAR
-from dfc.compiler.turns import with_recurrences
 
 WIDE_BITS = 64  # arithmetic on more bits than this has a kernel
 _LONG_FACTOR_BITS = 128
@@ -60,7 +60,7 @@ def legalise_wide(graph: Graph, poly: int | None) -> Graph:
             return _inverse(out, new[op.args[0]], op)
         return None
 
-    return rewrite(legalise(with_recurrences(graph), poly, has_kernel), rule)
+    return rewrite(legalise(with_recurrences(graph, WORD_BITS), poly, has_kernel), rule)
 
 
 def _inverse(out: Rewriter, a: Value, op: Op) -> Value:
