@@ -44,7 +44,7 @@ def check_folder(folder: Path) -> None:
         raise UsageError(f"cannot write to {folder}: permission denied")
 
 
-def check_replaceable(path: Path) -> None:
+def check_replaceable(path: Path, hint: str = "move it, or choose a folder with -o") -> None:
     """Refuse to write over anything but an earlier output of dfc."""
     try:
         if not path.exists():
@@ -56,9 +56,7 @@ def check_replaceable(path: Path) -> None:
                 return
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
-    raise UsageError(
-        f"{path} exists, and dfc did not write it", hint="move it, or choose a folder with -o"
-    )
+    raise UsageError(f"{path} exists, and dfc did not write it", hint=hint)
 
 
 def write_files(files: Mapping[Path, str | bytes], *, secret: bool = False) -> None:

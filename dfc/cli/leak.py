@@ -51,6 +51,10 @@ def leak(
         list[str] | None,
         _test(metavar="NAME|none", help="The inputs to make random; by default the block's."),
     ] = None,
+    fresh: Annotated[
+        list[str] | None,
+        _test(metavar="NAME", help="The program's own masks: random in every trace, and unknown."),
+    ] = None,
     traces: Annotated[
         int | None, _test(metavar="N", help="For each set of TVLA, and for CPA; usually 5000.")
     ] = None,
@@ -120,6 +124,7 @@ def leak(
         asked = Asked(
             inputs=inputs,
             vary=vary,
+            fresh=fresh or (),
             traces=traces,
             tvla=not no_tvla,
             cpa=cpa,
@@ -190,6 +195,7 @@ def _files_and_inputs(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
 
 def _text(found: "dfc.Assessment", files: Sequence[str]) -> Iterator[str]:
     masks = f", with {found.masks} masks" if found.masks else ""
+    masks += f", with fresh {' and '.join(found.fresh)}" if found.fresh else ""
     yield f"{found.entry} on {found.target}{masks}, simulated"
     timing, power = found.timing, found.power
     if timing.constant is None and timing.faults:

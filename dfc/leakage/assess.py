@@ -17,6 +17,7 @@ from dfc.leakage.bench import Campaign
 from dfc.leakage.blame import leaks_of
 from dfc.leakage.calibration import find_window
 from dfc.leakage.export import export
+from dfc.leakage.hypotheses import unmasked
 from dfc.leakage.inputs import Drawer
 from dfc.leakage.plan import Asked, Plan, plan_of
 from dfc.leakage.pool import Pool
@@ -55,7 +56,7 @@ def assess(
     _check_images(images, source, plan)
     graph = source.graph if source else None
     # Made before any long work, since it may refuse the options.
-    campaign = _campaign(images, plan) if asked.tvla or plan.targets or asked.export else None
+    campaign = _campaign(images, plan) if asked.makes_traces else None
     bench = campaign.bench if campaign else None
     drawer = Drawer(plan.inputs)
     timings = [check_timing(image, graph, drawer, asked.seed, progress) for image in images]
@@ -65,6 +66,7 @@ def assess(
         first.origin.file,
         ("zero" if asked.zero_masks else "fresh") if first.masking else None,
         plan.vary,
+        plan.fresh,
         plan.power,
         asked.seed,
         next((timing for timing in timings if not timing.constant), timings[0]),
@@ -96,6 +98,7 @@ def _campaign(images: Sequence[Compiled], plan: Plan) -> Campaign:
         images[0].origin,
         plan.inputs,
         plan.vary,
+        plan.fresh,
         plan.power,
         plan.asked.seed,
         plan.asked.randomise,
@@ -117,7 +120,7 @@ def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan)
             raise UsageError("the images must be of one cipher, for one target")
         if any(image.masking for image in images):
             raise UsageError("masked images are assessed one at a time")
-        if plan.power.by_step and (plan.asked.tvla or plan.targets or plan.asked.export):
+        if plan.power.by_step and plan.asked.makes_traces:
             raise UsageError(
                 "several images have no steps in common", hint="add --rate, such as 500"
             )
@@ -141,6 +144,7 @@ def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Grap
 
 def _cpa(graph: Graph, plan: Plan, campaign: Campaign, stream: cpa.Stream, traces: int) -> Cpa:
     times_ns, targets = campaign.bench.times_ns, plan.targets
+    graph = unmasked(graph, plan.fresh)
     tallies, curves = cpa.attack(graph, targets, stream, len(times_ns), traces)
     secrets = {**plan.inputs.held, **plan.inputs.fixed}
     guesses = tuple(

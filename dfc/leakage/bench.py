@@ -33,6 +33,7 @@ class Campaign:
     origin: Origin
     inputs: Inputs
     vary: tuple[str, ...]
+    fresh: tuple[str, ...]  # the program's own masks, which are random among fixed inputs too
     power: Power
     seed: int
     randomise: bool  # whether the simulator's own seed changes from trace to trace
@@ -96,7 +97,7 @@ class Bench:
         return self.terms.of([*(inputs[port.name] for port in self._plain), result])
 
     def runs(self, name: str, numbers: range, *, alternate: bool = False) -> Iterator[Run]:
-        """With `alternate`, even numbers hold every input fixed."""
+        """With `alternate`, even numbers hold the varied inputs fixed."""
         size = _TOGETHER * len(self._tracers)
         for first in range(0, len(numbers), size):
             orders = [self._order(name, number, alternate) for number in numbers[first:][:size]]
@@ -110,7 +111,8 @@ class Bench:
     def _order(self, name: str, number: int, alternate: bool) -> Order:
         campaign = self.campaign
         rng = Random(f"{campaign.seed} {name} {number}")
-        values = self._drawer.draw(() if alternate and number % 2 == 0 else campaign.vary, rng)
+        varied = () if alternate and number % 2 == 0 else campaign.vary
+        values = self._drawer.draw((*varied, *campaign.fresh), rng)
         image = rng.randrange(len(self._tracers))
         seed = rng.getrandbits(64)
         session = self._for_image(self._drawer.session([values]), rng if campaign.masks else None)

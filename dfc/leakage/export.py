@@ -32,7 +32,7 @@ def check_export(path: Path) -> None:
     if path.suffix.lower() == ".trs" and not find_spec("trsfile"):
         raise UsageError(".trs files need trsfile", hint="install it with `pip install trsfile`")
     check_folder(path.parent)
-    check_replaceable(path)
+    check_replaceable(path, hint="move it, or export to another name")
 
 
 def export(
@@ -45,7 +45,8 @@ def export(
 ) -> None:
     """`ports` are the inputs that vary, and then the result."""
     *inputs, result = ports
-    names = [*(f"input_{p.name}" if p.name in _TAKEN else p.name for p in inputs), "result"]
+    # No name in a program has a dot.
+    names = [*(f"input.{p.name}" if p.name in _TAKEN else p.name for p in inputs), "result"]
 
     def rows() -> Iterator[Row]:
         for batch in batches:

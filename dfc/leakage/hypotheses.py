@@ -7,7 +7,7 @@ on few enough secret bits to try them all.
 """
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from itertools import groupby
@@ -42,6 +42,16 @@ class Target:
     @property
     def guesses(self) -> int:
         return 1 << len(self.guessed)
+
+
+def unmasked(graph: Graph, masks: Collection[str]) -> Graph:
+    """With those inputs zero. An attacker cannot know them, and predicts the values behind them."""
+
+    def cleared(op: Op) -> Op:
+        is_mask = _input_of(graph, op) in masks
+        return op._replace(kind=Kind.CONST, attr=None, known=0) if is_mask else op
+
+    return replace(graph, ops=tuple(map(cleared, graph.ops))) if masks else graph
 
 
 def targets_of(graph: Graph, named: str, known: Collection[str]) -> list[Target]:
@@ -126,13 +136,17 @@ def name_of(graph: Graph, target: Target) -> str:
     return ", ".join(names)
 
 
+def _input_of(graph: Graph, op: Op) -> str | None:
+    if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
+        return graph.signature.inputs[op.attr[0]].name
+    return None
+
+
 def _depends_on(graph: Graph, inputs: Collection[str]) -> list[bool]:
     depends: list[bool] = []
     for value, op in enumerate(graph.ops):
-        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
-            depends.append(graph.signature.inputs[op.attr[0]].name in inputs)
-        else:
-            depends.append(any(depends[arg] for arg in arrays.operands(graph, value)))
+        operands = arrays.operands(graph, value)
+        depends.append(_input_of(graph, op) in inputs or any(depends[arg] for arg in operands))
     return depends
 
 

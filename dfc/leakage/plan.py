@@ -12,7 +12,7 @@ from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Signature
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.leakage.export import check_export
-from dfc.leakage.hypotheses import Target, targets_of
+from dfc.leakage.hypotheses import Target, targets_of, unmasked
 from dfc.leakage.inputs import Drawer, Inputs
 from dfc.leakage.power import Power
 from dfc.source import Source
@@ -29,6 +29,7 @@ class Asked:
 
     inputs: Mapping[str, Given] = field(default_factory=dict, repr=False)
     vary: Names | None = None
+    fresh: Names = ()
     traces: int | None = None
     tvla: bool = True
     cpa: str | int | None = None
@@ -47,6 +48,10 @@ class Asked:
     jobs: int | None = None
     scheduler: str | None = None
 
+    @property
+    def makes_traces(self) -> bool:
+        return bool(self.tvla or self.cpa is not None or self.export)
+
     @staticmethod
     def of(options: Mapping[str, Any]) -> "Asked":
         names = [each.name for each in fields(Asked)]
@@ -62,6 +67,7 @@ class Plan(NamedTuple):
     power: Power
     inputs: Inputs
     vary: tuple[str, ...]
+    fresh: tuple[str, ...]
     targets: Sequence[Target]
 
 
@@ -76,15 +82,25 @@ def plan_of(asked: Asked, signature: Signature, source: Source | None) -> Plan:
         raise UsageError("--jobs does not apply to a cluster")
     if asked.export:
         check_export(Path(asked.export))
-    vary = _varied(signature, asked.vary)
-    plan = Plan(asked, _power(asked), _inputs(asked, signature, source), vary, ())
+    power = _power(asked)
+    if power != Power() and not asked.makes_traces:
+        raise UsageError(
+            "the options for power do not apply to the timing check",
+            hint="add --cpa or --export, or leave out --no-tvla",
+        )
+    fresh = _named(signature, asked.fresh)
+    vary = _varied(signature, asked.vary, fresh)
+    if clash := next((name for name in fresh if name in (*vary, *asked.inputs)), None):
+        raise UsageError(f"`{clash}` is --fresh in every trace, so it takes no value and no --vary")
+    plan = Plan(asked, power, _inputs(asked, signature, source), vary, fresh, ())
     if asked.cpa is None:
         return plan
     if source is None:
         raise UsageError("--cpa needs the image's program", hint="add --source FILE.df")
     if not vary:
         raise UsageError("--cpa needs an input that varies")
-    return plan._replace(targets=targets_of(source.graph, str(asked.cpa), vary))
+    graph = unmasked(source.graph, fresh)
+    return plan._replace(targets=targets_of(graph, str(asked.cpa), vary))
 
 
 def _power(asked: Asked) -> Power:
@@ -112,14 +128,17 @@ def _inputs(asked: Asked, signature: Signature, source: Source | None) -> Inputs
     return replace(inputs, held=Drawer(inputs).draw(others, Random(f"{asked.seed} held")))
 
 
-def _varied(signature: Signature, vary: Names | None) -> tuple[str, ...]:
-    ports = [port for port in signature.inputs if port.count]
+def _varied(signature: Signature, vary: Names | None, fresh: Sequence[str]) -> tuple[str, ...]:
+    ports = [port for port in signature.inputs if port.count and port.name not in fresh]
     if vary is None:
         return tuple(port.name for port in [port for port in ports if not port.once] or ports)
-    names = _listed(vary)
-    if names == ["none"] and all(port.name != "none" for port in ports):
+    if _listed(vary) == ["none"] and all(port.name != "none" for port in ports):
         return ()
-    return tuple(dict.fromkeys(input_named(signature, name).name for name in names))
+    return _named(signature, vary)
+
+
+def _named(signature: Signature, names: Names) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(input_named(signature, name).name for name in _listed(names)))
 
 
 def _listed(names: Names) -> list[str]:

@@ -82,8 +82,9 @@ class Sampler:
         if power.by_step:
             self.times_ns = times_ps[self.steps] / 1000
             return
-        self.period_ps = 1e6 / power.rate if power.rate else until_ps - self.start_ps
-        count = ceil((until_ps - self.start_ps) / self.period_ps)
+        whole_ps = until_ps - self.start_ps
+        self.period_ps = min(1e6 / power.rate, whole_ps) if power.rate else whole_ps
+        count = ceil(whole_ps / self.period_ps)
         if count > MAX_STEPS:
             raise UsageError(
                 f"a trace would have {count:,} samples, and may have {MAX_STEPS:,}",

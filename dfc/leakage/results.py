@@ -47,9 +47,10 @@ class Tvla:
 
     @property
     def lines(self) -> dict[Line, list[Leak]]:
-        """Those whose values were traced, or failing that, all that the places may work for."""
+        """Those that are sure, or if no value was traced, all that the places may work for."""
         lines = defaultdict(list)
-        for leak in [leak for leak in self.places if leak.traced] or self.places:
+        sure = [leak for leak in self.places if leak.traced or len(leak.lines) == 1]
+        for leak in sure if any(leak.traced for leak in sure) else self.places:
             for line in leak.lines:
                 lines[line].append(leak)
         return dict(lines)
@@ -85,6 +86,7 @@ class Assessment:
     file: str
     masks: str | None  # "fresh" or "zero", if the image is masked
     vary: tuple[str, ...]
+    fresh: tuple[str, ...]
     power: Power
     seed: int
     timing: Timing
@@ -116,6 +118,7 @@ class Assessment:
             "max_t": self.max_t,
             "masks": self.masks,
             "vary": list(self.vary),
+            "fresh": list(self.fresh),
             "seed": self.seed,
             "power": asdict(self.power),
             "samples": None if self.times_ns is None else len(self.times_ns),

@@ -79,6 +79,13 @@ def test_both_formats_hold_the_same_traces(cli, image, small):
         assert [bytes(trace.parameters["block"].value) for trace in traces] == blocks
 
 
+def test_no_input_takes_the_name_of_another_array(cli):
+    Path("f.df").write_text("cipher f(result: u8, traces: u8) -> u8 = result ^ traces\n")
+    assert cli("leak", "f.df", "--target", "lpsp", *FEW, "--export", "t.npz").status == 0
+    stored = np.load("t.npz")
+    assert np.array_equal(stored["input.result"] ^ stored["input.traces"], stored["result"])
+
+
 def test_samples_sum_the_steps_and_noise_has_the_size_asked(small, tmp_path):
     def traces(**power):
         dfc.leak(small, tvla=False, traces=100, export=tmp_path / "t.npz", **power)
@@ -87,6 +94,7 @@ def test_samples_sum_the_steps_and_noise_has_the_size_asked(small, tmp_path):
     totals, sampled = traces().sum(axis=1), traces(rate=500)
     assert np.array_equal(sampled.sum(axis=1), totals)
     assert np.array_equal(traces(average=True)[:, 0], totals)
+    assert np.array_equal(traces(rate=1e-320)[:, 0], totals)
     assert (traces(rate=500, noise=3) - sampled).std() == pytest.approx(3, rel=0.05)
 
     def spread_of_start(**power):
@@ -139,6 +147,8 @@ def test_processes_and_dask_give_what_one_process_does(small, monkeypatch):
         ("--start 1e9", "a trace runs from"),
         ("--nodes 999", "--nodes takes"),
         ("--vary kee", "did you mean `key`?"),
+        ("--fresh block --vary block", "takes no value and no --vary"),
+        ("--no-tvla --noise 3", "do not apply to the timing check"),
         ("key=zz", "not hex"),
         ("block=0000 block=0001", "a trace has one block"),
         ("--zero-masks", "only to a masked program"),
@@ -150,7 +160,7 @@ def test_processes_and_dask_give_what_one_process_does(small, monkeypatch):
         ("--source round.df --cpa sub --vary key,block", "no secret has reached"),
         ("--source speck.df", "the image is encrypt("),
         ("--export t.csv", ".npz or .trs"),
-        ("--export mine.npz", "dfc did not write it"),
+        ("--export mine.npz", "export to another name"),
         ("-o round.df", "is not a folder"),
         ("round.df", "one program, or several images"),
         ("IMAGE", "no steps in common"),

@@ -60,6 +60,29 @@ def test_only_the_lines_that_touch_the_key_are_named(tmp_path, target):
     assert {(line.file, line.line) for line in found.tvla.lines} == {("slip.df", 1), ("slip.df", 3)}
 
 
+@pytest.mark.parametrize("target", ["ga144", "lpsp"])
+def test_one_slip_among_a_programs_own_masks_is_caught(tmp_path, target):
+    def assessed(slip):
+        (tmp_path / "own.df").write_text(
+            "const S: u4[16] = [gfinv(x as u4, 0x13) ^ 6 for x in 0..16]\n"
+            "cipher f(once key: u4, x: u4, m: u4, n: u4) -> u4 {\n"
+            "    let hidden = (key + m) ^ x\n"
+            f"    let looked_up = S[{'key ^ x' if slip else 'hidden'}]\n"
+            "    return (looked_up ^ n) + hidden\n"
+            "}\n"
+        )
+        own = dfc.compile(tmp_path / "own.df", target, effort="quick")
+        options = {"inputs": {"key": 5, "x": 0}, "rate": 0, "traces": 400}
+        found = dfc.leak(own, fresh="m,n", cpa=4 if slip else None, **options)
+        assert found.vary == ("x",)
+        return found
+
+    assert 4 not in {line.line for line in assessed(slip=False).tvla.lines}
+    slipped = assessed(slip=True)
+    assert 4 in {line.line for line in slipped.tvla.lines}
+    assert slipped.cpa.recovered == {"key": "05"}
+
+
 def test_the_leaking_instruction_is_named():
     found = dfc.leak(loaded(rig("@p @b drop . | 5 | !b jump 0")), inputs={"x": 0}, traces=100)
     assert [(leak.node, leak.place) for leak in found.tvla.places] == [("608", "00.1 @b")]
