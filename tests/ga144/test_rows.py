@@ -314,6 +314,7 @@ def test_rows_are_no_last_resort_for_shares_or_narrow_work():
 
 def test_the_mapper_gets_what_is_narrow_or_small_and_does_not_fit():
     assert chosen(graph_of(PRODUCT))
+    assert chosen(example("rsa", "encrypt", BITS=64))
     rounds = "var x = a as u32\nfor _ in 0..99 { x += x <<< 7 }\nreturn a * (x as u128)"
     assert chosen(graph_of(f"cipher f(a: u128) -> u128 {{\n{rounds} }}")) is None
     assert chosen(graph_of(PRODUCT.replace("128", "64"))) is None

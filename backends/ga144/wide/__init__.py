@@ -31,19 +31,23 @@ from dfc.compiler.rewrite import live_values
 _WIDE_PRODUCT = 128  # bits, from which multiplication and modular arithmetic go to a row
 _WIDE_SUM = 512  # and from which addition and comparison do
 _NARROW_PRODUCT = 64  # bits, above which they may go there if the mapper refuses
+_MAPPER_PRODUCTS = 16  # the most Montgomery products of several limbs for which a search pays
 _MAPPER_WORK = 20_000  # the most `cost` with which the mapper is worth a try
 
 Mapper = Callable[[Graph, Settings, Progress, Dump], Image]
 
 
 def _suits_rows(graph: Graph) -> bool:
-    """Narrow work is far slower on a row, so most of the work must be wide."""
+    """Narrow work is far slower on a row, so most of the work must be wide, or modular."""
     has_wide_arithmetic = any(
         (op.kind in ARITHMETIC and op.width >= _WIDE_PRODUCT)
         or (op.kind in (Kind.ADD, Kind.SUB, Kind.LT) and graph.ops[op.args[0]].width >= _WIDE_SUM)
         for op in _live_ops(graph)
     )
-    return has_wide_arithmetic and (_is_mostly_wide(graph) or not _suits_mapper(graph))
+    if has_wide_arithmetic and (_is_mostly_wide(graph) or not _suits_mapper(graph)):
+        return True
+    products = (op for op in _live_ops(graph) if op.kind is Kind.MONTMUL)
+    return sum(op.width >= 2 * LIMB_BITS for op in products) > _MAPPER_PRODUCTS
 
 
 def _is_worth_a_row(graph: Graph) -> bool:
