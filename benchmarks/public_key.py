@@ -39,7 +39,7 @@ JOBS = {
         Job("B-163", "ecc163.df", "b163", (), "413.56 ms for two", 50),
     ],
 }
-COLUMNS = ["job", "cold ms", "later ms", "nodes", "mJ", "compile s", "peak MB", "paper"]
+COLUMNS = ["job", "cold ms", "later ms", "nodes", "mJ", "compile s", "CPU s", "peak MB", "paper"]
 
 
 def cells(result):
@@ -49,7 +49,8 @@ def cells(result):
         figures = [f"{summary[name] / 1e6:.2f}" for name in ("cold_latency_ns", "latency_ns")]
         figures.append(str(summary.get("nodes", "")))
         figures.append(f"{summary['energy_nj'] / 1e6:.2f}" if "energy_nj" in summary else "")
-    return [*figures, f"{result.seconds:.0f}", f"{result.megabytes:.0f}"]
+    costs = result.seconds, result.cpu_seconds, result.megabytes
+    return [*figures, *(f"{cost:.0f}" for cost in costs)]
 
 
 def misses(job, result):

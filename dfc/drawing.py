@@ -20,6 +20,7 @@ SPARES = 40
 PATIENCE = 6
 # How many products of 16-bit limbs a simulator gets through in about twenty seconds.
 SIMULATED_WORK = 20_000_000
+INTERPRETED_WORK = 30 * SIMULATED_WORK  # and the interpreter in about ten
 FEWEST_DRAWN = 3
 # From this width, any operation costs about as much for each limb as a product of limbs does.
 WIDE_BITS = 256
@@ -66,6 +67,10 @@ def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature)
             replace(case, session=up_to(case.session, last), results=case.results[: last + 1])
         )
     return kept
+
+
+def affordable_trials(graph: Graph) -> int:
+    return max(INTERPRETED_WORK // _work(graph, graph.signature), 1)
 
 
 def affordable_blocks(graph: Graph | None, signature: Signature) -> int:

@@ -27,7 +27,7 @@ from dfc.compiler.verify import (
     verify_image,
     without,
 )
-from dfc.drawing import Drawer, affordable, drawn_sessions
+from dfc.drawing import Drawer, affordable, affordable_trials, drawn_sessions
 from dfc.references import built_in
 from dfc.references.base import Reference
 from dfc.references.hashes import HashReference
@@ -178,9 +178,13 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
             cases.append(case)
 
     drawer = Drawer(source.graph, source.fixed, reference, checks.seed)
+    trials, notes = checks.trials, []
+    if checks.sparing and trials > (fewer := affordable_trials(source.graph)):
+        notes.append(f"blocks are long, so {fewer} of {trials} random sessions were drawn")
+        trials = fewer
     vouched = 0
-    for done, case in enumerate(drawer.cases(checks.trials)):
-        progress("checking random inputs", min(done / max(checks.trials, 1), 1))
+    for done, case in enumerate(drawer.cases(trials)):
+        progress("checking random inputs", min(done / max(trials, 1), 1))
         if reference:
             answers = tuple(reference.answers(case.session))
             vouched += sum(answer is not None for answer in answers)
@@ -196,7 +200,7 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         reference_blocks=vouched,
         vectors=len(records),
         skipped=skipped,
-        notes=drawer.notes(),
+        notes=(*notes, *drawer.notes()),
     )
     return [replace(case, session=without(case.session, source.fixed)) for case in cases], outcome
 

@@ -106,3 +106,12 @@ def test_few_long_blocks_are_simulated():
     fewer = affordable(cases, wide, wide.signature)
     assert {case.origin for case in fewer} == {"a test", RANDOM, EDGES}
     assert sum(len(case.results) for case in fewer) <= 10
+
+
+def test_few_very_long_blocks_are_drawn_unless_trials_are_asked_for(monkeypatch):
+    monkeypatch.setattr("dfc.drawing.INTERPRETED_WORK", 0)
+    source = dfc.Source("rsa.df", entry="encrypt", defines={"BITS": 64})
+    spared, asked = source.verify(), source.verify(trials=20)
+    assert "1 of 100 random sessions" in spared.notes[0]
+    assert not asked.notes
+    assert spared.reference_blocks < asked.reference_blocks
