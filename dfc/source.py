@@ -157,7 +157,7 @@ class Source(Runnable):
         *,
         reference: str | None = None,
         vectors: Iterable[PathText] | PathText = (),
-        trials: int = 100,
+        trials: int | None = None,
         seed: int = 0,
     ) -> "Verification":
         from dfc.verification import checks_of, verify_source
