@@ -96,10 +96,8 @@ class Tables:
                 high = out.bits(row_mask, width, width)
                 copy.lane_difference = out.seal(out.sum(copy.mask, high))
             row_blind = out.bits(blind, low, bits - low)
-            sizes = [width if bit < lanes - 1 else width * lanes for bit in range(low)]
-            swaps = [
-                out.gate(out.bits(blind, b, 1), out.constant(-1, n)) for b, n in enumerate(sizes)
-            ]
+            ones = out.constant(-1, width * lanes)
+            swaps = [out.gate(out.bits(blind, bit, 1), ones) for bit in range(low)]
 
         rows = [
             sum(entry << width * lane for lane, entry in enumerate(table[i : i + lanes]))
@@ -107,6 +105,8 @@ class Tables:
         ]
         count = (1 << low) // lanes
         columns = _differences([tuple(rows[array::count]) for array in range(count)])
+        # Tables cost more room than shifts would, but this loop is much of a block's time.
+        lane_swaps = [_lane_swaps(column, width) for column in columns if lanes > 1]
         copy.arrays = [[] for _ in columns]
         for row, (place, scope) in enumerate(self._loop(bits - low)):
             with out.elsewhere(place, scope):
@@ -114,18 +114,13 @@ class Tables:
                 with out.body(Construct.LAYER, f"row of {copy.name}"):
                     index = out.sum(out.constant(row, bits - low), row_blind)
                     words = [out.add(Kind.LOOKUP, width * lanes, index, attr=c) for c in columns]
-                    if lanes > 1:
-                        words = [self._swap_lanes(word, swaps[0]) for word in words]
+                    for array, change in enumerate(lane_swaps):
+                        word = out.add(Kind.LOOKUP, 2 * width, index, attr=change)
+                        words[array] = out.sum(words[array], out.binary(Kind.AND, word, swaps[0]))
                     words = self._swap_arrays(words, swaps[lanes - 1 :], row_mask)
                     for array, word in zip(copy.arrays, words, strict=True):
                         array.append(word)
         return copy
-
-    def _swap_lanes(self, row: Value, swap: Value) -> Value:
-        out, width = self._out, self._out.width(swap)
-        lanes = out.sum(out.bits(row, 0, width), out.bits(row, width, width))
-        change = out.seal(out.binary(Kind.AND, lanes, swap))
-        return out.sum(row, out.add(Kind.CONCAT, 2 * width, change, change))
 
     def _swap_arrays(self, words: list[Value], swaps: Sequence[Value], mask: Value) -> list[Value]:
         """From `_differences`, the words in the order that `swaps` ask for, each under `mask`."""
@@ -194,3 +189,8 @@ def _differences(columns: Sequence[Table]) -> list[Table]:
         )
         for i in range(len(columns))
     ]
+
+
+def _lane_swaps(column: Table, width: int) -> Table:
+    """For each row, what to XOR it with to exchange its two lanes."""
+    return tuple((row ^ row >> width) % (1 << width) * (1 + (1 << width)) for row in column)

@@ -18,11 +18,22 @@ def replay(routine: Routine, session: Session) -> list[int]:
     return [machine.run(routine.block, block, before.copy()) for block in session.blocks]
 
 
+def stored_addresses(routine: Routine) -> dict[int, list[int]]:
+    """For each memory, where a session of one block stores, in order. No data decides that."""
+    machine, sequence = _Machine(routine), [*routine.session, *routine.block]
+    storing = [any(i.kind is Access.STORE for i in block) for block in routine.blocks]
+    while sequence and not storing[sequence[-1]]:
+        sequence.pop()
+    machine.run(sequence, defaultdict(int), Counter())
+    return machine.addresses
+
+
 class _Machine:
     def __init__(self, routine: Routine) -> None:
         self._routine = routine
         self._variables: dict[int, int] = defaultdict(int)
         self._memories: dict[tuple[int, int], int] = defaultdict(int)
+        self.addresses: dict[int, list[int]] = defaultdict(list)
 
     def run(self, sequence: Sequence[int], inputs: Mapping[str, int], runs: Counter[int]) -> int:
         result = 0
@@ -57,6 +68,7 @@ class _Machine:
                     value = self._memories[attr, args[0]]
                 case Access.STORE:
                     self._memories[attr, args[0]] = args[1]
+                    self.addresses[attr].append(args[0])
                 case Access.RECEIVE:
                     port = signature.inputs[attr[run][0]]
                     value = inputs[port.name] >> port.bit_of(attr[run][1]) & (1 << width) - 1

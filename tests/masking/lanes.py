@@ -140,11 +140,15 @@ class _Machine:
         while True:
             word = yield
             for op in decode(int(word[0])).ops:
-                name, a = Op(op).mnemonic, self._pointers.get(table)
+                name, a = Op(op).mnemonic, self._pointers.get(table, 0)
                 if name == "@p":
                     t = yield
                 elif name == "a!":
                     self._pointers[table] = t
+                elif name == "b!":
+                    b = t
+                elif name == "@b":
+                    t = memory[b % 64, lanes]
                 elif name == "!p":
                     self._answer = t
                 elif name in ("@", "@+"):

@@ -35,6 +35,7 @@ class Table:
     words: tuple[int, ...]
     banks: int = 0
     memory: tuple[int, ...] | None = None  # which one, if it is written; it then has one server
+    swept: bool = False  # its bank's A starts at 0, and only stores move it, each to the next word
 
     def __hash__(self) -> int:
         # Tables are looked up all the time, and a few of their words tell nearly all apart.

@@ -27,6 +27,7 @@ def emit(problem: Problem, plan: _search.Annealer) -> Image:
         nodes[NODES[cell]] = Node(
             words,
             p=port_towards(NODES[cell], NODES[server]),
+            a=0 if table.swept else None,
             role="memory" if table.memory else "table",
             layers=tuple(dict.fromkeys(atoms[index].layer for index in served)),
             data=frozenset(range(len(words))),

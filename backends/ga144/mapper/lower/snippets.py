@@ -156,9 +156,8 @@ def read(table: Table) -> Snippet:
     if table.banks == 0:
         return Snippet(code(_POINT, "@"), 1, table=table)
     if table.banks == 1:
-        return Snippet(
-            code(_for_bank("@p a! @ !p"), _SEND, _SEND, _RECEIVE), 1, extra_cells=2, table=table
-        )
+        fetch = _for_bank("@p b! @b !p" if table.swept else "@p a! @ !p")
+        return Snippet(code(fetch, _SEND, _SEND, _RECEIVE), 1, extra_cells=2, table=table)
     return Snippet(code(_ask_bank(RAM_WORDS), "! @"), 1, extra_cells=2, table=table)
 
 
@@ -201,6 +200,11 @@ def write(table: Table) -> Snippet:
         return Snippet(code(_POINT, "!"), 2, 0, table=table)
     body = code(_for_bank("@p a!"), _SEND, _SEND, _for_bank("@p !"), _SEND, _SEND)
     return Snippet(body, 2, 0, extra_cells=2, table=table)
+
+
+def write_next(table: Table) -> Snippet:
+    """( word -- ) to a swept memory."""
+    return Snippet(code(_for_bank("@p !+"), _SEND, _SEND), 1, 0, extra_cells=2, table=table)
 
 
 def access_at(table: Table, address: int, writes: bool, follows: bool) -> Snippet:

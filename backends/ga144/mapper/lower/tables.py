@@ -18,6 +18,7 @@ from dfc.backends.ga144.mapper.lower.words import (
     resize,
 )
 from dfc.compiler.graph import Kind
+from dfc.compiler.roll.replay import stored_addresses
 from dfc.compiler.roll.routine import Access, Routine
 
 _LOCAL_TABLE = 32  # words; a larger table would leave a node no room for code
@@ -71,11 +72,19 @@ def _packed(entries: tuple[int, ...], shift: int) -> Table:
     return Table(tuple(entries[i] | entries[i + RAM_WORDS] << shift for i in lows), banks=2)
 
 
+def _swept_memories(routine: Routine) -> set[int]:
+    addresses, sweep = stored_addresses(routine), [*range(RAM_WORDS)]
+    blocks = (routine.blocks[number] for number in set(routine.session))
+    early = {i.attr for block in blocks for i in block if i.kind is Access.STORE}
+    return {memory for memory in addresses if addresses[memory] == sweep and memory not in early}
+
+
 class Memories:
     """Each limb of a memory's words has a memory of its own, so that they can work side by side.
 
     A masked table is read in more places than one node has room for. It has several copies, which
-    all take every store and share the loads.
+    all take every store and share the loads. If each block fills it from end to end, it is *swept*:
+    addresses wrap round, so its stores need none.
     """
 
     def __init__(self, words: Words, routine: Routine) -> None:
@@ -89,6 +98,7 @@ class Memories:
             if routine.masked and i.kind is Access.LOAD and block[i.args[0]].kind is not Kind.CONST
         )
         self._dealt: Counter[int] = Counter()
+        self._swept = _swept_memories(routine) if self._loads else set()
 
     def access(self, memory: int, address: Word, width: int, stored: Word | None) -> Word:
         loads = max(self._loads[memory], 1)
@@ -105,12 +115,15 @@ class Memories:
         self, memory: int, copy: int, address: Word, width: int, stored: Word | None
     ) -> Word:
         words, limbs, size = self._words, self._words.limbs, self._sizes[memory]
-        fixed = number_of(address)
+        swept = memory in self._swept
+        fixed = None if swept else number_of(address)
         out: Word = ()
         for part, cut in enumerate(cuts(width)):
-            table = Table((0,) * size, int(size > _LOCAL_MEMORY), (memory, part, copy))
+            table = Table((0,) * size, int(size > _LOCAL_MEMORY), (memory, part, copy), swept)
             inputs = [] if stored is None else [words.limb(stored[cut], clean=True)]
-            if fixed is None:
+            if swept and stored is not None:
+                snippet = snippets.write_next(table)
+            elif fixed is None:
                 snippet = snippets.read(table) if stored is None else snippets.write(table)
                 inputs.append(words.limb(address, clean=True))
             else:
