@@ -102,9 +102,9 @@ def scared_keys(stored):
     import scared
 
     @scared.discriminant
-    def evidence(correlations):
+    def evidence(correlations, axis):
         excess = len(traces) * correlations**2 - 16
-        return np.nansum(excess.clip(min=0), axis=-1)
+        return np.nansum(excess.clip(min=0), axis=axis)
 
     traces = scared.traces.read_ths_from_ram(stored["traces"], plaintext=stored["block"])
     attack = scared.CPAAttack(
