@@ -4,7 +4,7 @@ Each loop gets scopes, like one in the source, so a back end can keep a single c
 and share that between all its uses.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
 from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
@@ -16,14 +16,17 @@ _EXPANDED = {Kind.ADDMOD, Kind.SUBMOD, Kind.MONTMUL, Kind.GFINV, Kind.GFMUL, Kin
 _MOVES = {Kind.ROL, Kind.ROR, Kind.SHL, Kind.SHR}
 
 
-def expand(graph: Graph, digit: int) -> Graph:
+def expand(graph: Graph, digit: int, kept: Callable[[Op], bool] = lambda op: False) -> Graph:
     """Remove ADDMOD, SUBMOD, MONTMUL and GFINV, and what is too wide for a `digit`-bit machine.
 
     What remains of GFMUL has at most `digit` bits. A rotation's amount is below its width,
-    unless that is a power of two.
+    unless that is a power of two. None of this holds of the `kept` operations, which the machine
+    can do as they are.
     """
 
     def expandable(op: Op) -> bool:
+        if kept(op):
+            return False
         if op.kind in _MOVES:
             return graph.ops[op.args[1]].known is None
         return op.kind in _EXPANDED

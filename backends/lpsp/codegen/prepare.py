@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
 from dfc.backends.lpsp.machine import Machine
@@ -50,20 +49,7 @@ def legalise(
             return op.width <= WORD_BITS
         return _has_inverter(op) and op.attr == poly
 
-    # `expand` takes every operation of these kinds, so those to keep pass it as another kind.
-    def hidden(op: Op) -> Op:
-        if not (native(op) or kept(op)):
-            return op
-        field = op.attr if isinstance(op.attr, int) else 0
-        return op._replace(kind=Kind.PICK, attr=(op.kind.value, field))
-
-    def shown(op: Op) -> Op:
-        if op.kind is not Kind.PICK or not isinstance(op.attr, tuple):
-            return op
-        return op._replace(kind=Kind(op.attr[0]), attr=op.attr[1] or None)
-
-    graph = expand(replace(graph, ops=tuple(map(hidden, graph.ops))), WORD_BITS)
-    return replace(graph, ops=tuple(map(shown, graph.ops)))
+    return expand(graph, WORD_BITS, lambda op: native(op) or kept(op))
 
 
 def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:
