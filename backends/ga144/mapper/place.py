@@ -17,6 +17,7 @@ from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.backends.ga144.mapper.region import Region
+from dfc.compiler.solver import repeatable_solver
 
 _MOST_CLUSTERS = 6
 _WORDS_PER_CLUSTER = 150
@@ -137,17 +138,6 @@ def seats_among(nodes: Collection[int], banks: int) -> Iterator[Seat]:
     for server in nodes:
         for chosen in combinations([n for n in neighbours(server) if n in nodes], banks):
             yield (server, *chosen)
-
-
-def repeatable_solver(work: float, seed: int) -> cp_model.CpSolver:
-    """Budget work, not seconds, on one worker: a clock or a race would let the same source compile
-    to different code on a busier machine."""
-    solver = cp_model.CpSolver()
-    solver.parameters.num_workers = 1
-    solver.parameters.max_deterministic_time = work
-    solver.parameters.random_seed = seed % (1 << 31)
-    solver.parameters.catch_sigint_signal = False
-    return solver
 
 
 def _traffic(problem: Problem) -> Iterator[tuple[int, int, int]]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from ortools.sat.python import cp_model
 
 from dfc.backends.ga144.chip import COLUMNS, IO_NODES, NODES, ROWS
-from dfc.backends.ga144.mapper.place import repeatable_solver
 from dfc.backends.ga144.settings import Settings
+from dfc.compiler.solver import repeatable_solver
 
 _SOLVER_WORK = 0.3  # in the solver's own deterministic seconds
 _SPARE = 1.25  # times the least area, that a tile may have

@@ -14,6 +14,8 @@ def solved_order(tasks: Sequence[Task], machine: Machine, seed: int, work: float
     so the order is only a proposal. `tasks` is the order to start from, and to fall back on."""
     from ortools.sat.python import cp_model
 
+    from dfc.compiler.solver import repeatable_solver
+
     def ticks(ps: float) -> int:
         return max(round(ps * _TICKS_PER_ISSUE / machine.issue_period_ps), 1)
 
@@ -40,11 +42,7 @@ def solved_order(tasks: Sequence[Task], machine: Machine, seed: int, work: float
         model.add_no_overlap(intervals)
     model.minimize(end)
 
-    solver = cp_model.CpSolver()
-    # One worker and a budget of work: a clock or a race would make the code vary from run to run.
-    solver.parameters.num_workers = 1
-    solver.parameters.random_seed = seed % 2**31
-    solver.parameters.max_deterministic_time = work
+    solver = repeatable_solver(work, seed)
     if solver.solve(model) not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         return list(tasks)
     return sorted(tasks, key=lambda task: solver.value(issued[task]))
