@@ -15,9 +15,10 @@ from math import prod
 from operator import or_
 from typing import NamedTuple
 
+from dfc.compiler.analysis import varying
 from dfc.compiler.graph import Graph, Kind, Value
 from dfc.compiler.linear import Images, Trails, follow_lookups
-from dfc.compiler.packing import Reorderer, varying
+from dfc.compiler.rewrite import Reorderer
 
 _BYTE = 8
 

@@ -4,23 +4,14 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
+from dfc.compiler.analysis import needed, varying
 from dfc.compiler.graph import Graph, Kind, Port, Value
-from dfc.compiler.packing import varying
 
 
 class Halves(NamedTuple):
     session: Graph  # its results, of any widths, are what the block needs of it
     block: Graph  # it has those as further `once` inputs, one for each width
     words: list[tuple[int, int]]  # for each of the results, which input and which word of it
-
-
-def needed(graph: Graph) -> list[Value]:
-    """The operations that a result or a state needs, in order. A known one needs no other."""
-    wanted = {*graph.outputs, *(v for state in graph.states for v in (state.initial, state.next))}
-    for value in reversed(range(len(graph.ops))):
-        if value in wanted and graph.ops[value].known is None:
-            wanted.update(graph.ops[value].args)
-    return sorted(wanted)
 
 
 def halves(graph: Graph) -> Halves | None:

@@ -7,8 +7,8 @@ operations and rotations.
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dfc.compiler.analysis import varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import Rewriter, live_values, rewrite
 
 _BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT)

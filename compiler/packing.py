@@ -1,57 +1,10 @@
 """Does the first XOR of narrow input words on as many of them at once as a machine word holds."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import replace
 
+from dfc.compiler.analysis import varying
 from dfc.compiler.graph import Graph, Kind, Value
-from dfc.compiler.rewrite import Rewriter
-
-
-def varying(graph: Graph) -> list[bool]:
-    """For each operation, whether it can change from block to block."""
-    varies: list[bool] = []
-    for op in graph.ops:
-        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
-            varies.append(not graph.signature.inputs[op.attr[0]].once)
-        else:
-            varies.append(op.kind is Kind.STATE or any(varies[arg] for arg in op.args))
-    return varies
-
-
-class Reorderer(Rewriter):
-    """Copies a graph in another order. Its scopes are then no longer contiguous, so the result
-    cannot be rolled."""
-
-    def __init__(self, graph: Graph) -> None:
-        super().__init__(graph.ops[0].scope, graph.span)
-        self.new: dict[Value, Value] = {}
-        self._graph = graph
-
-    def copy(self, value: Value) -> None:
-        op = self._graph.ops[value]
-        self.scope, self.span = op.scope, op.span
-        self.new[value] = len(self.ops)
-        self.ops.append(op._replace(args=tuple(self.new[arg] for arg in op.args)))
-
-    def join(self, parts: Iterable[Value]) -> Value:
-        """Lowest first."""
-        parts = list(parts)
-        if len(parts) == 1:
-            return parts[0]
-        return self.add(Kind.CONCAT, sum(map(self.width, parts)), *parts)
-
-    def finish(self) -> Graph:
-        graph, new = self._graph, self.new
-        return replace(
-            graph,
-            ops=tuple(self.ops),
-            outputs=tuple(new[value] for value in graph.outputs),
-            states=tuple(
-                replace(s, initial=new[s.initial], next=new[s.next]) for s in graph.states
-            ),
-            requirements=tuple(replace(r, holds=new[r.holds]) for r in graph.requirements),
-        )
+from dfc.compiler.rewrite import Reorderer
 
 
 def pack_input_xors(graph: Graph, word_bits: int) -> Graph:

@@ -1,6 +1,6 @@
 """Builds a graph anew from an old one, for passes that replace some of its operations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from dfc.compiler.errors import Span
@@ -102,12 +102,42 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
             replacement = len(out.ops)
             out.ops.append(op._replace(args=tuple(new[arg] for arg in op.args)))
         new.append(replacement)
+    return _renamed(graph, out.ops, new.__getitem__)
+
+
+class Reorderer(Rewriter):
+    """Copies a graph in another order. Its scopes are then no longer contiguous, so the result
+    cannot be rolled."""
+
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph.ops[0].scope, graph.span)
+        self.new: dict[Value, Value] = {}
+        self._graph = graph
+
+    def copy(self, value: Value) -> None:
+        op = self._graph.ops[value]
+        self.scope, self.span = op.scope, op.span
+        self.new[value] = len(self.ops)
+        self.ops.append(op._replace(args=tuple(self.new[arg] for arg in op.args)))
+
+    def join(self, parts: Iterable[Value]) -> Value:
+        """Lowest first."""
+        parts = list(parts)
+        if len(parts) == 1:
+            return parts[0]
+        return self.add(Kind.CONCAT, sum(map(self.width, parts)), *parts)
+
+    def finish(self) -> Graph:
+        return _renamed(self._graph, self.ops, self.new.__getitem__)
+
+
+def _renamed(graph: Graph, ops: Sequence[Op], new: Callable[[Value], Value]) -> Graph:
     return replace(
         graph,
-        ops=tuple(out.ops),
-        outputs=tuple(new[value] for value in graph.outputs),
-        states=tuple(replace(s, initial=new[s.initial], next=new[s.next]) for s in graph.states),
-        requirements=tuple(replace(r, holds=new[r.holds]) for r in graph.requirements),
+        ops=tuple(ops),
+        outputs=tuple(map(new, graph.outputs)),
+        states=tuple(replace(s, initial=new(s.initial), next=new(s.next)) for s in graph.states),
+        requirements=tuple(replace(r, holds=new(r.holds)) for r in graph.requirements),
     )
 
 

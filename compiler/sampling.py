@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from random import Random
 
+from dfc.compiler.analysis import cone
 from dfc.compiler.backend import Session
 from dfc.compiler.graph import Graph, Kind, Port, Requirement, Signature, Value
 from dfc.compiler.interpret import Interpreter, PreconditionError, number_of, words_of
@@ -107,12 +108,7 @@ def _conjuncts(graph: Graph, holds: Value) -> Iterator[tuple[Value, int]]:
 
 
 def _condition(graph: Graph, holds: Value, wanted: int, requirement: Requirement) -> _Condition:
-    cone, pending = {holds}, [holds]
-    while pending:
-        fresh = set(graph.ops[pending.pop()].args) - cone
-        cone |= fresh
-        pending += fresh
-    renamed = {value: index for index, value in enumerate(sorted(cone))}
+    renamed = {value: index for index, value in enumerate(cone(graph, holds))}
     ops = [graph.ops[value] for value in renamed]
     ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
     signature = replace(graph.signature, result=Port("result", graph.ops[holds].width, ()))

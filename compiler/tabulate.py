@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+from dfc.compiler.analysis import varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import Rewriter, live_values, rewrite
 from dfc.compiler.semantics import evaluate
 

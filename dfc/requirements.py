@@ -9,6 +9,7 @@ needs, in hex, or an input's name and which word of it.
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from dfc.compiler.analysis import cone
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import ImageError, short_name
 from dfc.compiler.graph import Graph, Kind, Port, Signature, Value
@@ -62,12 +63,7 @@ def enforce(
 
 def _terms(graph: Graph, condition: Value, fixed: Collection[str]) -> tuple[str, ...]:
     """None at all if the condition cannot be stored."""
-    cone, pending = {condition}, [condition]
-    while pending:
-        fresh = set(graph.ops[pending.pop()].args) - cone
-        cone |= fresh
-        pending += fresh
-    places = {value: place for place, value in enumerate(sorted(cone))}
+    places = {value: place for place, value in enumerate(cone(graph, condition))}
     terms = []
     for op in (graph.ops[value] for value in places):
         attr = op.known if op.kind is Kind.CONST else op.attr
@@ -76,7 +72,7 @@ def _terms(graph: Graph, condition: Value, fixed: Collection[str]) -> tuple[str,
         if op.kind is Kind.INPUT:
             extras[0] = graph.signature.inputs[numbers[0]].name
         is_fixed = op.kind is Kind.INPUT and extras[0] in fixed
-        if is_fixed or op.kind in _LEFT_OUT or len(cone) > _MOST_TERMS:
+        if is_fixed or op.kind in _LEFT_OUT or len(places) > _MOST_TERMS:
             return ()
         words = [op.kind.name.lower(), op.width, *(places[arg] for arg in op.args)]
         terms.append(" ".join(map(str, [*words, *[":"] * bool(extras), *extras])))

@@ -20,7 +20,7 @@ from dfc.compiler.masking.ports import Masking
 from dfc.compiler.masking.survey import Survey
 from dfc.compiler.masking.tables import MOST_INDEX_BITS, Tables
 from dfc.compiler.rewrite import invented, live_values, source_span
-from dfc.compiler.roll.registers import pack_state_bits
+from dfc.compiler.state_bits import pack_state_bits
 
 MOST_OPERATIONS = 2_000_000
 

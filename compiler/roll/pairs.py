@@ -13,8 +13,7 @@ from itertools import product
 import networkx as nx
 
 from dfc.compiler.graph import Kind
-from dfc.compiler.roll.routine import Access, Instruction, Routine
-from dfc.compiler.roll.xors import without_dead_code
+from dfc.compiler.roll.routine import Access, Instruction, Routine, without_dead_code
 
 LANE_BITS = 8
 _LANE_WISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT, Kind.SELECT)

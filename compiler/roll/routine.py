@@ -5,6 +5,7 @@ block that it sometimes leaves out, and a shared subroutine is one that it names
 Values pass between blocks in variables and memories, which all start as zero.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import groupby
@@ -62,3 +63,14 @@ def routine_text(routine: Routine) -> str:
         runs = ((block, len(list(run))) for block, run in groupby(sequence))
         lines.append(f"{name}: " + " ".join(f"{b}x{n}" if n > 1 else f"{b}" for b, n in runs))
     return "\n".join(lines)
+
+
+def without_dead_code(block: Sequence[Instruction]) -> tuple[Instruction, ...]:
+    live = [not isinstance(instruction.kind, Kind) for instruction in block]
+    for index in reversed(range(len(block))):
+        for arg in block[index].args if live[index] else ():
+            live[arg] = True
+    new = {old: number for number, old in enumerate(i for i, alive in enumerate(live) if alive)}
+    return tuple(
+        block[old]._replace(args=tuple(new[arg] for arg in block[old].args)) for old in new
+    )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from dfc.compiler.graph import Kind
-from dfc.compiler.roll.routine import Instruction, Routine
+from dfc.compiler.roll.routine import Instruction, Routine, without_dead_code
 
 _MOST_TERMS = 24  # of one sum; the search for pairs is quadratic
 
@@ -88,14 +88,3 @@ def _share(block: list[Instruction]) -> tuple[Instruction, ...]:
             out.append(instruction._replace(args=tuple(new[arg] for arg in instruction.args)))
             new[index] = len(out) - 1
     return without_dead_code(out)
-
-
-def without_dead_code(block: Sequence[Instruction]) -> tuple[Instruction, ...]:
-    live = [not isinstance(instruction.kind, Kind) for instruction in block]
-    for index in reversed(range(len(block))):
-        for arg in block[index].args if live[index] else ():
-            live[arg] = True
-    new = {old: number for number, old in enumerate(i for i, alive in enumerate(live) if alive)}
-    return tuple(
-        block[old]._replace(args=tuple(new[arg] for arg in block[old].args)) for old in new
-    )

@@ -1,5 +1,6 @@
 """All that a back end may import from dfc. docs/backends.md describes each name."""
 
+from dfc.compiler.analysis import needed, varying
 from dfc.compiler.backend import (
     MAX_STEPS,
     Backend,
@@ -31,16 +32,15 @@ from dfc.compiler.errors import (
 )
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import SEAL, Construct, Graph, Kind, Op, Port, Scope, Signature, State
-from dfc.compiler.halves import halves, needed
+from dfc.compiler.halves import halves
 from dfc.compiler.interpret import input_words, interpret, number_of
 from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
-from dfc.compiler.packing import varying
 from dfc.compiler.printing import graph_text
 from dfc.compiler.rewrite import Rewriter, live_values, rewrite
-from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.replay import replay
 from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
 from dfc.compiler.semantics import evaluate
+from dfc.compiler.state_bits import pack_state_bits
 from dfc.plugin.documents import member, read_document, read_signature, signature_json
 from dfc.plugin.rolling import routines
 from dfc.plugin.tables import table_forms

@@ -14,9 +14,9 @@ from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import deeper, rollings
 from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
-from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.replay import replay
 from dfc.compiler.roll.routine import Access, routine_text
+from dfc.compiler.state_bits import pack_state_bits
 from tests.random_programs import program
 from tests.shapes import HAND_OVERS, LONG, SHAPES, graph_of, session_for
 

@@ -22,8 +22,8 @@ from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Graph
 from dfc.compiler.masking.sums import fuse_carries
-from dfc.compiler.roll.registers import pack_state_bits
 from dfc.compiler.roll.routine import routine_text
+from dfc.compiler.state_bits import pack_state_bits
 
 _GOALS = {"throughput": Goal.PERIOD, "energy": Goal.ENERGY}
 

@@ -26,11 +26,11 @@ from dfc.backends.lpsp.codegen.straight import (
 )
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.analysis import needed, varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.graph import Graph, Kind, Op
-from dfc.compiler.halves import halves, needed
+from dfc.compiler.halves import halves
 from dfc.compiler.interleave import interleave
-from dfc.compiler.packing import varying
 from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Style, roll
 from dfc.compiler.roll.choose import rollings

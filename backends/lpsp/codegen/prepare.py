@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator
 
 from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.analysis import varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.fuse import Budget, fuse_tables
 from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.interleave import interleave
-from dfc.compiler.packing import pack_input_xors, varying
+from dfc.compiler.packing import pack_input_xors
 from dfc.compiler.pairing import share_pairs
 from dfc.compiler.rewrite import live_values
-from dfc.compiler.roll.registers import pack_state_bits
+from dfc.compiler.state_bits import pack_state_bits
 from dfc.compiler.tabulate import tabulate
 
 _BLOCK_WEIGHT = 1000  # a command of the block matters as much as this many of the session

@@ -21,9 +21,8 @@ from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.analysis import needed, varying
 from dfc.compiler.graph import Graph, Kind, Port, Value
-from dfc.compiler.halves import needed
-from dfc.compiler.packing import varying
 
 _NODES_PER_STORE_WORD = 4  # many nodes die unused, so selection gives up only well past the store
 _KEPT_SHARE = 0.8  # of the free memory, at most, for what the session leaves to the block

@@ -17,8 +17,8 @@ from dfc.backends.lpsp.codegen.straight import places, table_uses
 from dfc.backends.lpsp.codegen.wide.plan import make_plan
 from dfc.backends.lpsp.codegen.wide.steps import Steps
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.analysis import needed
 from dfc.compiler.graph import Graph, Kind
-from dfc.compiler.halves import needed
 
 _KERNEL_NESTING = 2  # a loop over limbs, and a call in it
 _MINOR_SHARE = 0.01

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dfc.backends.lpsp.codegen.prepare import legalise
 from dfc.backends.lpsp.isa import WORD_BITS
+from dfc.compiler.analysis import needed
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.halves import needed
 from dfc.compiler.recurrences import with_recurrences
 from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
 from dfc.compiler.semantics import MODULAR
