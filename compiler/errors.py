@@ -19,9 +19,14 @@ class Span:
         return f"{self.file}:{self.line}:{self.column}"
 
 
+def printable(text: str, stand_in: str = "?") -> str:
+    """A user's text on one line, with nothing that a terminal would take for a command."""
+    return "".join(c if c.isprintable() else stand_in for c in text)
+
+
 def short_name(file: str) -> str:
     """What output calls a source file: no folder, and nothing that cannot be printed."""
-    return "".join(c if c.isprintable() else "?" for c in PurePath(file).name)
+    return printable(PurePath(file).name)
 
 
 class DfcError(Exception):
@@ -47,6 +52,10 @@ class DfcError(Exception):
 
 class CompileError(DfcError):
     """The program is wrong, or does not fit its target."""
+
+
+class VerificationError(DfcError):
+    """Two things that must agree do not."""
 
 
 class UsageError(DfcError):

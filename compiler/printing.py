@@ -1,6 +1,7 @@
 """The text form of a graph, for `--dump` and for tests of passes."""
 
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Port, Scope, Value
+from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.values import signature_text
 
 
 def graph_text(graph: Graph) -> str:
@@ -10,11 +11,7 @@ def graph_text(graph: Graph) -> str:
         op = graph.ops[value]
         return f"{op.known:#x}" if op.kind is Kind.CONST else f"%{value}"
 
-    signature = graph.signature
-    inputs = ", ".join(
-        f"{'once ' * port.once}{port.name}: {_type_text(port)}" for port in signature.inputs
-    )
-    lines = [f"cipher {signature.name}({inputs}) -> {_type_text(signature.result)}"]
+    lines = [f"cipher {signature_text(graph.signature)}"]
     tables: dict[tuple[int, ...], int] = {}
     scope = None
     for value, op in enumerate(graph.ops):
@@ -34,10 +31,6 @@ def graph_text(graph: Graph) -> str:
     for table, number in tables.items():
         lines.append(f"table @{number} = {' '.join(f'{word:x}' for word in table)}")
     return "\n".join(lines) + "\n"
-
-
-def _type_text(port: Port) -> str:
-    return f"u{port.width}" + "".join(f"[{length}]" for length in port.shape)
 
 
 def _attr_text(graph: Graph, op: Op, tables: dict[tuple[int, ...], int]) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from typing import Any
 
 from dfc.compiler.backend import Backend, Link, Progress, Session
-from dfc.compiler.errors import DfcError, SimulationError, Span
+from dfc.compiler.errors import DfcError, SimulationError, Span, VerificationError
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.values import to_hex
 
@@ -15,10 +15,6 @@ from dfc.compiler.values import to_hex
 SESSIONS_A_RUN = 2
 SHOWN_BLOCKS = 4
 SHOWN_FAULTS = 8
-
-
-class VerificationError(DfcError):
-    """Two things that must agree do not."""
 
 
 class _WrongImageError(DfcError):

@@ -39,8 +39,8 @@ if TYPE_CHECKING:
         ImageError,
         SimulationError,
         UsageError,
+        VerificationError,
     )
-    from dfc.compiler.verify import VerificationError
     from dfc.exploring.results import Exploration, Point
     from dfc.leakage.assess import leak
     from dfc.leakage.results import Assessment
@@ -51,7 +51,6 @@ else:
     _HOMES = {
         "api": ("Checked", "check", "compile", "explore", "load"),
         "compiled": ("Compiled",),
-        "compiler.verify": ("VerificationError",),
         "exploring.results": ("Exploration", "Point"),
         "leakage.assess": ("leak",),
         "leakage.results": ("Assessment",),

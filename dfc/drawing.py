@@ -6,10 +6,11 @@ from itertools import chain, zip_longest
 from random import Random
 
 from dfc.compiler.backend import Session
+from dfc.compiler.errors import VerificationError
 from dfc.compiler.graph import Graph, Kind, Signature
 from dfc.compiler.interpret import Interpreter, PreconditionError
 from dfc.compiler.sampling import Mender, edge_word, extreme_sessions, random_session, small_word
-from dfc.compiler.verify import Case, VerificationError, up_to
+from dfc.compiler.verify import Case, up_to
 from dfc.references.base import Reference
 
 BLOCKS = 3

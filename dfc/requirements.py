@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from dfc.compiler.analysis import cone
 from dfc.compiler.backend import Session
-from dfc.compiler.errors import ImageError, short_name
+from dfc.compiler.errors import ImageError, printable, short_name
 from dfc.compiler.graph import Graph, Kind, Port, Signature, Value
 from dfc.compiler.interpret import PreconditionError, input_words
 from dfc.compiler.semantics import evaluate
@@ -48,7 +48,7 @@ def enforce(
 ) -> None:
     ports = {port.name: port for port in signature.inputs}
     for requirement in requirements:
-        said = "".join(filter(str.isprintable, f"{requirement.message} ({requirement.place})"))
+        said = printable(f"{requirement.message} ({requirement.place})", "")
         for block in session.blocks:
             try:
                 holds = _holds(requirement.terms, ports, {**session.once, **block})

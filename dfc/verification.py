@@ -13,13 +13,12 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from dfc.compiler.backend import Link, Progress, Session
-from dfc.compiler.errors import CompileError, Span, UsageError
+from dfc.compiler.errors import CompileError, Span, UsageError, VerificationError
 from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.interpret import PreconditionError
 from dfc.compiler.values import signature_text, size_of
 from dfc.compiler.verify import (
     Case,
-    VerificationError,
     describe,
     first_difference,
     up_to,

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from dfc.backends.ga144.chip import RAM_WORDS
 from dfc.backends.ga144.image import Image
+from dfc.compiler.errors import printable
 
 # Eighteen of the narrowest cells, with a space between each two, take 71 columns.
 _NARROWEST, _WIDEST = 3, 16
@@ -58,14 +59,14 @@ class Grid:
         marks = ", ".join(f"{mark} {role}" for role, mark in _MARKS.items() if role in roles)
         yield Text(f"node, layers, words used of {RAM_WORDS}; {marks}", style="dim")
         if not spelled:
-            entries = (Text.assemble((labels[n], styles[n]), ":", _printable(n)) for n in names)
+            entries = (Text.assemble((labels[n], styles[n]), ":", printable(n)) for n in names)
             yield Text("  ").join(entries)
 
     def _layers(
         self, number: int, labels: Mapping[str, str], styles: Mapping[str, str], separator: str
     ) -> Text:
         node = self.image.nodes[number]
-        parts = (Text(_printable(labels[name]), style=styles[name]) for name in node.layers)
+        parts = (Text(printable(labels[name]), style=styles[name]) for name in node.layers)
         return Text(_MARKS.get(node.role, "")) + Text(separator).join(parts)
 
     def _cell(self, number: int, hosts: set[int], middles: Mapping[int, Text]) -> list[Text]:
@@ -85,7 +86,3 @@ def grid(image: Image) -> Grid:
 def _letters() -> Iterator[str]:
     for length in count(1):
         yield from map("".join, product(ascii_uppercase + ascii_lowercase, repeat=length))
-
-
-def _printable(name: str) -> str:
-    return "".join(c if c.isprintable() else "?" for c in name)

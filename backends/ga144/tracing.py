@@ -6,7 +6,7 @@ from random import Random
 
 from dfc.backends.ga144 import _simulator, simulate
 from dfc.backends.ga144.image import Image
-from dfc.backends.ga144.isa import Op
+from dfc.backends.ga144.isa import IO_BIT, Op
 from dfc.backends.ga144.rules import patience, signature_of
 from dfc.compiler.backend import (
     MAX_STEPS,
@@ -20,7 +20,6 @@ from dfc.compiler.backend import (
 )
 from dfc.compiler.sampling import random_session
 
-_IO_BIT = 0x100
 # A survey ends once so many runs in a row show no new step, or at either limit. The second is a
 # multiple of one run's steps, and is reached only if timing depends on data.
 _QUIET_RUNS = 12
@@ -36,7 +35,7 @@ def tracer(image: Image, model: Model, sample: Session) -> Tracer:
 
     @cache
     def site(node: int, address: int, slot: int, opcode: int) -> Site:
-        where = "port" if address & _IO_BIT else f"{address:02x}"
+        where = "port" if address & IO_BIT else f"{address:02x}"
         # A word that arrives through a port, to be run, is a step with no opcode of its own.
         place = f"{where}.{slot} {Op(opcode).mnemonic}" if opcode < len(Op) else f"{where} fetch"
         lines = (Line(work.file, work.line, work.layer) for work in image.nodes[node].lines)

@@ -62,11 +62,7 @@ def sim(
         files.check_folder(vcd.parent)
         if vcd.resolve() == file.resolve():
             raise UsageError(f"the waveforms cannot take the place of {file}")
-        try:
-            files.check_replaceable(vcd)
-        except UsageError as error:
-            error.hint = "give --vcd another name"
-            raise
+        files.check_replaceable(vcd, "give --vcd another name")
     try:
         for line in load_backend(target or DEFAULT_TARGET).run_assembly(source, probe):
             print(line)

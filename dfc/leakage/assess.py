@@ -8,10 +8,9 @@ from typing import Any
 
 from dfc.compiled import Compiled
 from dfc.compiler.backend import Progress
-from dfc.compiler.errors import UsageError
+from dfc.compiler.errors import UsageError, VerificationError
 from dfc.compiler.graph import Graph
 from dfc.compiler.values import input_named
-from dfc.compiler.verify import VerificationError
 from dfc.leakage import cpa
 from dfc.leakage.bench import Campaign
 from dfc.leakage.blame import leaks_of

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from dfc.compiler.errors import Span, UsageError
+from dfc.compiler.errors import Span, UsageError, printable
 from dfc.compiler.options import TextFile
 
 _SHOWN_CHARACTERS = 200
@@ -54,7 +54,7 @@ def _lines(file: TextFile) -> list[str]:
 
 
 def _shown(line: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in line[:_SHOWN_CHARACTERS])
+    return printable(line[:_SHOWN_CHARACTERS], " ")
 
 
 def _lookalike(character: str) -> str | None:

@@ -17,6 +17,10 @@ from dfc.compiler.values import signature_text, size_of, to_bytes
 ANY_SIZE = range(1 << 32)
 
 
+def xor(a: bytes, b: bytes) -> bytes:
+    return bytes(x ^ y for x, y in zip(a, b, strict=True))
+
+
 @dataclass(frozen=True, slots=True)
 class Input:
     sizes: Container[int]  # in bytes

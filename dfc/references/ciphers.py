@@ -5,7 +5,7 @@ from functools import partial
 
 from Crypto.Cipher import AES, DES, Ascon, ChaCha20
 
-from dfc.references.base import ANY_SIZE, Cipher, Input
+from dfc.references.base import ANY_SIZE, Cipher, Input, xor
 
 Rows = list[list[bytes]]
 Permutation = Callable[[bytes, bytes, bool], bytes]
@@ -30,10 +30,6 @@ def _des3(key: bytes, block: bytes, decrypt: bool) -> bytes:
     return block
 
 
-def _xor(a: bytes, b: bytes) -> bytes:
-    return bytes(x ^ y for x, y in zip(a, b, strict=True))
-
-
 def _ecb(permute: Permutation, decrypt: bool, rows: Rows) -> Iterator[bytes]:
     return (permute(key, block, decrypt) for key, block in rows)
 
@@ -42,17 +38,17 @@ def _cbc(permute: Permutation, decrypt: bool, rows: Rows) -> Iterator[bytes]:
     chain = rows[0][1]
     for key, _, block in rows:
         if decrypt:
-            yield _xor(permute(key, block, True), chain)
+            yield xor(permute(key, block, True), chain)
             chain = block
         else:
-            chain = permute(key, _xor(block, chain), False)
+            chain = permute(key, xor(block, chain), False)
             yield chain
 
 
 def _ctr(permute: Permutation, rows: Rows) -> Iterator[bytes]:
     for index, (key, first, block) in enumerate(rows):
         counter = (int.from_bytes(first) + index) % 256 ** len(first)
-        yield _xor(block, permute(key, counter.to_bytes(len(first)), False))
+        yield xor(block, permute(key, counter.to_bytes(len(first)), False))
 
 
 def _modes(name: str, permute: Permutation, keys: tuple[int, ...], size: int) -> dict[str, Cipher]:

@@ -10,7 +10,7 @@ from functools import cache
 
 from dfc.compiler.backend import Session
 from dfc.compiler.calls import Call, flatten
-from dfc.references.base import BuiltIn
+from dfc.references.base import BuiltIn, xor
 
 Listing = list[tuple[str, bytes]]
 
@@ -29,20 +29,16 @@ def _sbox() -> bytes:
     return bytes((wide ^ wide >> 8 ^ 0x63) & 0xFF for wide in spread)
 
 
-def _xor(a: bytes, b: bytes) -> bytes:
-    return bytes(x ^ y for x, y in zip(a, b, strict=True))
-
-
 def _round_keys(key: bytes) -> list[bytes]:
     expanded, constant = key, 1
     while len(expanded) < 4 * len(key) + 112:
         word = expanded[-4:]
         if len(expanded) % len(key) == 0:
-            word = _xor((word[1:] + word[:1]).translate(_sbox()), bytes([constant, 0, 0, 0]))
+            word = xor((word[1:] + word[:1]).translate(_sbox()), bytes([constant, 0, 0, 0]))
             constant = _double(constant)
         elif len(key) == 32 and len(expanded) % 32 == 16:
             word = word.translate(_sbox())
-        expanded += _xor(expanded[-len(key) :][:4], word)
+        expanded += xor(expanded[-len(key) :][:4], word)
     return [expanded[at : at + 16] for at in range(0, len(expanded), 16)]
 
 
@@ -57,14 +53,14 @@ def _mix_columns(state: bytes) -> bytes:
 def encryption(key: bytes, state: bytes) -> Listing:
     """Each state of an encryption, after the name of the step that gives it."""
     keys = _round_keys(key)
-    listing = [("the input", state), ("AddRoundKey in round 0", state := _xor(state, keys[0]))]
+    listing = [("the input", state), ("AddRoundKey in round 0", state := xor(state, keys[0]))]
     for number, round_key in enumerate(keys[1:], 1):
         listing.append((f"SubBytes in round {number}", state := state.translate(_sbox())))
         state = bytes(state[5 * i % 16] for i in range(16))
         listing.append((f"ShiftRows in round {number}", state))
         if number < len(keys) - 1:
             listing.append((f"MixColumns in round {number}", state := _mix_columns(state)))
-        listing.append((f"AddRoundKey in round {number}", state := _xor(state, round_key)))
+        listing.append((f"AddRoundKey in round {number}", state := xor(state, round_key)))
     return listing
 
 

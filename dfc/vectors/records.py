@@ -4,14 +4,13 @@ Blank lines mean nothing, since publishers differ on them. A record ends where t
 counter stands, or where a name comes round again. Prose between records is passed over.
 """
 
-import codecs
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dfc.compiler.errors import DfcError, Span, UsageError
+from dfc.compiler.errors import DfcError, Span
+from dfc.files import read_stored
 
-MAX_BYTES = 64 << 20
 COUNTERS = ("COUNT", "I")
 
 _FIELD = re.compile(r"([A-Za-z][\w ]{0,39}?)\s*=\s*(.*)")
@@ -38,7 +37,8 @@ def read_records(path: Path) -> list[Record]:
     records: list[Record] = []
     section: list[Record] = []
     last: str | None = None  # the field on the line before, which a line of bare hex continues
-    for number, raw in enumerate(re.split(r"\r\n|\r|\n", _read_text(path)), 1):
+    text = read_stored(path, "a vector file")
+    for number, raw in enumerate(re.split(r"\r\n|\r|\n", text), 1):
         line = re.split(r"#(?! *\d+:$)|//", raw.strip().lstrip("\ufeff"), maxsplit=1)[0].strip()
         span = Span(str(path), number, 1, len(raw.rstrip()[:100]), raw.rstrip()[:100])
         match = _FIELD.fullmatch(line)
@@ -92,19 +92,3 @@ def _monte_carlo(span: Span) -> DfcError:
         span=span,
         hint="dfc checks single answers; use the known-answer and message files published with it",
     )
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise DfcError(f"{path} is over {MAX_BYTES >> 20} MB", hint="split it into several files")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    # Only comments hold anything but ASCII, so their encoding does not matter.
-    return data.decode("utf-8-sig", errors="replace")

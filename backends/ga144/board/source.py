@@ -16,7 +16,7 @@ from dfc.backends.ga144.chip import is_node
 from dfc.backends.ga144.image import Node
 from dfc.backends.ga144.isa import WORD_MASK
 from dfc.backends.ga144.rules import node_faults
-from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.errors import CompileError, Span, printable
 from dfc.compiler.options import TextFile
 
 _TIMEOUT_SECONDS = 120
@@ -67,18 +67,14 @@ def _run_ga_tools(file: TextFile, baud: int, may_include: bool) -> list[dict[str
     if found := _COMPLAINT.search(done.stdout):
         span = Span(found[2], int(found[3]), max(int(found[4]), 1))
         hint = next((hint for cause, hint in _HINTS.items() if re.search(cause, found[1])), None)
-        raise CompileError(_printable(found[1]), span=span, hint=hint)
+        raise CompileError(printable(found[1][:200]), span=span, hint=hint)
     reason = (done.stderr or done.stdout).rstrip().rpartition("\n")[2]
-    raise CompileError(f"ga-tools cannot assemble {file.name}: {_printable(reason)}")
+    raise CompileError(f"ga-tools cannot assemble {file.name}: {printable(reason[:200])}")
 
 
 def _plain(text: str) -> str:
     """ga-tools ends a comment only at a line feed, and takes a no-break space for a letter."""
     return re.sub(r"[^\S\n]", " ", re.sub(r"\r\n?", "\n", text))
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() else "?" for c in text[:200])
 
 
 def _node(number: int, theirs: dict[str, Any]) -> Node:

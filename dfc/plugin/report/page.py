@@ -12,6 +12,7 @@ from importlib.resources import files
 from string import Template
 
 from dfc.compiler.backend import Subject
+from dfc.compiler.errors import printable
 from dfc.plugin.report.data import page_data
 from dfc.plugin.report.excerpts import excerpts
 from dfc.plugin.report.model import Report
@@ -50,7 +51,7 @@ def _asset(name: str) -> str:
 
 
 def _text(text: str) -> str:
-    return escape("".join(c if c.isprintable() else "?" for c in text))
+    return escape(printable(text))
 
 
 def _digest(text: str) -> str:
