@@ -71,9 +71,8 @@ class Link:
 
     port: str
     baud: int | None = None  # None for the back end's default
-    timeout: float = (
-        DEFAULT_TIMEOUT  # seconds to wait for an answer, besides the time that bytes take
-    )
+    # Seconds to wait for an answer, besides the time that bytes take.
+    timeout: float = DEFAULT_TIMEOUT
 
     def __post_init__(self) -> None:
         if not 0 < self.timeout <= 86_400:

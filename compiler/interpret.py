@@ -5,18 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.graph import Graph, Kind, Port, Value
-from dfc.compiler.semantics import MEANINGS, MODULAR, Meaning, broken_precondition, evaluate
-
-__all__ = [
-    "Interpreter",
-    "PreconditionError",
-    "evaluate",
-    "input_words",
-    "interpret",
-    "number_of",
-    "requirements_hold",
-    "words_of",
-]
+from dfc.compiler.semantics import MEANINGS, MODULAR, Meaning, broken_precondition
 
 
 class PreconditionError(DfcError):

@@ -78,9 +78,7 @@ class _Condition:
     def holds(self, values: Mapping[str, int]) -> bool:
         try:
             return self.interpreter.run(Session(values, (values,))) == [self.wanted]
-        except (
-            PreconditionError
-        ):  # a modular built-in in the condition was given operands out of range
+        except PreconditionError:  # a modular built-in in it was given operands out of range
             return False
 
 

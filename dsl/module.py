@@ -192,7 +192,9 @@ class Module:
         self.functions = [s for s in self.symbols.values() if isinstance(s, Function)]
         self.ciphers = {f.name: f for f in self.functions if f.declaration.is_cipher}
         constants = [s for s in self.symbols.values() if isinstance(s, Constant)]
-        self.imports = [s.open(s.name.span) for s in self.symbols.values() if isinstance(s, Import)]
+        for symbol in self.symbols.values():
+            if isinstance(symbol, Import):
+                symbol.open(symbol.name.span)
         refuse_recursion(self.functions)
         # Assertions before constants: a bad param should get its author's message, not a symptom.
         for node in file.tree.declarations:

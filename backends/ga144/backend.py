@@ -81,9 +81,9 @@ class GA144(Backend[Image, Settings]):
         return {name: round(value, 6) for name, value in figures.items()}
 
     def picture(self, image: Image) -> object:
-        from dfc.backends.ga144.grid import grid
+        from dfc.backends.ga144.grid import Grid
 
-        return grid(image)
+        return Grid(image)
 
     def write(self, image: Image, source: Mapping[str, object]) -> str:
         opening, format_line, rest = to_json(image).split("\n", 2)

@@ -43,13 +43,6 @@ def check(image: Image, options: Settings | None = None, *, budget: int | None =
     return Verdict((*faults, *findings.faults), tuple(findings.unproved))
 
 
-def image_faults(image: Image, options: Settings | None = None) -> Iterator[str]:
-    """Yield every fault, and then whatever could not be proved."""
-    verdict = check(image, options)
-    yield from verdict.faults
-    yield from (f"not proved: {doubt}" for doubt in verdict.unproved)
-
-
 def _host_faults(hosts: Sequence[Host], signature: Signature) -> Iterator[str]:
     """The hosts of one instance must be no more than pin drivers."""
     once = {port.name for port in signature.inputs if port.once}

@@ -1,11 +1,11 @@
 """Turns words back into the mnemonics that `assembler.py` reads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from dfc.backends.ga144.chip import PORT_NAMES, neighbours, port_towards
 from dfc.backends.ga144.image import Image, Node
-from dfc.backends.ga144.isa import Op, decode, encode
+from dfc.backends.ga144.isa import decode, encode
 
 PASSIVE_ROLES = ("table", "memory")
 
@@ -16,10 +16,10 @@ class Row(NamedTuple):
     is_code: bool
 
 
-def mnemonics(word: int, address: int = 0, renamed: Mapping[Op, str] | None = None) -> str:
+def mnemonics(word: int, address: int = 0) -> str:
     """The ops of `word` as it would run from `address`."""
     instruction = decode(word)
-    names = [(renamed or {}).get(op, op.mnemonic) for op in instruction.ops]
+    names = [op.mnemonic for op in instruction.ops]
     if instruction.field is not None:
         names.append(f"{instruction.destination(address):#04x}")
     return " ".join(names)

@@ -21,7 +21,10 @@ _LINES_PER_CELL = 3
 
 @dataclass(frozen=True, slots=True)
 class Grid:
-    """A rich renderable. It spells layers out if there is room, and else gives each a letter."""
+    """A rich renderable: each used node's number, layers (busiest first) and words of RAM.
+
+    It spells layers out if there is room, and else gives each a letter.
+    """
 
     image: Image
 
@@ -76,11 +79,6 @@ class Grid:
         if number in middles:
             return [title, middles[number], Text(str(len(self.image.nodes[number].ram)), "dim")]
         return [Text(" .", style="dim"), Text(), Text()]
-
-
-def grid(image: Image) -> Grid:
-    """Each used node's number, layers (busiest first) and words of RAM."""
-    return Grid(image)
 
 
 def _letters() -> Iterator[str]:

@@ -21,9 +21,7 @@ FIRING = struct.Struct("=qqIIII")
 class Arbitration(IntEnum):
     FIXED = 0  # every priority register starts each run at its first place
     RANDOM = 1  # at a random place, as in the paper
-    HOSTILE = (
-        2  # and commands are held up at random: it exposes hazards, and its times mean nothing
-    )
+    HOSTILE = 2  # and commands are held up at random, which exposes hazards; times mean nothing
 
 
 class Firing(NamedTuple):

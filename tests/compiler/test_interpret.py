@@ -6,12 +6,12 @@ from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Kind, Port
 from dfc.compiler.interpret import (
     PreconditionError,
-    evaluate,
     interpret,
     number_of,
     requirements_hold,
     words_of,
 )
+from dfc.compiler.semantics import evaluate
 from dfc.dsl import load_text
 
 

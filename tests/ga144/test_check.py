@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dfc.backends.ga144 import _simulator
-from dfc.backends.ga144.check import check, image_faults
+from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
 from dfc.backends.ga144.image import Host, Image, Node, Transfer
 from dfc.backends.ga144.settings import Settings
@@ -238,7 +238,7 @@ def test_a_near_miss_that_can_leave_ram_is_not_proved(code, right, wrong, option
 
 
 def test_doubts_are_listed_with_the_faults():
-    assert next(image_faults(rig("@b >r ;"))).startswith("not proved: node 608 at 0x000")
+    assert check(rig("@b >r ;")).unproved[0].startswith("node 608 at 0x000")
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ from rich.console import Console
 
 from benchmarks.busy_chip import busy_image
 from dfc.backends.ga144.chip import NODES, RIGHT
-from dfc.backends.ga144.grid import grid
+from dfc.backends.ga144.grid import Grid
 from tests.ga144.rig import node, rig
 
 
 def drawn(image, width=80):
     console = Console(file=io.StringIO(), width=width, color_system=None)
-    console.print(grid(image))
+    console.print(Grid(image))
     return console.file.getvalue()
 
 

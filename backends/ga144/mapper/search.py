@@ -31,8 +31,7 @@ _DRAFT_OVERFLOW = 0.05  # of the words, as drafting starts
 # Heat frees a plan from its sketch, but a large one has no time to settle again.
 _HEAT = (3.0, 9.0)
 _HEAT_PER_EFFORT = 150.0  # for each second and atom
-_WORD = 100.0
-# its price, where size comes first
+_WORD = 100.0  # its price, where size comes first
 
 CRAMPED = 3.0
 """The thrift from which a search looks for a fit first, and for speed only after."""

@@ -41,7 +41,8 @@ def most_tiles(settings: Settings, area: int) -> int:
 
 
 def largest_tiles(settings: Settings, count: int, least: int, enough: int) -> list[Tile]:
-    """`count` tiles, as large as they can all be up to `enough` nodes. None if not `least`."""
+    """`count` tiles, as large as they can all be up to `enough` nodes, or none at all if
+    they cannot all have `least`."""
     largest = min(max(enough, least), (len(NODES) - len(settings.avoid)) // count)
     areas = {h * w for h, w in product(range(1, ROWS + 1), range(1, COLUMNS + 1))}
     for area in sorted({a for a in areas if least <= a <= largest} | {least}, reverse=True):

@@ -57,9 +57,7 @@ class Node:
     immediate: int | None
     stage: Stage
     ones: int  # the bits that can be set
-    plain_ones: (
-        int  # a bound on its value that shows in the commands, with no thought for the source
-    )
+    plain_ones: int  # a bound on its value that shows in the commands alone
     time: int  # roughly when it is ready, to shape trees
     layer: str
     line: int
