@@ -33,11 +33,10 @@ from dfc.compiler.errors import (
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import SEAL, Construct, Graph, Kind, Op, Port, Scope, Signature, State
 from dfc.compiler.halves import halves
-from dfc.compiler.interpret import input_words, interpret, number_of
+from dfc.compiler.interpret import input_words, number_of
 from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
 from dfc.compiler.printing import graph_text
-from dfc.compiler.rewrite import Rewriter, live_values, rewrite
-from dfc.compiler.roll.replay import replay
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
 from dfc.compiler.semantics import evaluate
 from dfc.compiler.state_bits import pack_state_bits
@@ -94,8 +93,6 @@ __all__ = [
     "graph_text",
     "halves",
     "input_words",
-    "interpret",
-    "live_values",
     "member",
     "needed",
     "number_of",
@@ -103,7 +100,6 @@ __all__ = [
     "read_document",
     "read_signature",
     "read_toml",
-    "replay",
     "rewrite",
     "routine_text",
     "routines",

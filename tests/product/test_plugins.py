@@ -14,6 +14,7 @@ import typer
 import dfc
 from dfc import plugin
 from dfc.cli.commands import app
+from dfc.compiler.roll.replay import replay
 from dfc.conformance import Conformance
 from dfc.conformance.suite import PROGRAMS
 from dfc.targets import RESERVED
@@ -195,7 +196,7 @@ def test_the_toolkit_rolls_loops_and_keeps_their_meaning():
     session = plugin.Session({"key": 0x1918111009080100}, ({"block": 0x6574694C},))
     flat, *_, rolled = plugin.routines(graph)
     assert sum(map(len, rolled.blocks)) < sum(map(len, flat.blocks)) / 4
-    assert plugin.replay(flat, session) == plugin.replay(rolled, session) == [0xA86842F2]
+    assert replay(flat, session) == replay(rolled, session) == [0xA86842F2]
 
 
 def test_the_guide_names_all_of_the_toolkit_and_the_protocol():
