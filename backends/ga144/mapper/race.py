@@ -192,7 +192,7 @@ class Race:
             return []
         seconds = self._seconds(variant, self._ambition.heat)
         count = min(self._ambition.entrants, int(1.7 * self._ambition.longest / seconds))
-        # An aloof server keeps a node's words from all other use, which a tight fit rarely affords.
+        # An aloof server saves code but wastes a node's words, so either way may be the one to fit.
         starts = [variant if n % 3 == 2 else replace(variant, aloof=()) for n in range(count)]
         entries = [entry for start in starts for entry in self._enter(start, seconds)]
         return self._run(entries, "making room", 0.3, 0.3)
