@@ -1,6 +1,7 @@
 """`python -m dfc.backends.lpsp FILE`: assembles a listing or a binary, and prints its image."""
 
 import argparse
+import json
 import sys
 from pathlib import Path
 
@@ -25,7 +26,7 @@ def main() -> int:
         if data.startswith(FAMILY.encode()):
             image = from_binary(data, str(path))
         else:
-            image = assemble(data.decode(errors="replace"), str(path))
+            image = assemble(data.decode(json.detect_encoding(data), errors="replace"), str(path))
         faults, undecided = check(image)
         if faults:
             raise ImageError(f"{path}: " + "\n".join(faults))

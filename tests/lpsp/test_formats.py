@@ -169,6 +169,7 @@ def test_the_assembler_runs_as_a_command(tmp_path):
         return subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
 
     assert from_json(command("a.bin", to_binary(IMAGE)).stdout, "out") == IMAGE
+    assert from_json(command("a.lpsp", listing(IMAGE).encode("utf-16")).stdout, "out") == IMAGE
     wrong = command("a.lpsp", f"{HEADER}block\nADD.0 #1\nend".encode())
     assert (wrong.returncode, wrong.stdout) == (1, "")
     assert "missing operand" in wrong.stderr
