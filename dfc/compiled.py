@@ -207,7 +207,10 @@ def load_image(path: Path) -> Compiled:
             f"{path} is a layout, not an image", hint=f"build it: dfc compile --layout {path}"
         )
     if named[1] not in target_names():
-        raise ImageError(f"{path} is for the target `{named[1]}`, which is not installed")
+        raise ImageError(
+            f"{path} is in the format dfc-{named[1]}, and no target `{named[1]}` is installed",
+            hint="give an image that `dfc compile` wrote, or install the package of its target",
+        )
     request = request_of(named[1], {})
     image = request.backend.read(text, str(path))
     return Compiled(request, image, Origin.from_json(json.loads(text).get("source")))
