@@ -7,6 +7,7 @@ from typing import Literal
 from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph
+from dfc.compiler.halves import needed
 from dfc.compiler.roll.blocks import TangledError, form_blocks
 from dfc.compiler.roll.bulk import loop_over_words
 from dfc.compiler.roll.choose import divisible_loops
@@ -24,9 +25,9 @@ from dfc.compiler.roll.xors import share_xors
 
 Oddities = Literal["guard", "mask", "trim", "peel"]
 
-# Operations. A trace this long runs a few loops from many places, as a sponge does, and most of its
-# code would go into handing values from one loop to the next. In a short one, tidying gains little.
-_TIDIED_FROM = 30_000
+# Live operations. A trace this long runs a few loops from many places, as a sponge does, and most
+# of its code would go into handing values from one loop to the next. A short one gains little.
+_TIDIED_FROM = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Ro
     if style.turns > 1 and not grouped:
         return None
     # Shares keep the wiring that masking gave them.
-    tidy = len(graph.ops) > _TIDIED_FROM and not graph.masked
+    tidy = not graph.masked and len(needed(graph)) > _TIDIED_FROM
     turns = {body: style.turns if body in grouped else 1 for body in bodies}
     trace = make_trace(graph, turns, tidy)
     if tidy:

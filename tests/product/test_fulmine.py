@@ -23,6 +23,13 @@ def test_the_ga144_gives_a_published_answer():
     assert tag.hex() == isap_answers.TAGS[0, 0][0]
 
 
+def test_the_ga144_has_room_for_encryption_alone(compiled):
+    """Its trace is among the shortest that fit only when tidied."""
+    counting = bytes(range(16))
+    result = compiled("isap.df", "enc").run(key=counting, nonce=counting, message=counting)
+    assert result.hex() == isap_answers.CIPHERTEXTS[0][:32]
+
+
 def test_the_lpsp_runs_a_short_sponge_rolled_as_the_long_one_is(monkeypatch, tmp_path):
     monkeypatch.setattr("dfc.compiler.roll._TIDIED_FROM", 0)
     machine = tmp_path / "small.toml"
