@@ -108,6 +108,17 @@ def test_hwcrypt_on_the_stream_cipher_and_re_keying():
         assert dfc.compile(name, "rv32", machine="hwcrypt").figures["hardware_cycles"] == cycles
 
 
+def test_hwcrypt_on_isaps_re_keying_says_what_was_fitted():
+    chip = {"A": 0, "REKEY_BYTES": 18}
+    compiled = dfc.compile("isap.df", "rv32", entry="rekey", defines=chip, machine="hwcrypt")
+    assert compiled.figures["hardware_cycles"] == 739
+    assert "permute.cycles, permute.start_cycles, isap_rk.start_cycles" in compiled.notes[-1]
+
+
+def test_a_round_that_is_called_from_many_places_is_not_copied_to_each():
+    assert dfc.compile("isap.df", "rv32", entry="rekey").figures["code_bytes"] < 20_000
+
+
 def test_random_layers_in_hardware(build):
     calls = 0
     for seed in range(16):

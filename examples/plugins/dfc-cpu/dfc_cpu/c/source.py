@@ -21,6 +21,10 @@ from dfc_cpu.c.tables import Tables, declaration, entry_bytes
 from dfc_cpu.hardware.encoding import assembly
 from dfc_cpu.program import Program, limbs_in
 
+# An optimiser inlines a function by its size alone, however many calls there are.
+_MOST_INLINED_LINES = 2000
+_NO_INLINE = ("#ifdef __GNUC__", "__attribute__((noinline))", "#endif")
+
 
 @dataclass(frozen=True, slots=True)
 class Code:
@@ -64,7 +68,7 @@ class _Writer:
         self._setting = _setting(program)
         self._names, self._storage = self._setting.names, self._setting.storage
         self._orders = {True: loops_in(program.session), False: loops_in(program.block)}
-        named = mentions([*self._orders[True], *self._orders[False]])
+        self._named = named = mentions([*self._orders[True], *self._orders[False]])
         self._lines = {
             number: lower_block(self._setting, number, is_inline=count == 1).lines()
             for number, count in sorted(named.items())
@@ -113,7 +117,9 @@ class _Writer:
         is_const = not changed and number in self._program.block
         types = {"context": f"{'const ' * is_const}{self._names.context}", "w": "struct work"}
         parameters = ", ".join(f"{types[name]} *{name}" for name in self._calls[number])
-        return _braced([f"static void part{number}({parameters})"], self._lines[number])
+        lines = self._lines[number]
+        stays = (self._named[number] - 1) * len(lines) > _MOST_INLINED_LINES
+        return _braced([*_NO_INLINE * stays, f"static void part{number}({parameters})"], lines)
 
     def _items(self, items: Sequence[Item], depth: int) -> list[str]:
         lines: list[str] = []
