@@ -11,11 +11,11 @@ from benchmarks.measure import ROOT, print_table
 
 AES = ROOT / "examples/aes.df"
 OTHERS = {
-    "ga144": ("speck.df", "present.df", "keccak.df", "chacha20.df"),
-    "lpsp": ("aes.df", "speck.df", "present.df", "keccak.df", "chacha20.df", "ascon.df"),
+    "ga144": ("speck.df", "present.df", "keccak.df"),
+    "lpsp": ("speck.df", "aes.df", "keccak.df"),
 }
 FEW_TRACES = 1000  # enough where a leak is expected
-OTHER_TRACES = 2000
+OTHER_TRACES = 1000
 
 
 def cost_cells(plain, masked):

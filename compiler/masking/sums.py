@@ -50,20 +50,24 @@ def _add(out: Circuit, a: Shares, b: Shares, one: int, carries_out: bool) -> tup
     # All runs of a body must have the same operations, or one copy could not serve them.
     a, b = Shares(*out.both(a)), Shares(*out.both(b))
     with out.body(Construct.LAYER, f"masked {'comparison' if carries_out else 'sum'} u{width}"):
+        masks = out.fresh(width)  # in one draw, which takes fewer words than one for each digit
         for start in range(0, width, DIGIT_BITS):
             size = min(DIGIT_BITS, width - start)
+            mask = out.seal(out.bits(masks, start, size)) if size < width else masks
             x, y = out.part(a, start, size), out.part(b, start, size)
             with out.body(Construct.LAYER, f"masked digit u{size}"):
-                digit, carry = _add_digits(out, x, y, carry)
+                digit, carry = _add_digits(out, x, y, carry, mask)
             digits.append(digit)
         return out.joined(Kind.CONCAT, width, digits), carry
 
 
-def _add_digits(out: Circuit, x: Shares, y: Shares, carry: Shares) -> tuple[Shares, Shares]:
+def _add_digits(
+    out: Circuit, x: Shares, y: Shares, carry: Shares, mask: Value
+) -> tuple[Shares, Shares]:
     """The carries out of all places, c, are the majority of x, y and 2c ^ carry. Under the mask m,
     they are the majority of x, y and 2m ^ carry, corrected by (x ^ y) & 2(c ^ m)."""
     width = out.width(x.first)
-    mask, blind = out.fresh(width), out.blind(width)
+    blind = out.blind(width)
     p, q = map(out.seal, out.both(out.xor(x, y)))
     first, second = (out.bits(share, 0, width) for share in out.both(carry))
     second = out.sum(out.shift(Kind.SHL, mask, 1), second)

@@ -63,6 +63,20 @@ def test_random_programs(seed):
     assert_shares_stay_apart(masked, masking, seed)
 
 
+def test_a_table_is_copied_with_no_addresses_only_where_each_block_fills_a_whole_bank():
+    def addresses_stored(entries):
+        table = f"const T: u8[{entries}] = [(i * i * i / 7) as u8 for i in 0..{entries}]"
+        index = f"u{entries.bit_length() - 1}"
+        graph, masking = mask(graph_of(f"{table}\ncipher f(x: {index}) -> u8 = T[x]"))
+        bodies, _ = [*rollings(graph, lambda op: weigh(graph, op))][-1]
+        program = lower(roll(graph, bodies, Style(), 64), False, None, graph.span)
+        assert leaking_atoms(program, masking) == []
+        return {len(atom.inputs) - 1 for atom in program.atoms if atom.table and not atom.outputs}
+
+    assert addresses_stored(64) == {0}
+    assert addresses_stored(32) == {1}
+
+
 def test_the_check_finds_one_sum_in_the_wrong_order(monkeypatch):
     def blinded(out, word):
         return out.seal(out.sum(out.seal(out.sum(*word)), out.blind(out.width(word.first))))

@@ -73,6 +73,12 @@ def test_each_block_renews_the_shares_of_a_key():
     assert found == [({"k_share0"}, {"random"}), ({"k_share1"}, {"random"})]
 
 
+def test_a_wide_sum_takes_whole_words_of_randomness():
+    graph, _ = mask(graph_of("cipher f(x: u32, y: u32) -> u32 = (((x + y) <<< 1) + y) <<< 1"))
+    random = graph.signature.inputs[-1]
+    assert (random.width, random.count) == (32, 5)  # two inputs, two sums and the blind
+
+
 def test_added_inputs_keep_clear_of_the_programs_names():
     graph = graph_of("cipher f(once k: u8, k_share0: u8, random: u8) -> u8 = k & k_share0 ^ random")
     names = [port.name for port in mask(graph)[0].signature.inputs]
