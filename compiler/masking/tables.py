@@ -114,9 +114,9 @@ class Tables:
                 with out.body(Construct.LAYER, f"row of {copy.name}"):
                     index = out.sum(out.constant(row, bits - low), row_blind)
                     words = [out.add(Kind.LOOKUP, width * lanes, index, attr=c) for c in columns]
-                    for array, change in enumerate(lane_swaps):
+                    for i, change in enumerate(lane_swaps):
                         word = out.add(Kind.LOOKUP, 2 * width, index, attr=change)
-                        words[array] = out.sum(words[array], out.binary(Kind.AND, word, swaps[0]))
+                        words[i] = out.sum(words[i], out.binary(Kind.AND, word, swaps[0]))
                     words = self._swap_arrays(words, swaps[lanes - 1 :], row_mask)
                     for array, word in zip(copy.arrays, words, strict=True):
                         array.append(word)

@@ -84,7 +84,7 @@ def test_aes_with_two_keys_and_100_blocks(compiled, port, tmp_path, options, nod
         ("(once k: u16, x: u16) -> u16 {\nstate s = k\ns = s + x\nreturn s\n}", {"avoid": [608]}),
         ("(x: u16[2]) -> u16 = x[0] + x[1]", {"instances": 2, "io": [217, 708]}),
         ("(once k: u16, x: u16) -> u16 = k + x", {"fix": {"k": "1234"}}),
-        ("(once k: u16, x: u16) -> u16 = k ^ x", {"mask": 1}),
+        ("(once k: u6, x: u6) -> u8 = [(i * i) as u8 for i in 0..64][k ^ x]", {"mask": 1}),
     ],
     ids=["state", "no session", "fixed", "masked"],
 )
