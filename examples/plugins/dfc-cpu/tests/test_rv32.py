@@ -174,6 +174,19 @@ def test_a_description_can_be_written_again(name):
     assert read_machine(TextFile(name, machine_text(machine))) == machine
 
 
+def test_explore_does_not_pay_twice_for_an_instruction_inside_another(tmp_path):
+    path = tmp_path / "f.df"
+    path.write_text(
+        "layer inner(x: u32) -> u32 = x + 1\n"
+        "layer outer(x: u32) -> u32 = inner(x) ^ x\n"
+        "layer other(x: u32) -> u32 = x * x\n"
+        "cipher f(x: u32) -> u32 = x |> outer |> other\n"
+    )
+    found = dfc.explore(path, "rv32", folder=tmp_path, jobs=1)
+    cycles = {point.name: point.figures["hardware_cycles"] for point, _ in found.ranking}
+    assert cycles["machine-all-instructions"] == cycles["machine-outer"] + cycles["machine-other"]
+
+
 def test_explore_ranks_the_layer_that_is_dear_in_software_first(tmp_path):
     path = tmp_path / "f.df"
     path.write_text(

@@ -16,16 +16,21 @@ _GATES_A_CYCLE = 32  # on the longest path
 
 
 def variations(graph: Graph, machine: Machine) -> Iterator[tuple[str, Machine]]:
-    """Each with a name. The last has every layer that can be an instruction."""
+    """Each with a name. The last has the outermost layers that can be instructions."""
     varies = varying(graph)
     work: Counter[str] = Counter()
+    nestings: set[tuple[str, ...]] = set()  # the innermost layer first
     for _, chain in calls_in(graph, [value for value in needed(graph) if varies[value]]):
         work.update({scope.layer: 1 for scope in chain})
+        nestings.add(tuple(scope.layer for scope in chain))
     names = [name for name, _ in work.most_common() if name not in machine]
     layers = {name: layer for name in names[:_MOST_LAYERS] if (layer := _assumed(graph, name))}
     for name, layer in layers.items():
         yield name, {**machine, name: layer}
-    instructions = {name: layer for name, layer in layers.items() if layer.is_instruction}
+    # An instruction's cycles are for all its logic, so one inside it would be paid for twice.
+    narrow = {name for name, layer in layers.items() if layer.is_instruction}
+    outermost = {next((n for n in reversed(each) if n in narrow), None) for each in nestings}
+    instructions = {name: layer for name, layer in layers.items() if name in outermost}
     if len(instructions) > 1:
         yield "all-instructions", {**machine, **instructions}
 
