@@ -4,10 +4,10 @@ from collections.abc import Set
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from dfc.compiler.analysis import needed
 from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph
-from dfc.compiler.halves import needed
 from dfc.compiler.roll.blocks import TangledError, form_blocks
 from dfc.compiler.roll.bulk import loop_over_words
 from dfc.compiler.roll.choose import divisible_loops
