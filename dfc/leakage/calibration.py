@@ -14,6 +14,8 @@ from dfc.leakage.tvla import Floats
 from dfc.leakage.window import Window
 
 # Only steps that differ between fixed and random inputs need be fitted. A short test finds them.
+# With too few traces it may overlook a plain word that is half a bit off, which TVLA then reports.
+_FEWEST_PILOT_TRACES = 2048
 _MOST_PILOT_TRACES = 8192
 _SUSPECT_T = 3
 # Enough for every factor to round to its true value, given what else such a step moves.
@@ -23,7 +25,8 @@ _SURE_SIGMAS = 6
 
 def find_window(pool: Pool, campaign: Campaign, traces: int) -> Window:
     exact = replace(campaign, power=Power(campaign.power.model), masks=True)
-    pilot = tvla.t_values(pool, exact, min(traces, _MOST_PILOT_TRACES), "finding the window")
+    traces = min(max(traces, _FEWEST_PILOT_TRACES), _MOST_PILOT_TRACES)
+    pilot = tvla.t_values(pool, exact, traces, "finding the window")
     steps = np.flatnonzero(np.abs(pilot) > _SUSPECT_T)
     count = 1 + exact.bench.terms.count
     if not len(steps):
