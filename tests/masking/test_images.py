@@ -85,6 +85,13 @@ def test_a_saved_image_takes_plain_inputs_and_says_what_a_host_must_send(cli, tm
     assert damaged.status and "masking" in damaged.err
 
 
+def test_a_program_that_masking_makes_too_large_is_refused_at_a_line_of_its_own(masked):
+    with pytest.raises(dfc.CompileError, match=r"refresh \(.*f\.df:2\)") as refusal:
+        masked("\ncipher f(once k: u16[32], x: u16) -> u16[32] = k ^ x", "ga144", max_nodes=3)
+    assert refusal.value.span.line == 2
+    assert "leave out --mask" in refusal.value.hint
+
+
 def test_other_orders_and_unmaskable_programs_are_refused(cli, tmp_path):
     second = cli("compile", "speck.df", "--target", "ga144", "--mask", 2)
     assert second.status and "--mask must be 0 or 1" in second.err

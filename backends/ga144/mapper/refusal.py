@@ -10,7 +10,7 @@ from dfc.backends.ga144.mapper.estimate import LEAST_SHARE, code_words, fewest_n
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Graph
-from dfc.compiler.rewrite import live_values
+from dfc.compiler.rewrite import is_invented, live_values
 
 _LAYERS_SHOWN = 5
 
@@ -44,6 +44,8 @@ def too_large(
         facts = "the search found no layout with room for its code and its routes"
         if options.effort != "high":
             remedy += "; a higher --effort or another --seed may find one"
+    if graph.masked:
+        remedy += "; or leave out --mask, which makes code several times larger"
     return CompileError(
         f"`{graph.signature.name}` does not fit {limit}: {facts}. The room goes to\n"
         + "\n".join(rows),
@@ -79,5 +81,5 @@ def _declarations(graph: Graph) -> dict[str, Span]:
         if scope.layer not in spans:
             while scope.parent and scope.parent.layer == scope.layer:
                 scope = scope.parent
-            spans[scope.layer] = scope.body
+            spans[scope.layer] = scope.origin if is_invented(scope.body) else scope.body
     return spans
