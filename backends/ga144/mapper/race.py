@@ -42,6 +42,7 @@ _CLOSE = 0.08
 _CRAMPED_PATIENCE = 2  # times the work, where size comes first
 _FIRST_PLAN = 0.4  # seconds of sketching for it, per thousand atoms
 _ROOM_TO_CONSTRUCT = 2  # times the estimate
+_SMALL_LOAD, _MIDDLING_LOAD = 0.2, 0.7  # of the room, by the estimate
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,15 +177,21 @@ class Race:
                 break
             for entry in entries:
                 entry.trial.squeeze(self._patience(entry.variant, attempt))
-            for variant in (2 * starts[:2])[attempt % 2 - 1 :][: 2 - len(entries)]:
-                # A small program that did not fit was too cramped, not too large.
-                roomy = variant.candidate.nodes < self._room / 5
-                variant = replace(variant, thrift=1 / attempt) if roomy else variant
+            for start in (2 * starts[:2])[attempt % 2 - 1 :][: 2 - len(entries)]:
+                variant = self._eased(start, attempt, last=len(entries) == 1)
                 found += (new := self._enter(variant, self._patience(variant, attempt)))
                 entries += new
             if any(entry.fits for entry in self._run(entries, "making room", 0.3, 0.3)):
                 break
         return found
+
+    def _eased(self, variant: Variant, attempt: int, last: bool) -> Variant:
+        """A program with room to spare that did not fit was too cramped, not too large: it is
+        routes that fill its nodes. For a middling one that is in doubt, so both ways are tried."""
+        load = variant.candidate.nodes / self._room
+        if load < _SMALL_LOAD:
+            return replace(variant, thrift=1 / attempt)
+        return replace(variant, thrift=1) if last and load < _MIDDLING_LOAD else variant
 
     def _late_heats(self, variant: Variant, misses: Sequence[_Entry]) -> list[_Entry]:
         """For a candidate that had none. Several short starts fit more often than a long one."""
