@@ -1,6 +1,22 @@
 """Questions that passes ask of a graph: what is needed, what varies, what depends on what."""
 
-from dfc.compiler.graph import Graph, Kind, Value
+from collections.abc import Iterable, Sequence
+
+from dfc.compiler.graph import Graph, Kind, Op, Value
+
+_MOST_CASTS = 4
+
+
+def live_values(graph: Graph) -> list[bool]:
+    """For each operation, whether a result or a state depends on it."""
+    live = [False] * len(graph.ops)
+    for value in (*graph.outputs, *(v for s in graph.states for v in (s.initial, s.next))):
+        live[value] = True
+    for value in reversed(range(len(live))):
+        if live[value]:
+            for arg in graph.ops[value].args:
+                live[arg] = True
+    return live
 
 
 def needed(graph: Graph) -> list[Value]:
@@ -23,11 +39,33 @@ def varying(graph: Graph) -> list[bool]:
     return varies
 
 
-def cone(graph: Graph, root: Value) -> list[Value]:
-    """The root and all that it depends on within a block, in order."""
-    found, pending = {root}, [root]
+def cone(graph: Graph, roots: Iterable[Value]) -> set[Value]:
+    """The roots and all that they depend on within a block."""
+    found = set(roots)
+    pending = list(found)
     while pending:
         fresh = set(graph.ops[pending.pop()].args) - found
         found |= fresh
         pending += fresh
-    return sorted(found)
+    return found
+
+
+def dependants(graph: Graph, roots: Iterable[Value]) -> set[Value]:
+    """The roots and all that depends on them within a block."""
+    found = set(roots)
+    for value, op in enumerate(graph.ops):
+        if not found.isdisjoint(op.args):
+            found.add(value)
+    return found
+
+
+def significant_bits(ops: Sequence[Op], value: Value) -> int:
+    """How many low bits of a word can be set, as far as its last few casts show."""
+    bits = ops[value].width
+    for _ in range(_MOST_CASTS):
+        if ops[value].kind is not Kind.SLICE:
+            break
+        value = ops[value].args[0]
+        bits = min(bits, ops[value].width)
+    op = ops[value]
+    return min(bits, (op.known or 0).bit_length()) if op.kind is Kind.CONST else bits

@@ -6,8 +6,9 @@ and share that between all its uses.
 
 from collections.abc import Callable, Sequence
 
+from dfc.compiler.analysis import significant_bits
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.semantics import evaluate
 
 _TABLE_BITS = 8  # an inverse of at most this many bits is looked up

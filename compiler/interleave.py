@@ -7,9 +7,9 @@ operations and rotations.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, live_values, rewrite
+from dfc.compiler.rewrite import Rewriter, rewrite
 
 _BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT)
 _MOVES = {Kind.ROL: 1, Kind.SHL: 1, Kind.ROR: -1, Kind.SHR: -1}

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.semantics import evaluate
 
 Images = tuple[int, ...]

@@ -7,9 +7,9 @@ blocks of a routine instead. Neither gives the code of the other.
 from collections import Counter
 from collections.abc import Sequence
 
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, live_values, rewrite
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.roll.xors import common_pairs
 
 # The search grows with the square of both.

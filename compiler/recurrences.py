@@ -6,8 +6,9 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
+from dfc.compiler.analysis import significant_bits
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.semantics import evaluate
 from dfc.compiler.turns import even_runs, site_of
 

@@ -7,8 +7,6 @@ from dfc.compiler.errors import Span
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.compiler.semantics import evaluate
 
-_MOST_CASTS = 4
-
 
 def invented(name: str) -> Span:
     """A span for code that no source line spells out. Equal names mean the same code."""
@@ -139,27 +137,3 @@ def _renamed(graph: Graph, ops: Sequence[Op], new: Callable[[Value], Value]) -> 
         states=tuple(replace(s, initial=new(s.initial), next=new(s.next)) for s in graph.states),
         requirements=tuple(replace(r, holds=new(r.holds)) for r in graph.requirements),
     )
-
-
-def live_values(graph: Graph) -> list[bool]:
-    """For each operation, whether a result or a state depends on it."""
-    live = [False] * len(graph.ops)
-    for value in (*graph.outputs, *(v for s in graph.states for v in (s.initial, s.next))):
-        live[value] = True
-    for value in reversed(range(len(live))):
-        if live[value]:
-            for arg in graph.ops[value].args:
-                live[arg] = True
-    return live
-
-
-def significant_bits(ops: Sequence[Op], value: Value) -> int:
-    """How many low bits of a word can be set, as far as its last few casts show."""
-    bits = ops[value].width
-    for _ in range(_MOST_CASTS):
-        if ops[value].kind is not Kind.SLICE:
-            break
-        value = ops[value].args[0]
-        bits = min(bits, ops[value].width)
-    op = ops[value]
-    return min(bits, (op.known or 0).bit_length()) if op.kind is Kind.CONST else bits

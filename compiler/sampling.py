@@ -106,7 +106,7 @@ def _conjuncts(graph: Graph, holds: Value) -> Iterator[tuple[Value, int]]:
 
 
 def _condition(graph: Graph, holds: Value, wanted: int, requirement: Requirement) -> _Condition:
-    renamed = {value: index for index, value in enumerate(cone(graph, holds))}
+    renamed = {value: index for index, value in enumerate(sorted(cone(graph, [holds])))}
     ops = [graph.ops[value] for value in renamed]
     ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
     signature = replace(graph.signature, result=Port("result", graph.ops[holds].width, ()))

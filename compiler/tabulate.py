@@ -3,9 +3,9 @@
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, live_values, rewrite
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.semantics import evaluate
 
 _MOST_INDEX_BITS = 8

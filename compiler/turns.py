@@ -45,11 +45,3 @@ def slices_last(graph: Graph, values: Iterable[Value]) -> Iterator[Value]:
                 yield from release(arg)
             yield value
     yield from waiting
-
-
-def dependants(graph: Graph, roots: Iterable[Value]) -> set[Value]:
-    found = set(roots)
-    for value, op in enumerate(graph.ops):
-        if not found.isdisjoint(op.args):
-            found.add(value)
-    return found

@@ -63,7 +63,7 @@ def enforce(
 
 def _terms(graph: Graph, condition: Value, fixed: Collection[str]) -> tuple[str, ...]:
     """None at all if the condition cannot be stored."""
-    places = {value: place for place, value in enumerate(cone(graph, condition))}
+    places = {value: place for place, value in enumerate(sorted(cone(graph, [condition])))}
     terms = []
     for op in (graph.ops[value] for value in places):
         attr = op.known if op.kind is Kind.CONST else op.attr

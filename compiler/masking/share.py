@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from dfc.compiler.analysis import live_values
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import CompileError
 from dfc.compiler.expand import expand
@@ -19,7 +20,7 @@ from dfc.compiler.masking.inputs import Inputs
 from dfc.compiler.masking.ports import Masking
 from dfc.compiler.masking.survey import Survey
 from dfc.compiler.masking.tables import MOST_INDEX_BITS, Tables
-from dfc.compiler.rewrite import invented, live_values, source_span
+from dfc.compiler.rewrite import invented, source_span
 from dfc.compiler.state_bits import pack_state_bits
 
 MOST_OPERATIONS = 2_000_000

@@ -5,9 +5,9 @@ from collections.abc import Callable, Container, Iterator, Set
 from dataclasses import dataclass
 from operator import itemgetter
 
+from dfc.compiler.analysis import live_values
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Op, Scope
-from dfc.compiler.rewrite import live_values
 
 # Rolling a body is worth trying only if it saves this share of the code.
 _LEAST_SAVING = 0.08

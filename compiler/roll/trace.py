@@ -8,9 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from dfc.compiler.analysis import live_values
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op, Scope
-from dfc.compiler.rewrite import live_values, source_span
+from dfc.compiler.rewrite import source_span
 from dfc.compiler.roll.routine import Access, Attr
 
 # A recurrence on constants that runs more often than this is smaller as code than as a table.

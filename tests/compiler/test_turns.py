@@ -3,10 +3,10 @@ from random import Random
 import pytest
 
 from dfc import dsl
+from dfc.compiler.analysis import live_values
 from dfc.compiler.graph import Kind
 from dfc.compiler.interpret import interpret
 from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.sampling import random_session
 from dfc.compiler.turns import even_runs, slices_last
 

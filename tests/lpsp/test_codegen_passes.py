@@ -9,14 +9,13 @@ from dfc.backends.lpsp.codegen.dag import ALL
 from dfc.backends.lpsp.codegen.loops import Turns, fold, unroll
 from dfc.backends.lpsp.codegen.moves import Step, find_move, groups
 from dfc.backends.lpsp.isa import Unit
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.fuse import Budget, fuse_tables
 from dfc.compiler.graph import Kind
 from dfc.compiler.interleave import interleave
 from dfc.compiler.interpret import interpret
 from dfc.compiler.packing import pack_input_xors
 from dfc.compiler.pairing import share_pairs
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.tabulate import tabulate
 from dfc.drawing import Drawer
 from tests.lpsp.test_codegen import LONG, example, source, verified

@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 
 from dfc.compiler import galois
+from dfc.compiler.analysis import live_values
 from dfc.compiler.graph import Kind
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.semantics import evaluate
 
 

@@ -13,10 +13,10 @@ from dfc.backends.ga144.mapper.lower import lower
 from dfc.backends.ga144.mapper.lower.foresight import find_grain
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Goal, Problem, make_problem
+from dfc.compiler.analysis import significant_bits
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op, Scope
 from dfc.compiler.regroup import regroup
-from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import deeper, rollings
 from dfc.compiler.roll.coalesce import coalesce

@@ -22,11 +22,11 @@ from dfc.backends.ga144.wide.lower import Traffic, lower
 from dfc.backends.ga144.wide.machine import Machine
 from dfc.backends.ga144.wide.order import ARITHMETIC, Plan, cost, plans
 from dfc.backends.ga144.wide.seat import seat
+from dfc.compiler.analysis import live_values
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.rewrite import live_values
 
 _WIDE_PRODUCT = 128  # bits, from which multiplication and modular arithmetic go to a row
 _WIDE_SUM = 512  # and from which addition and comparison do

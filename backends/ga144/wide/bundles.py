@@ -12,8 +12,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import LIMB_BITS
+from dfc.compiler.analysis import live_values
 from dfc.compiler.graph import Graph, Kind, Op, Port, Value
-from dfc.compiler.rewrite import Rewriter, live_values, rewrite
+from dfc.compiler.rewrite import Rewriter, rewrite
 
 _BYTE = 8
 _FEWEST_WORDS = 4

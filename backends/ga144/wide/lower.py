@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
 from dfc.backends.ga144.wide.kernels import ShortRowSpelling
-from dfc.backends.ga144.wide.order import SOURCES, Plan, cone
+from dfc.backends.ga144.wide.order import SOURCES, Plan
 from dfc.backends.ga144.wide.pieces import pieces_of
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step, live_steps
+from dfc.compiler.analysis import cone, dependants
 from dfc.compiler.graph import Graph, Kind, Value
-from dfc.compiler.turns import dependants, even_runs, site_of
+from dfc.compiler.turns import even_runs, site_of
 
 _FEWEST_LIMBS = 2  # a product is made from pieces of half a row
 _SHORTEST_SCAN = 6

@@ -1,13 +1,13 @@
 """Decides which operations run in the session, in what order, and on which rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
+from dfc.compiler.analysis import cone, dependants, live_values
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.semantics import MODULAR
-from dfc.compiler.turns import dependants, slices_last
+from dfc.compiler.turns import slices_last
 
 SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE)
 PRODUCTS = (Kind.MUL, Kind.MONTMUL, Kind.GFMUL, Kind.GFINV)
@@ -71,16 +71,6 @@ def cost(op: Op) -> int:
     if op.kind in PRODUCTS:
         return limbs_of(op.width) * (op.width if op.kind is Kind.GFINV else 1)
     return 0 if op.kind in SOURCES else 8 if op.kind in ARITHMETIC else 2
-
-
-def cone(graph: Graph, roots: Iterable[Value]) -> set[Value]:
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        fresh = set(graph.ops[pending.pop()].args) - found
-        found |= fresh
-        pending += fresh
-    return found
 
 
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:

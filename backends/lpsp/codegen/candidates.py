@@ -26,12 +26,11 @@ from dfc.backends.lpsp.codegen.straight import (
 )
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import needed, varying
+from dfc.compiler.analysis import needed, significant_bits, varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.halves import halves
 from dfc.compiler.interleave import interleave
-from dfc.compiler.rewrite import significant_bits
 from dfc.compiler.roll import Style, roll
 from dfc.compiler.roll.choose import rollings
 from dfc.compiler.roll.routine import Routine

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.fuse import Budget, fuse_tables
@@ -13,7 +13,6 @@ from dfc.compiler.graph import Graph, Kind, Op
 from dfc.compiler.interleave import interleave
 from dfc.compiler.packing import pack_input_xors
 from dfc.compiler.pairing import share_pairs
-from dfc.compiler.rewrite import live_values
 from dfc.compiler.state_bits import pack_state_bits
 from dfc.compiler.tabulate import tabulate
 

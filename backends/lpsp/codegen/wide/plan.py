@@ -10,9 +10,9 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
-from dfc.compiler.analysis import needed, varying
+from dfc.compiler.analysis import dependants, needed, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.turns import dependants, slices_last
+from dfc.compiler.turns import slices_last
 
 _FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from dfc.backends.lpsp.codegen.prepare import legalise
 from dfc.backends.lpsp.isa import WORD_BITS
-from dfc.compiler.analysis import needed
+from dfc.compiler.analysis import needed, significant_bits
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.rewrite import Rewriter, rewrite, significant_bits
+from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.semantics import MODULAR
 
 WIDE_BITS = 64  # arithmetic on more bits than this has a kernel
