@@ -48,8 +48,8 @@ class GA144(Backend[Image, Settings]):
 
     def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         # Running an image needs none of the mapper, whose solver is slow to import.
+        from dfc.backends.ga144.choice import map_by_width
         from dfc.backends.ga144.mapper import map_graph
-        from dfc.backends.ga144.wide import map_by_width
 
         image = map_by_width(graph, settings, progress, dump, map_graph)
         dump("listing", lambda: ga_source(image))

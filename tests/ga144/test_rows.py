@@ -12,8 +12,9 @@ from dfc import bundled, dsl
 from dfc.backends.ga144 import scenes, simulate
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import NODES, neighbours
+from dfc.backends.ga144.choice import map_by_width
 from dfc.backends.ga144.settings import Settings
-from dfc.backends.ga144.wide import build_rows, map_by_width
+from dfc.backends.ga144.wide import build_rows
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
