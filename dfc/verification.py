@@ -12,6 +12,7 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
+from dfc.affordable import affordable, affordable_trials
 from dfc.compiler.backend import Link, Progress, Session
 from dfc.compiler.errors import CompileError, Span, UsageError, VerificationError
 from dfc.compiler.graph import Graph, Signature
@@ -26,7 +27,7 @@ from dfc.compiler.verify import (
     verify_image,
     without,
 )
-from dfc.drawing import Drawer, affordable, affordable_trials, drawn_sessions
+from dfc.drawing import Drawer, drawn_sessions
 from dfc.references import built_in
 from dfc.references.base import Reference
 from dfc.references.hashes import HashReference

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from dfc.affordable import affordable_blocks
 from dfc.compiled import Compiled
 from dfc.compiler.backend import Progress
 from dfc.compiler.graph import Graph
 from dfc.compiler.interpret import number_of
 from dfc.compiler.sampling import edge_word
-from dfc.drawing import affordable_blocks
 from dfc.leakage.inputs import Drawer, Values
 
 VALUES = 8  # random ones, and as many from the edges

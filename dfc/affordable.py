@@ -1,0 +1,62 @@
+"""How much of a long computation can be checked in a time that a user will wait."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from dfc.compiler.graph import Graph, Kind, Signature
+from dfc.compiler.verify import Case, up_to
+from dfc.drawing import EDGES, RANDOM
+
+# How many products of 16-bit limbs a simulator gets through in about twenty seconds.
+SIMULATED_WORK = 20_000_000
+INTERPRETED_WORK = 30 * SIMULATED_WORK  # and the interpreter in about ten
+FEWEST_DRAWN = 3
+# From this width, any operation costs about as much for each limb as a product of limbs does.
+WIDE_BITS = 256
+# And at any width as much as so many products, which tells in a very long trace.
+WORK_OF_AN_OPERATION = 10
+
+
+def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature) -> list[Case]:
+    """If the cases would take long to simulate, fewer; otherwise none.
+
+    All known answers stay. Drawn sessions are cut to one block, but for one that keeps two, and
+    random ones alternate with edge values.
+    """
+    count = affordable_blocks(graph, signature)
+    kinds = [[case for case in cases if case.origin == origin] for origin in (RANDOM, EDGES)]
+    drawn = list(filter(None, chain.from_iterable(zip_longest(*kinds))))
+    if sum(len(case.session.blocks) for case in drawn) <= count:
+        return []
+    longest = max(drawn, key=lambda case: len(case.results))
+    drawn.sort(key=lambda case: case is not longest)
+    kept = [case for case in cases if case.origin not in (RANDOM, EDGES)]
+    for index, case in enumerate(drawn[: count - 1]):
+        last = 0 if index else 1
+        kept.append(
+            replace(case, session=up_to(case.session, last), results=case.results[: last + 1])
+        )
+    return kept
+
+
+def affordable_trials(graph: Graph) -> int:
+    return max(INTERPRETED_WORK // _work(graph, graph.signature), 1)
+
+
+def affordable_blocks(graph: Graph | None, signature: Signature) -> int:
+    return max(SIMULATED_WORK // _work(graph, signature), FEWEST_DRAWN)
+
+
+def _work(graph: Graph | None, signature: Signature) -> int:
+    """Products of limbs in a block. With no graph, those of an exponentiation on the result."""
+    if graph is None:
+        return 20 * (signature.result.width // 16) ** 3 + 1
+    weights = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}
+    return 1 + sum(
+        WORK_OF_AN_OPERATION
+        + (op.width // 16) ** 2
+        * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
+        + op.width // 16 * (op.width >= WIDE_BITS and bool(op.args))
+        for op in graph.ops
+    )
