@@ -3,7 +3,8 @@
 import json
 import os
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dfc.compiler.errors import ImageError, UsageError
@@ -62,18 +63,23 @@ def check_replaceable(path: Path, hint: str = "move it, or choose a folder with 
 def write_files(files: Mapping[Path, str | bytes], *, secret: bool = False) -> None:
     """Write every file beside its place, and only then move them all in. A `secret` file can be
     read by its owner alone."""
-    drafts = {path: path.with_name(f".dfc-{secrets.token_hex(8)}.tmp") for path in files}
-    try:
-        for path, draft in drafts.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:
+        for path, data in files.items():
+            draft = drafts.enter_context(drafted(path))
             draft.touch(0o600 if secret else 0o666, exist_ok=False)
-            data = files[path]
             draft.write_bytes(data.encode() if isinstance(data, str) else data)
-        for path, draft in drafts.items():
-            draft.replace(path)
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A name beside `path` to write to. The file takes its place only if the writing ends well."""
+    draft = path.with_name(f".dfc-{secrets.token_hex(8)}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        draft.replace(path)
     except OSError as error:
         raise UsageError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        for draft in drafts.values():
-            if os.path.lexists(draft):
-                draft.unlink()
+        if os.path.lexists(draft):
+            draft.unlink()

@@ -1,7 +1,5 @@
 """Writes traces for other tools, as they are made, with the inputs that vary and the results."""
 
-import os
-import secrets
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +13,7 @@ from numpy.typing import NDArray
 from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Port
 from dfc.compiler.values import to_bytes
-from dfc.files import check_folder, check_replaceable
+from dfc.files import check_folder, check_replaceable, drafted
 from dfc.leakage.cpa import Batch
 
 Row = tuple[NDArray[np.float32], dict[str, bytes]]
@@ -56,19 +54,11 @@ def export(
                 data = [*(to_bytes(p, known[p.name]) for p in inputs), to_bytes(result, value)]
                 yield samples, dict(zip(names, data, strict=True))
 
-    draft = path.with_name(f".dfc-{secrets.token_hex(8)}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with drafted(path) as draft:
         if path.suffix.lower() == ".npz":
             _write_npz(draft, rows(), count, times_ns)
         else:
             _write_trs(draft, rows(), rate)
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
-    finally:
-        if os.path.lexists(draft):
-            draft.unlink()
 
 
 def _write_npz(path: Path, rows: Iterable[Row], count: int, times_ns: NDArray[np.float64]) -> None:
