@@ -18,8 +18,8 @@ Words = NDArray[Any]
 
 _MACHINE_BITS = 64
 _ELEMENTWISE = {
-    Kind[name]
-    for name in ["XOR", "AND", "OR", "NOT", "ADD", "SUB", "MUL", "SHR", "SLICE", "EQ", "LT"]
+    *(Kind.XOR, Kind.AND, Kind.OR, Kind.NOT, Kind.SHR, Kind.SLICE),
+    *(Kind.ADD, Kind.SUB, Kind.MUL, Kind.EQ, Kind.LT),
 }
 
 

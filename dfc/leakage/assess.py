@@ -17,7 +17,7 @@ from dfc.leakage.blame import leaks_of
 from dfc.leakage.calibration import find_window
 from dfc.leakage.export import export
 from dfc.leakage.hypotheses import unmasked
-from dfc.leakage.inputs import Drawer
+from dfc.leakage.inputs import InputDrawer
 from dfc.leakage.plan import Asked, Plan, plan_of
 from dfc.leakage.pool import Pool
 from dfc.leakage.results import Assessment, Cpa, Tvla
@@ -57,7 +57,7 @@ def assess(
     # Made before any long work, since it may refuse the options.
     campaign = _campaign(images, plan) if asked.makes_traces else None
     bench = campaign.bench if campaign else None
-    drawer = Drawer(plan.inputs)
+    drawer = InputDrawer(plan.inputs)
     timings = [check_timing(image, graph, drawer, asked.seed, progress) for image in images]
     found = Assessment(
         first.target,

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dfc.compiled import Compiled
 from dfc.compiler.backend import Model, Session, Trace, Tracer
 from dfc.compiler.errors import SimulationError, UsageError
-from dfc.leakage.inputs import Drawer, Inputs, Values
+from dfc.leakage.inputs import InputDrawer, Inputs, Values
 from dfc.leakage.power import Power, Sampler, Samples
 from dfc.leakage.window import Terms, Window
 from dfc.origin import Origin
@@ -66,7 +66,7 @@ class Run(NamedTuple):
 class Bench:
     def __init__(self, campaign: Campaign) -> None:
         self.campaign = campaign
-        self._drawer = Drawer(campaign.inputs)
+        self._drawer = InputDrawer(campaign.inputs)
         request = request_of(campaign.target, {})
         image = request.backend.read(campaign.images[0], "the image")
         self._for_image = Compiled(request, image, campaign.origin).image_session

@@ -24,7 +24,7 @@ class Inputs:
     guarded: Graph | None  # the source's graph, if it has requirements
 
 
-class Drawer:
+class InputDrawer:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._ports = {port.name: port for port in inputs.signature.inputs}

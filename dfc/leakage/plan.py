@@ -13,7 +13,7 @@ from dfc.compiler.graph import Signature
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.leakage.export import check_export
 from dfc.leakage.hypotheses import Target, targets_of, unmasked
-from dfc.leakage.inputs import Drawer, Inputs
+from dfc.leakage.inputs import InputDrawer, Inputs
 from dfc.leakage.power import Power
 from dfc.source import Source
 
@@ -125,7 +125,7 @@ def _inputs(asked: Asked, signature: Signature, source: Source | None) -> Inputs
     guarded = source.graph if source and source.graph.requirements else None
     inputs = Inputs(signature, given, fixed, guarded)
     others = [port.name for port in signature.inputs if port.name not in given]
-    return replace(inputs, held=Drawer(inputs).draw(others, Random(f"{asked.seed} held")))
+    return replace(inputs, held=InputDrawer(inputs).draw(others, Random(f"{asked.seed} held")))
 
 
 def _varied(signature: Signature, vary: Names | None, fresh: Sequence[str]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from dfc.compiler.backend import Progress
 from dfc.compiler.graph import Graph
 from dfc.compiler.interpret import number_of
 from dfc.compiler.sampling import edge_word
-from dfc.leakage.inputs import Drawer, Values
+from dfc.leakage.inputs import InputDrawer, Values
 
 VALUES = 8  # random ones, and as many from the edges
 
@@ -24,7 +24,7 @@ class Timing:
 
 
 def check_timing(
-    compiled: Compiled, graph: Graph | None, drawer: Drawer, seed: int, progress: Progress
+    compiled: Compiled, graph: Graph | None, drawer: InputDrawer, seed: int, progress: Progress
 ) -> Timing:
     held, rng = drawer.inputs.held, Random(f"{seed} timing")
 
@@ -52,7 +52,7 @@ def check_timing(
     return Timing(constant, 1 + len(trials), depends_on, tuple(faults))
 
 
-def _trials(drawer: Drawer, rng: Random) -> Iterator[tuple[str | None, Values]]:
+def _trials(drawer: InputDrawer, rng: Random) -> Iterator[tuple[str | None, Values]]:
     """Each input changed alone, and then all at once."""
     ports = [port for port in drawer.inputs.signature.inputs if port.count]
     groups = [(port.name, [port]) for port in ports]
