@@ -13,6 +13,7 @@ from statistics import fmean
 
 import networkx as nx
 
+from dfc.backends.ga144 import _search
 from dfc.backends.ga144.chip import COLUMNS, IO_NODES, ROWS, neighbours
 from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, code_words, extra_nodes, least_nodes
@@ -30,7 +31,6 @@ from dfc.backends.ga144.mapper.region import Region, mesh_of
 _LANE = ROWS // 2
 _LAP = 2 * COLUMNS
 _LEEWAY = 1.2  # columns by which an atom may stray from its place
-_WIDEST_BEND = 5  # columns of track that a link may skip; the search has the same limit
 _FEWEST_ATOMS = 4  # for a node; spread thinner, they spend their time on transfers
 _SLACK = 1.2
 
@@ -48,7 +48,7 @@ class _Track:
         places = self.places | self.ends
 
         def near(a: int, b: int) -> bool:
-            return abs(places[a] - places[b]) <= _WIDEST_BEND
+            return abs(places[a] - places[b]) <= _search.WIDEST_BEND
 
         mesh.remove_edges_from([edge for edge in mesh.edges if not near(*edge)])
         ends = (*self.ends, *(seat[0] for seat in seats))

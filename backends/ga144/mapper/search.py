@@ -7,6 +7,7 @@ Temperatures and prices are in nanoseconds of the program's hottest block.
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import chain
 from math import log
 from statistics import fmean
 from threading import Event
@@ -32,6 +33,8 @@ _DRAFT_OVERFLOW = 0.05  # of the words, as drafting starts
 _HEAT = (3.0, 9.0)
 _HEAT_PER_EFFORT = 150.0  # for each second and atom
 _WORD = 100.0  # its price, where size comes first
+_ROUND = 0.06  # seconds between changes of the grudges, per thousand atoms
+_GRUDGE = (1.0, 0.04)  # its growth and its fading in a round
 
 CRAMPED = 3.0
 """The thrift from which a search looks for a fit first, and for speed only after."""
@@ -72,7 +75,10 @@ class Trial:
 
     def squeeze(self, seconds: float) -> None:
         """Anneal on size, with little regard for time, until the plan fits."""
-        self.stages, self.stage_count = self._shrink(seconds, 2 * _STAGES), 2 * _STAGES
+        self.stages = chain(
+            self._shrink(seconds / 4, _STAGES), self._negotiate(0.75 * seconds, _STAGES)
+        )
+        self.stage_count = 2 * _STAGES
 
     def _sketch(self, seconds: float, fill: float) -> Iterator[None]:
         thrift, start = self.thrift, self._start
@@ -123,6 +129,11 @@ class Trial:
         for _ in self._shrink(seconds, stages):
             left -= 1
             yield
+        if 0 < plan.excess() < 10 + 0.05 * plan.score().words:
+            left = stages
+            for _ in self._negotiate(1.5 * seconds, stages):
+                left -= 1
+                yield
         if plan.fits():
             self._price = 0.4 * _WORD
             yield from self._polish(seconds * max(left / stages, 0.2), stages, 4)
@@ -172,6 +183,23 @@ class Trial:
             )
             self.plan.recall_best()
             yield
+
+    def _negotiate(self, seconds: float, stages: int) -> Iterator[None]:
+        """Shrinking sticks where a node's neighbours are full too. Here overflow grows dearer for
+        as long as it stays in one node, which drives it on until it finds room."""
+        plan, work = self.plan, int(_WORK_PER_SECOND * seconds / stages)
+        rounds = max(1, round(1000 * seconds / stages / _ROUND / len(self._problem.program.atoms)))
+        for done in _shares(stages):
+            if plan.fits():
+                break
+            for _ in range(rounds):
+                plan.run(work // rounds, 0.2 * _WORD, 0.6 * _WORD, 0.2 * _WORD, 15, 0, False)
+                plan.recall_best()
+                # Overflow that is on the move settles at the end, so that misses can be compared.
+                if done < 0.9:
+                    plan.bear_grudges(*_GRUDGE)
+            yield
+        plan.bear_grudges(0, 1)
 
     def _resize(self, seconds: float, heat: float, overflow: float, drafts: bool) -> None:
         """The heat and the price of overflow are in words."""

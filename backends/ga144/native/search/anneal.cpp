@@ -89,6 +89,11 @@ void Annealer::limit_nodes(int most) {
     best_.reset();
 }
 
+void Annealer::bear_grudges(float growth, float fading) {
+    desk_->judge.bear_grudges(growth, fading);
+    desk_->score.crowding = desk_->judge.recompile({}).crowding;
+}
+
 double Annealer::goal() const {
     return problem_.goal == Goal::Energy ? score().busy + 1 : score().latency;
 }

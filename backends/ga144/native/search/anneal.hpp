@@ -29,6 +29,7 @@ class Annealer {
 
     void run(const Stage& stage);
     void limit_nodes(int most);
+    void bear_grudges(float growth, float fading);
     // Returns to the best plan seen that fits, if there was one.
     void recall_best();
 

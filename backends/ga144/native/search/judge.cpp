@@ -112,9 +112,15 @@ Score Judge::recompile(const std::vector<Cell>& cells) {
         if (words <= kRamWords) continue;
         const auto over = static_cast<float>(words - kRamWords);
         score.overflow += words - kRamWords;
-        score.crowding += over * (1 + over / kDoublingOverflow);
+        score.crowding += over * (1 + over / kDoublingOverflow) * (1 + grudges_[cell]);
     }
     return score;
+}
+
+void Judge::bear_grudges(float growth, float fading) {
+    for (Cell cell = 0; cell < kCells; ++cell) {
+        grudges_[cell] = grudges_[cell] * (1 - fading) + (words_[cell] > kRamWords ? growth : 0);
+    }
 }
 
 void Judge::undo() {

@@ -27,6 +27,9 @@ class Judge {
     // Everything but the latency, which costs a pass over the whole plan.
     Score recompile(const std::vector<Cell>& cells);
     double latency(float blur) { return timer_.latency(blur, nullptr); }
+    // Overflow that stays in one node grows dearer there, until it pays to pass it on to a node
+    // that may find room. Each grudge fades by `fading`. The score must then be taken again.
+    void bear_grudges(float growth, float fading);
     void keep() { changed_.clear(); }
     // Call after the plan itself is back as it was.
     void undo();
@@ -53,6 +56,7 @@ class Judge {
     Timer timer_;
     bool drafting_ = false;
     PerCell<float> scales_{};
+    PerCell<float> grudges_{};
     NodeJob job_;
     PerCell<NodeCost> costs_;
     PerCell<NodeCost> spares_;

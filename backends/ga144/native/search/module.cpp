@@ -95,6 +95,7 @@ py::tuple code_of(Annealer& annealer, Cell cell) {
 PYBIND11_MODULE(_search, module) {
     using Unlocked = py::call_guard<py::gil_scoped_release>;
     module.def("geometric", &geometric);
+    module.attr("WIDEST_BEND") = kWidestBend;
 
     py::class_<Problem>(module, "Problem")
         .def(py::init(&make_problem))
@@ -140,6 +141,7 @@ PYBIND11_MODULE(_search, module) {
             },
             Unlocked())
         .def("limit_nodes", &Annealer::limit_nodes)
+        .def("bear_grudges", &Annealer::bear_grudges)
         .def("hosts",
              [](const Annealer& annealer) {
                  return std::pair(annealer.plan().placement.host, annealer.plan().placement.drain);

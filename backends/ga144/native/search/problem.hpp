@@ -145,7 +145,7 @@ struct Bank {
     bool aloof = false;
 };
 
-// In columns; `mapper/pipeline.py` has the same limit.
+// The columns of a pipeline's track that a link may skip.
 constexpr int kWidestBend = 5;
 
 // Where everything is, before there are routes or an order.
