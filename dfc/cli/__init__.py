@@ -3,6 +3,7 @@
 import sys
 
 from dfc.cli.commands import app
+from dfc.cli.signals import tidy_ending
 from dfc.compiler.errors import DfcError, UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
@@ -15,7 +16,8 @@ def main(arguments: list[str] | None = None) -> None:
             # A terminal that cannot show a character of a user's file still gets the message.
             stream.reconfigure(errors="replace")
     try:
-        app(arguments, prog_name="dfc")
+        with tidy_ending():
+            app(arguments, prog_name="dfc")
     except DfcError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_USAGE if isinstance(error, UsageError) else FAILED)

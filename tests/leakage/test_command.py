@@ -1,6 +1,7 @@
 """`dfc leak` as a user meets it: its inputs, its files, its workers and its errors."""
 
 import json
+import signal
 import stat
 from pathlib import Path
 
@@ -115,6 +116,21 @@ def test_an_export_that_fails_leaves_the_earlier_one(cli, image, monkeypatch):
     assert "No space left" in cli("leak", image, *FEW, "--no-tvla", "--export", "t.npz").err
     assert [path.name for path in Path().iterdir()] == ["t.npz"]
     assert Path("t.npz").read_bytes() == before
+
+
+@pytest.mark.parametrize(("how", "status"), [(signal.SIGTERM, 143), (signal.SIGHUP, 129)])
+def test_an_export_that_is_told_to_end_leaves_nothing(cli, image, monkeypatch, how, status):
+    def end(*_):
+        assert list(Path().glob(".dfc-*.tmp"))
+        assert callable(signal.getsignal(how)), "the signal would end pytest"
+        signal.raise_signal(how)
+
+    monkeypatch.setattr("dfc.leakage.export.to_bytes", end)
+    before = signal.signal(how, signal.SIG_DFL)
+    outcome = cli("leak", image, *FEW, "--no-tvla", "--export", "t.npz")
+    assert signal.signal(how, before) == signal.SIG_DFL
+    assert outcome.status == status
+    assert not list(Path().iterdir())
 
 
 def test_processes_and_dask_give_what_one_process_does(small, monkeypatch):
