@@ -155,6 +155,8 @@ def mismatch(what: str, wanted: Type, actual: Type, span: Span) -> CompileError:
 
 def conversion_hint(wanted: Type, actual: Type) -> str:
     (shape, leaf), (actual_shape, actual_leaf) = shape_of(wanted), shape_of(actual)
+    if shape and isinstance(leaf, int) and isinstance(actual, TupleType):
+        return "an array is written `[a, b]`; `(a, b)` is a tuple"
     if not isinstance(leaf, int) or not isinstance(actual_leaf, int):
         return "take a tuple apart with `let (a, b) = …`, and make one with `(a, b)`"
     if shape == actual_shape:
@@ -165,6 +167,11 @@ def conversion_hint(wanted: Type, actual: Type) -> str:
         return f"cut a word into an array with `split(…, {leaf})`"
     if not actual_shape:
         return "make an array with `[…]`; one value fills an array only in a typed declaration"
+    if (
+        len(shape) == len(actual_shape) == 1
+        and shape[0] * leaf == actual_shape[0] * actual_leaf > 0
+    ):
+        return f"regroup the same bits with `split(join(…), {leaf})`"
     return "the lengths must be equal: slice with `[i..j]`, or extend with `++`"
 
 

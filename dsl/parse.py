@@ -57,7 +57,8 @@ def _lex(source: Source) -> list[Token]:
                 )
             tokens.append(token)
     except lark.UnexpectedCharacters as error:
-        raise stray_character(error.char, source.span(error.line, error.column, 1)) from None
+        span = source.span(error.line, error.column, 1)
+        raise stray_character(error.char, span, tokens) from None
     return tokens
 
 

@@ -72,10 +72,12 @@ _TERMINALS = {
 }
 
 
-def stray_character(character: str, span: Span) -> CompileError:
+def stray_character(character: str, span: Span, before: Sequence[Token]) -> CompileError:
     hint = next((hint for group, hint in _CHARACTER_HINTS.items() if character in group), None)
     if character == '"':
         return CompileError("this text is never closed", span=span, hint=hint)
+    if character == ";" and len(before) > 1 and before[-2].text == "[" and before[-1].text != "]":
+        hint = "an array's type is written `u8[4]`, and `var x: u8[4] = 0` fills one"
     shown = f"`{character}`"
     if not character.isascii():
         shown += f" ({unicodedata.name(character, f'U+{ord(character):04X}').lower()})"
@@ -145,6 +147,8 @@ def _hint(statement: Sequence[Token], accepted: Collection[str]) -> str | None:
         if len(texts) == 2 and (slip := near_miss(first.text, STATEMENT_WORDS | {"require"})):
             return slip
         return "a statement is `let x = …`, `var x = …`, `x = …`, `for`, `if` or `return …`"
+    if token.text == "," and len(texts) == 3 and first.text in ("let", "var", "state"):
+        return f"several names go in parentheses: `{first.text} (a, b) = …`"
     if token.text == "=" and "EQ" in accepted and first.text not in ("let", "var", "state"):
         return "write `==` to compare"
     if token.text == "[" and "as" in texts[-6:]:

@@ -9,6 +9,10 @@ IN_A_BODY = r"""
 let y = x @// half => a comment starts with `#`
 @/* it's a note */ => a comment starts with `#`
 let y = x@; => remove the `;`
+let y: [u8@; 4] = a => is written `u8[4]`
+let y@, z = a => `let (a, b) = …`
+let y: u8[2] = @(x, x) => an array is written `[a, b]`
+let y: u16[2] = @a => `split(join(…), 16)`
 let y = x@“00” => straight double quotes
 let y = @'a' => straight double quotes
 let y = x @⊕ x => write `^`
