@@ -121,10 +121,25 @@ void Editor::set_key(int event, double key) {
     if (!is_atom(event)) displace(event);
 }
 
+// First come, first served is cheapest for a short ripple. In a long chain of work it would shift
+// each event again for every path to it, so a long ripple goes on in the order of the atoms.
+int Editor::take_pending(size_t next, int direction) {
+    if (next > problem_.atoms.size()) {
+        const auto rank = [&](int event) {
+            if (is_atom(event)) return direction * 2 * event;
+            const int value = plan_.events[event].value;
+            return direction * (value == flag() ? -1 : 2 * problem_.producer[value] + 1);
+        };
+        const auto rest = pending_ | std::views::drop(next);
+        std::iter_swap(rest.begin(), std::ranges::min_element(rest, {}, rank));
+    }
+    return pending_[next];
+}
+
 void Editor::push_later(int first) {
     pending_.assign(1, first);
     for (size_t next = 0; next < pending_.size(); ++next) {
-        const int index = pending_[next];
+        const int index = take_pending(next, 1);
         const Event event = plan_.events[index];
         const auto follow = [&](int later) {
             if (plan_.events[later].from != event.to || plan_.events[later].key > event.key) return;
@@ -147,7 +162,7 @@ void Editor::push_later(int first) {
 void Editor::pull_earlier(int first) {
     pending_.assign(1, first);
     for (size_t next = 0; next < pending_.size(); ++next) {
-        const int index = pending_[next];
+        const int index = take_pending(next, -1);
         const Event event = plan_.events[index];
         const auto lead = [&](int earlier) {
             if (earlier == kNone || plan_.events[earlier].key < event.key) return;

@@ -93,6 +93,7 @@ class Editor {
     Event& change(int event);
     void touch_block(int block);
     void set_key(int event, double key);
+    int take_pending(size_t next, int direction);
     void push_later(int event);
     void pull_earlier(int event);
     void displace(int hop);
