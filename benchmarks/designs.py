@@ -28,12 +28,8 @@ class Design:
 def designs():
     for bits, published in ((128, "45.1"), (192, "51.4"), (256, "64.1")):
         yield Design(f"encrypt-{bits}", f"-D KEY_BITS={bits} --max-nodes 17", published)
-    for bits, published, effort in (
-        (128, "74.2", ""),
-        (192, "85.2", " --effort high"),
-        (256, "110.6", ""),
-    ):
-        options = f"-D KEY_BITS={bits} --entry decrypt --max-nodes 21{effort}"
+    for bits, published in ((128, "74.2"), (192, "85.2"), (256, "110.6")):
+        options = f"-D KEY_BITS={bits} --entry decrypt --max-nodes 21"
         yield Design(f"decrypt-{bits}", options, published)
     yield Design("any-size", "", "35.6 on 21 nodes")
     yield Design("energy", "--optimize energy", "630", "energy_nj")

@@ -16,7 +16,7 @@ from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.region import find_region
-from dfc.backends.ga144.mapper.search import Trial
+from dfc.backends.ga144.mapper.search import CRAMPED, Trial
 from dfc.backends.ga144.mapper.tiles import largest_tiles, most_tiles
 from dfc.backends.ga144.mapper.variants import smallest
 from dfc.backends.ga144.settings import Settings
@@ -52,6 +52,21 @@ def test_the_first_plan_fits_and_runs_without_any_annealing(name):
             break
     image, session = emit(problem, trial.plan), session_for(graph)
     assert not check(image, Settings()).faults
+    assert list(simulate.run(image, [session]).results[0]) == interpret(graph, session)
+
+
+def test_negotiation_alone_makes_a_miss_fit():
+    graph = graph_of(SHAPES["bytes side by side"])
+    variant, *_ = smallest(Catalogue(prepare(graph), Goal.LATENCY, 144, 2500).first(2), 144)
+    problem = variant.candidate.problem
+    start = place(problem, find_region(Settings()), variant.copies, 9, (), 1)
+    trial = Trial(problem, start, CRAMPED, 1)
+    trial.search(0.002)
+    list(trial.stages)
+    assert not trial.plan.fits()
+    list(trial._negotiate(2, 80))
+    image, session = emit(problem, trial.plan), session_for(graph)
+    assert not check(image, Settings(max_nodes=9)).faults
     assert list(simulate.run(image, [session]).results[0]) == interpret(graph, session)
 
 
