@@ -188,6 +188,10 @@ def _values_of(command: Any, param: Any) -> _Offer:
     if param.name == "target":
         return _Offer(dict.fromkeys(target_names(), ""))
     offer = _values(param.metavar or "")
+    if param.name == "reference":
+        from dfc.references import NAMES
+
+        return offer._replace(words=dict.fromkeys(NAMES, "built in"))
     if "FILE.df" in (param.metavar or "") or param.name == "name":
         return offer._replace(words=bundled.descriptions())
     return offer

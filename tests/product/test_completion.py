@@ -46,6 +46,7 @@ def ask(cli, monkeypatch):
         ("compile --target lpsp --avo", "nothing", []),
         ("compile --instances ", "nothing", ["max"]),
         ("compile --driver 217 = sp", "files", []),
+        ("verify --reference sha2", "files", ["sha224", "sha256"]),
         ("check --avo", "nothing", []),
         ("completion ", "nothing", ["bash", "zsh", "fish"]),
         ("completion --a", "nothing", []),
