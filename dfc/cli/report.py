@@ -106,6 +106,8 @@ def explored(found: "dfc.Exploration", file: str) -> str:
         if reasons:
             first_lines = {name: reason.partition("\n")[0] for name, reason in reasons.items()}
             lines += ["", status, table(first_lines, "  ")]
+    if found.resumed:
+        lines += ["", f"kept from an earlier run: {counted(found.resumed, 'point')}"]
     lines += ["", f"wrote {', '.join(map(str, found.files))}"]
     if found.front:
         command = ["dfc", "compile", file, "--layout", str(found.front[0].layout)]

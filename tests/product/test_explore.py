@@ -103,6 +103,7 @@ def test_every_point_is_reported_and_rebuilds_from_its_layout(cli):
 
     assert cli(*outcome.out.splitlines()[-1].partition(": dfc ")[2].split()).status == 0
     assert json.loads(cli(*EXPLORE, "-o", "out", "--json").out)["resumed"] == 5
+    assert "kept from an earlier run: 5 points" in cli(*EXPLORE, "-o", "out").out
 
 
 @pytest.mark.usefixtures("in_process", "no_plot")
