@@ -193,24 +193,30 @@ class Compiled(Runnable):
         return self.verification
 
 
+def named_target(text: str) -> str | None:
+    """The target in an image's format. By pattern, so that the back end gets to explain a file
+    that is cut short."""
+    named = re.search(r'"format"\s*:\s*"dfc-([\w-]+)/', text)
+    return named[1] if named else None
+
+
 def load_image(path: Path) -> Compiled:
     text = read_stored(path, "an image", "`dfc compile` writes an image")
-    # By pattern, so that the back end gets to explain a file that is cut short.
-    named = re.search(r'"format"\s*:\s*"dfc-([\w-]+)/', text)
-    if named is None:
+    target = named_target(text)
+    if target is None:
         raise ImageError(
             f'{path} is not an image: it has no "format" like "dfc-TARGET/1"',
             hint="`dfc compile` writes one",
         )
-    if f"dfc-{named[1]}" == LAYOUT_FAMILY:
+    if f"dfc-{target}" == LAYOUT_FAMILY:
         raise ImageError(
             f"{path} is a layout, not an image", hint=f"build it: dfc compile --layout {path}"
         )
-    if named[1] not in target_names():
+    if target not in target_names():
         raise ImageError(
-            f"{path} is in the format dfc-{named[1]}, and no target `{named[1]}` is installed",
+            f"{path} is in the format dfc-{target}, and no target `{target}` is installed",
             hint="give an image that `dfc compile` wrote, or install the package of its target",
         )
-    request = request_of(named[1], {})
+    request = request_of(target, {})
     image = request.backend.read(text, str(path))
     return Compiled(request, image, Origin.from_json(json.loads(text).get("source")))

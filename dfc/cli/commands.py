@@ -117,6 +117,7 @@ def compile_(
         for path in filter(None, (image_file, save_layout)):
             check_folder(path.parent)
             check_replaceable(path)
+        args.say_if_replacing(image_file, request.target)
         with report.progress_bar() as progress:
             compiled = build(source, request, progress=progress, dump=dumper)
             progress("measuring and writing", 1)
