@@ -82,7 +82,9 @@ def test_comments_and_file_names_stay_text_in_a_browser(program, tmp_path):
 
 def test_names_in_a_loaded_image_stay_text_in_a_browser(program, tmp_path):
     text = re.sub('"(mix|f|block)"', lambda _: json.dumps(HOSTILE), program.files()[".json"])
-    (tmp_path / "image.json").write_text(text)
+    edited = json.loads(text)
+    del edited["checksum"]
+    (tmp_path / "image.json").write_text(json.dumps(edited))
     page = dfc.load(tmp_path / "image.json").files()[".html"]
     assert_is_inert(Document(page))
     shown = rendered(page, tmp_path, "part=708")
