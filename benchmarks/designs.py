@@ -38,6 +38,8 @@ def designs():
     for bits, published in ((128, "45.35"), (192, "42.57"), (256, "39.96")):
         options = f"-D KEY_BITS={bits} --optimize throughput --fix key={KEY[: bits // 4]}"
         yield Design(f"pipeline-{bits}", options, published, "throughput_mbps")
+    options = f"--entry decrypt --optimize throughput --fix key={KEY[:32]}"
+    yield Design("pipeline-decrypt", options, "", "throughput_mbps")
     yield Design("md5", "", "47.9 on 15 nodes", "latency_ns", ROOT / "examples/md5.df")
     yield Design("stranger", "--max-nodes 17", "", source=ROOT / "benchmarks/stranger.df")
 
