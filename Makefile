@@ -20,8 +20,9 @@ demo: native
 	$(BIN)/dfc run out/aes.json key=000102030405060708090a0b0c0d0e0f \
 		block=00112233445566778899aabbccddeeff
 
+# Whole files go to each worker, since the tests of a file share their compiles.
 test: native
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The C++ is left to `native`, which keeps its object files and so recompiles only what changed.
 $(INSTALLED): pyproject.toml
