@@ -17,6 +17,16 @@ class Job(NamedTuple):
     slow: bool = False
 
 
+LOOPS = [
+    Job(
+        f"loop of {turns:,}",
+        "../benchmarks/squarings.df",
+        "square",
+        ("-D", f"TURNS={turns}"),
+        slow=True,
+    )
+    for turns in (1000, 100_000)
+]
 JOBS = {
     "ga144": [
         Job("RSA-1024 modexp", "rsa.df", "modexp", (), "598.1 ms, 22.3 mJ, 107 nodes", 120),
@@ -27,6 +37,7 @@ JOBS = {
         Job("K-163", "ecc163.df", "k163"),
         Job("B-163", "ecc163.df", "b163"),
         Job("RSA-2048 modexp", "rsa.df", "modexp", ("-D", "BITS=2048"), slow=True),
+        *LOOPS,
     ],
     # The paper's ECC figure is for two scalar multiplications, so each gets half of 100 ms.
     "lpsp": [
@@ -37,6 +48,7 @@ JOBS = {
         Job("RSA-2048 encrypt", "rsa.df", "encrypt", ("-D", "BITS=2048"), slow=True),
         Job("K-163", "ecc163.df", "k163", (), "413.56 ms for two", 50),
         Job("B-163", "ecc163.df", "b163", (), "413.56 ms for two", 50),
+        *LOOPS,
     ],
 }
 COLUMNS = ["job", "cold ms", "later ms", "nodes", "mJ", "compile s", "CPU s", "peak MB", "paper"]

@@ -1,7 +1,10 @@
 """Runs a graph on numbers: the answer that every back end must match."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from dfc.compiler.abridged import Repeats, Stretches
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.graph import Graph, Kind, Port, Value
@@ -66,31 +69,30 @@ class Interpreter:
         self._states: list[tuple[Value, Value, Value]] = []  # itself, initial, next
         self._once = _Stage(graph)
         self._block = _Stage(graph)
-        self._varies = [False] * len(graph.ops)
+        loops = list(Repeats(graph).stretches(graph.ops))
+        self._varies = _varying(graph, loops)
         roots = [*self._outputs, *(requirement.holds for requirement in graph.requirements)]
-        for value, live in enumerate(_live(graph, roots)):
+        for value, live in enumerate(_live(graph, roots, loops)):
             if live:
                 self._place(value)
+        self._once.repeat(loops)
+        self._block.repeat(loops)
 
     def _place(self, value: Value) -> None:
-        op, varies = self._graph.ops[value], self._varies
+        op = self._graph.ops[value]
         if op.kind is Kind.INPUT:
-            assert isinstance(op.attr, tuple)
-            varies[value] = not self._graph.signature.inputs[op.attr[0]].once
             self._inputs.append(value)
         elif op.kind is Kind.STATE:
             assert isinstance(op.attr, int)
             state = self._graph.states[op.attr]
-            varies[value] = True
             self._states.append((value, state.initial, state.next))
         elif op.kind is not Kind.CONST:
-            varies[value] = any(map(varies.__getitem__, op.args))
-            (self._block if varies[value] else self._once).add(value)
+            (self._block if self._varies[value] else self._once).add(value)
 
     def run(self, session: Session) -> list[int]:
         values = self._start.copy()
         self._receive(values, session.once, once=True)
-        self._once.run(values)
+        early_fault = self._once.run(values)
         self._require(values, per_block=False)
         carried = [values[initial] for _, initial, _ in self._states]
         results = []
@@ -98,12 +100,11 @@ class Interpreter:
             self._receive(values, block, once=False)
             for (state, _, _), word in zip(self._states, carried, strict=True):
                 values[state] = word
-            self._block.run(values)
+            fault = self._block.run(values)
             # A broken `require` is the cause and a built-in's complaint its symptom.
             self._require(values, per_block=True)
-            if self._outputs:
-                self._once.check(values)
-                self._block.check(values)
+            if self._outputs and (fault := early_fault or fault):
+                raise fault
             carried = [values[following] for _, _, following in self._states]
             result = self._graph.signature.result
             results.append(number_of(result, (values[output] for output in self._outputs)))
@@ -134,7 +135,8 @@ class _Stage:
         self._values: list[Value] = []
         self._meanings: list[Meaning] = []
         self._part_widths: dict[Value, list[int]] = {}  # only a CONCAT's meaning reads them
-        self._guarded: list[Value] = []
+        # By the place in `_values` where they end, inner ones first; each with where it starts.
+        self._loops: dict[int, list[tuple[int, Stretches]]] = defaultdict(list)
 
     def add(self, value: Value) -> None:
         op = self._ops[value]
@@ -142,33 +144,67 @@ class _Stage:
         self._meanings.append(MEANINGS[op.kind])
         if op.kind is Kind.CONCAT:
             self._part_widths[value] = [self._ops[arg].width for arg in op.args]
-        elif op.kind in MODULAR:
-            self._guarded.append(value)
 
-    def run(self, values: list[int]) -> None:
-        ops, part_widths = self._ops, self._part_widths
-        for value, meaning in zip(self._values, self._meanings, strict=True):
-            _, width, args, attr, _, _, _ = ops[value]
+    def repeat(self, loops: Iterable[Stretches]) -> None:
+        for loop in sorted(loops, key=lambda loop: len(loop.second)):
+            start, stop = (
+                bisect_left(self._values, v) for v in (loop.first.stop, loop.second.stop)
+            )
+            if start < stop:
+                self._loops[stop].append((start, loop))
+
+    def run(self, values: list[int]) -> PreconditionError | None:
+        """Gives the first complaint of a built-in."""
+        ops, part_widths, fault = self._ops, self._part_widths, None
+        straight = zip(self._values, self._meanings, strict=True)
+        for value, meaning in self._looping(values) if self._loops else straight:
+            kind, width, args, attr, _, _, span = ops[value]
             widths = part_widths.get(value, ())
             if len(args) == 2:
                 operands: Sequence[int] = (values[args[0]], values[args[1]])
             else:
                 operands = [values[arg] for arg in args]
+                if kind in MODULAR and not fault and (why := broken_precondition(kind, operands)):
+                    hint = "reduce the operands first, or rule such inputs out with `require`"
+                    fault = PreconditionError(why, span=span, hint=hint)
             values[value] = meaning(width, operands, widths, attr) & ((1 << width) - 1)
+        return fault
 
-    def check(self, values: Sequence[int]) -> None:
-        for value in self._guarded:
-            op = self._ops[value]
-            if fault := broken_precondition(op.kind, [values[arg] for arg in op.args]):
-                raise PreconditionError(
-                    fault,
-                    span=op.span,
-                    hint="reduce the operands first, or rule such inputs out with `require`",
-                )
+    def _looping(self, values: list[int]) -> Iterator[tuple[Value, Meaning]]:
+        """A loop's second stretch runs again, with its own values where the first had its."""
+        left: dict[Stretches, int] = {}
+        at = 0
+        while at < len(self._values):
+            yield self._values[at], self._meanings[at]
+            at += 1
+            for start, loop in self._loops.get(at, ()):
+                if count := left.pop(loop, loop.omitted):
+                    first, second, _ = loop
+                    values[first.start : first.stop] = values[second.start : second.stop]
+                    left[loop], at = count - 1, start
+                    break
 
 
-def _live(graph: Graph, roots: Iterable[Value]) -> list[bool]:
-    """Which operations the roots depend on, in this block or through `state`."""
+def _varying(graph: Graph, loops: Iterable[Stretches]) -> list[bool]:
+    """What can change from block to block. A loop's stretches run whole, in one stage."""
+    starts = {loop.second.stop: loop.first.start for loop in loops}
+    varies: list[bool] = []
+    for op in graph.ops:
+        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
+            varies.append(not graph.signature.inputs[op.attr[0]].once)
+        else:
+            varies.append(op.kind is Kind.STATE or any(map(varies.__getitem__, op.args)))
+        if (start := starts.get(len(varies))) is not None and any(varies[start:]):
+            varies[start:] = [True] * (len(varies) - start)
+    return varies
+
+
+def _live(graph: Graph, roots: Iterable[Value], loops: Iterable[Stretches]) -> list[bool]:
+    """Which operations the roots depend on: in this block, through `state`, or round a loop."""
+    twins: dict[Value, list[Value]] = defaultdict(list)
+    for loop in loops:
+        for value, twin in zip(loop.first, loop.second, strict=True):
+            twins[value].append(twin)
     live = [False] * len(graph.ops)
     pending = list(roots)
     while pending:
@@ -177,6 +213,7 @@ def _live(graph: Graph, roots: Iterable[Value]) -> list[bool]:
             live[value] = True
             op = graph.ops[value]
             pending += op.args
+            pending += twins.get(value, ())
             if op.kind is Kind.STATE:
                 assert isinstance(op.attr, int)
                 pending += (graph.states[op.attr].initial, graph.states[op.attr].next)

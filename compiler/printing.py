@@ -1,5 +1,6 @@
 """The text form of a graph, for `--dump` and for tests of passes."""
 
+from dfc.compiler.abridged import Repeats
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.compiler.values import signature_text
 
@@ -23,6 +24,11 @@ def graph_text(graph: Graph) -> str:
         operands = ", ".join([*_attr_text(graph, op, tables), *map(name, op.args)])
         known = "" if op.known is None else f" (= {op.known:#x})"
         lines.append(f"  %{value}: u{op.width} = {op.kind.name.lower()} {operands}{known}")
+    for first, second, omitted in Repeats(graph).stretches(graph.ops):
+        lines.append(
+            f"  repeat %{second[0]}-%{second[-1]} {omitted} more times, "
+            f"each time in place of %{first[0]}-%{first[-1]}"
+        )
     for requirement in graph.requirements:
         lines.append(f"  require {name(requirement.holds)}, {requirement.message!r}")
     for state in graph.states:

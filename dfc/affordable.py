@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from dfc.compiler.graph import Graph, Kind, Signature
+from dfc.compiler.abridged import Repeats
+from dfc.compiler.graph import Graph, Kind, Op, Signature
 from dfc.compiler.verify import Case, up_to
 from dfc.drawing import EDGES, RANDOM
 
@@ -16,6 +17,7 @@ FEWEST_DRAWN = 3
 WIDE_BITS = 256
 # And at any width as much as so many products, which tells in a very long trace.
 WORK_OF_AN_OPERATION = 10
+_PASSES = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}  # over all pairs of limbs
 
 
 def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature) -> list[Case]:
@@ -52,11 +54,12 @@ def _work(graph: Graph | None, signature: Signature) -> int:
     """Products of limbs in a block. With no graph, those of an exponentiation on the result."""
     if graph is None:
         return 20 * (signature.result.width // 16) ** 3 + 1
-    weights = {Kind.MUL: 1, Kind.MONTMUL: 1, Kind.GFMUL: 8}
-    return 1 + sum(
-        WORK_OF_AN_OPERATION
-        + (op.width // 16) ** 2
-        * (8 * op.width if op.kind is Kind.GFINV else weights.get(op.kind, 0))
-        + op.width // 16 * (op.width >= WIDE_BITS and bool(op.args))
-        for op in graph.ops
-    )
+    repeats = Repeats(graph)
+    return 1 + sum(_work_of(op) * repeats.times(op) for op in graph.ops)
+
+
+def _work_of(op: Op) -> int:
+    limbs = op.width // 16
+    passes = 8 * op.width if op.kind is Kind.GFINV else _PASSES.get(op.kind, 0)
+    is_wide = op.width >= WIDE_BITS and bool(op.args)
+    return WORK_OF_AN_OPERATION + limbs**2 * passes + limbs * is_wide

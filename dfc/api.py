@@ -44,7 +44,7 @@ def check(
     for name, params in variants:
         if name in entries:
             source = Source(path, entry=name, defines=dict(params))
-            reference = named_in_file(source.program.reference(name), source.graph.signature)
+            reference = named_in_file(source.program.reference(name), source.abridged.signature)
             for case in source.tests():
                 known_answer(source, case, reference)
                 passed += 1

@@ -146,7 +146,7 @@ class Compiled(Runnable):
     def files(self) -> dict[str, str | bytes]:
         """What `save` writes, by suffix, the image first."""
         texts = self.source.texts if self.source else {}
-        graph = self.source.graph_to_compile if self.source else None
+        graph = self.source.graph_for(self.backend) if self.source else None
         subject = Subject(self.origin.file, texts, graph, self._sample, self.figures, self.fixed)
         return {
             ".json": self.backend.write(self.image, self.origin.as_json()),

@@ -1,11 +1,13 @@
 """From a source to a verified image. No path through dfc gives an image that skipped a step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from dfc.compiled import Compiled
+from dfc.compiler.abridged import EveryTurnNeededError
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import ImageError, UsageError, VerificationError
 from dfc.compiler.graph import Graph
@@ -23,21 +25,31 @@ _STALE = "the layout's stored decisions gave a wrong image, so the search was ru
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """A program and the answers that its image must give. It needs no file, so it can travel."""
+    """A program and the answers that its image must give. It needs no file."""
 
     graph: Graph
+    in_full: Callable[[], Graph]  # for a back end that finds `graph` too abridged
     origin: Origin
     cases: Sequence[Case]
     checks: Checks
     gathered: Verification
 
+    def to_travel(self) -> "Task":
+        """One that can be pickled."""
+        return replace(self, in_full=partial(_itself, self.in_full()))
+
+
+def _itself(graph: Graph) -> Graph:
+    return graph
+
 
 def _silent(stage: str, _: object) -> None: ...
 
 
-def task_of(source: Source, checks: Checks, progress: Progress = _silent) -> Task:
+def task_of(source: Source, request: Request, checks: Checks, progress: Progress = _silent) -> Task:
     cases, outcome = gather(source, checks, progress)
-    return Task(source.graph_to_compile, Origin.of(source), cases, checks, outcome)
+    graph, origin = source.graph_for(request.backend), Origin.of(source)
+    return Task(graph, lambda: source.graph_to_compile, origin, cases, checks, outcome)
 
 
 def build(
@@ -48,8 +60,9 @@ def build(
     dump: Dump = _silent,
 ) -> Compiled:
     progress = progress or _silent
-    dump("graph", lambda: graph_text(source.graph_to_compile))
-    task = task_of(source, checks or Checks(seed=request.options.seed), _share(progress, 0.0, 0.03))
+    dump("graph", lambda: graph_text(source.graph_for(request.backend)))
+    checks = checks or Checks(seed=request.options.seed)
+    task = task_of(source, request, checks, _share(progress, 0.0, 0.03))
     try:
         compiled = carry_out(task, request, progress, dump)
     except (VerificationError, ImageError):
@@ -71,7 +84,10 @@ def carry_out(
         reached.append(0.03 + 0.92 * done)
         progress(stage, reached[-1])
 
-    fresh = backend.compile(task.graph, request.settings, compiling, dump)
+    try:
+        fresh = backend.compile(task.graph, request.settings, compiling, dump)
+    except EveryTurnNeededError:
+        fresh = backend.compile(task.in_full(), request.settings, compiling, dump)
     # Where code is built with no search, verifying it is most of the work.
     verifying = _share(progress, max(reached), 1.0)
     # What is verified is what will be written, so the image first goes through its file form.

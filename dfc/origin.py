@@ -28,7 +28,7 @@ class Origin:
     @staticmethod
     def of(source: "Source") -> "Origin":
         fixed = tuple(sorted(source.fixed))
-        requires = tuple(requirements.stored(source.graph, fixed))
+        requires = tuple(requirements.stored(source.abridged, fixed))
         name, reference = source.path.name, source.reference_name
         return Origin(name, source.entry, source.params, fixed, reference, requires, source.masking)
 

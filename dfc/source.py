@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dfc import bundled, dsl
+from dfc.compiler.abridged import TakesAbridged
 from dfc.compiler.backend import Session
 from dfc.compiler.calls import Call
 from dfc.compiler.errors import CompileError, Span, UsageError
@@ -42,8 +43,8 @@ class Source(Runnable):
         self.path = bundled.locate(path)
         self.program = dsl.load(self.path, defines or {})
         # With every input open, fixed or not: that makes it a check on the fixing, too.
-        self.graph = self.program.graph(entry)
-        self.entry = self.graph.signature.name
+        self.abridged = self.program.graph(entry, abridged=True)
+        self.entry = self.abridged.signature.name
         self.params = self.program.params
         self.fixed = {name: self._fixed_value(name, value) for name, value in (fix or {}).items()}
         declared = self.program.reference(entry)
@@ -53,7 +54,7 @@ class Source(Runnable):
         return f"<dfc.Source {self.signature} in {self.path}>"
 
     def _fixed_value(self, name: str, value: Given) -> int:
-        port = input_named(self.graph.signature, name)
+        port = input_named(self.abridged.signature, name)
         if not port.once:
             raise UsageError(
                 f"cannot fix `{name}`: it is not a `once` input",
@@ -63,8 +64,18 @@ class Source(Runnable):
 
     @property
     def open_signature(self) -> Signature:
-        inputs = (port for port in self.graph.signature.inputs if port.name not in self.fixed)
-        return replace(self.graph.signature, inputs=tuple(inputs))
+        inputs = (port for port in self.abridged.signature.inputs if port.name not in self.fixed)
+        return replace(self.abridged.signature, inputs=tuple(inputs))
+
+    @property
+    def graph(self) -> Graph:
+        """With every turn of every loop."""
+        return self.program.graph(self.entry)
+
+    def graph_for(self, backend: object) -> Graph:
+        """What to compile: abridged, if the back end takes that."""
+        is_short = isinstance(backend, TakesAbridged) and not self.mask
+        return self._fixed_abridged if is_short else self.graph_to_compile
 
     @property
     def graph_to_compile(self) -> Graph:
@@ -72,7 +83,11 @@ class Source(Runnable):
 
     @property
     def masking(self) -> Masking | None:
-        return self._prepared[1]
+        return self._prepared[1] if self.mask else None
+
+    @cached_property
+    def _fixed_abridged(self) -> Graph:
+        return self.program.graph(self.entry, self.fixed, abridged=True)
 
     @cached_property
     def _prepared(self) -> tuple[Graph, Masking | None]:
@@ -87,7 +102,8 @@ class Source(Runnable):
     def texts(self) -> dict[str, str]:
         """The text of each file that the cipher draws on and that is still there, by span name."""
         texts = {}
-        for name in dict.fromkeys([self.graph.span.file, *(op.span.file for op in self.graph.ops)]):
+        graph = self.abridged
+        for name in dict.fromkeys([graph.span.file, *(op.span.file for op in graph.ops)]):
             with suppress(OSError, CompileError):
                 if Path(name).is_file():
                     texts[name] = read_source(Path(name)).text
@@ -95,7 +111,7 @@ class Source(Runnable):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        return Interpreter(self.graph)
+        return Interpreter(self.abridged)
 
     def _results(self, session: Session) -> Sequence[int]:
         return self.interpreter.run(self._with_fixed(session))
@@ -105,12 +121,12 @@ class Source(Runnable):
 
     def refuse_if_invalid(self, session: Session) -> None:
         """Raise `PreconditionError` if the inputs break a `require`."""
-        if self.graph.requirements:
+        if self.abridged.requirements:
             self._requirements.run(self._with_fixed(session))
 
     @cached_property
     def _requirements(self) -> Interpreter:
-        return Interpreter(self.graph, requirements_only=True)
+        return Interpreter(self.abridged, requirements_only=True)
 
     def tests(self) -> list[Case]:
         """The file's tests of this cipher under these params."""
@@ -136,7 +152,7 @@ class Source(Runnable):
     def _depths(self) -> dict[Span, int]:
         """For each place that calls a layer, how many calls of layers it is inside."""
         depths: dict[Span, int] = {}
-        for innermost in dict.fromkeys(op.scope for op in self.graph.ops):
+        for innermost in dict.fromkeys(op.scope for op in self.abridged.ops):
             scope: Scope | None = innermost
             origins = []
             while scope:

@@ -110,7 +110,7 @@ def verify_compiled(
     else:
         _check_same_shape(signature, source)
         cases, outcome = gather(source, checks, progress)
-    graph = source.graph_to_compile if source else None
+    graph = source.graph_for(compiled.backend) if source else None
     return simulated(compiled, graph, cases, outcome, checks, progress)
 
 
@@ -157,7 +157,7 @@ def simulated(
 def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[Case], Verification]:
     """The interpreter's results for all inputs to be tried, with the fixed inputs left out."""
     _check_trials(checks)
-    signature = source.graph.signature
+    signature = source.abridged.signature
     reference = _reference_of(source, checks.reference)
     tests = source.tests()
     subject = Subject(
@@ -165,7 +165,7 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         source.params,
         source.fixed,
         _decrypts(signature, reference),
-        chained=bool(source.graph.states) or isinstance(reference, HashReference),
+        chained=bool(source.abridged.states) or isinstance(reference, HashReference),
         reference=reference,
     )
     records, skipped = read_vectors(checks.vectors, subject)
@@ -177,9 +177,9 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         if all(case.session.once[name] == value for name, value in source.fixed.items()):
             cases.append(case)
 
-    drawer = Drawer(source.graph, source.fixed, reference, checks.seed)
+    drawer = Drawer(source.abridged, source.fixed, reference, checks.seed)
     trials, notes = checks.trials, []
-    if checks.sparing and trials > (fewer := affordable_trials(source.graph)):
+    if checks.sparing and trials > (fewer := affordable_trials(source.abridged)):
         notes.append(f"blocks are long, so {fewer} of {trials} random sessions were drawn")
         trials = fewer
     vouched = 0
@@ -229,7 +229,7 @@ def _compare(
     explanation, hint = _explain(source, session, results[block], reference)
     lines = [
         f"`{source.entry}` disagrees with {against}",
-        describe(source.graph.signature, without(session, source.fixed), shown),
+        describe(source.abridged.signature, without(session, source.fixed), shown),
     ]
     # A line of a test holds its key, and so is not quoted.
     span = case.span and replace(case.span, text="")
@@ -300,8 +300,8 @@ def _gather_without_source(
 
 def _reference_of(source: "Source", given: str | None) -> Reference | None:
     if given is not None:
-        return _named_reference(given, source.graph.signature)
-    return named_in_file(source.program.reference(source.entry), source.graph.signature)
+        return _named_reference(given, source.abridged.signature)
+    return named_in_file(source.program.reference(source.entry), source.abridged.signature)
 
 
 def named_in_file(declared: tuple[str, Span] | None, signature: Signature) -> Reference | None:

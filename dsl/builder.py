@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dfc.compiler.abridged import Repeat
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Kind, Op, Requirement, Scope
 from dfc.compiler.semantics import MODULAR, broken_precondition, evaluate
@@ -29,6 +30,9 @@ class Builder:
         self.ops: list[Op] = []
         self.requirements: list[Requirement] = []
         self.calls: list[LayerCall] | None = None  # a list while tracing
+        self.repeats: list[Repeat] | None = None  # a list where long loops may be abridged
+        self.left_out = 0  # operations, by abridging
+        self.is_altered = False  # whether abridging has begun
         self._constants: dict[tuple[int, int], int] = {}
         self._tables: dict[tuple[int, ...], tuple[int, ...]] = {}
 
@@ -37,7 +41,7 @@ class Builder:
         meter.work += steps
         if meter.work > MAX_WORK:
             raise too_much_work(span)
-        if len(self.ops) > MAX_OPS:
+        if len(self.ops) + self.left_out > MAX_OPS:
             raise too_many_ops(span)
 
     def source(self, kind: Kind, width: int, attr: int | tuple[int, int], span: Span) -> Word:

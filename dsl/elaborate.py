@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import fields
 from itertools import product, repeat
 
+from dfc.compiler.abridged import Abridged, Repeat
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Construct, Graph, Kind, Port, Scope, Signature, State
 from dfc.compiler.interpret import input_words, words_of
+from dfc.dsl.abridge import UnsteadyError, check_steering
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.diagnostics import DataError
 from dfc.dsl.functions import Function, Parameter
@@ -59,7 +62,30 @@ def _graph_builder(function: Function) -> Builder:
 
 def elaborate(cipher: Function, fixed: Mapping[str, int]) -> Graph:
     """Needs `fixed` to name only `once` inputs."""
-    whole, builder, body = signature_of(cipher), _graph_builder(cipher), cipher.body
+    return _elaborate(cipher, fixed, _graph_builder(cipher))
+
+
+def elaborate_abridged(cipher: Function, fixed: Mapping[str, int]) -> Graph:
+    """An `Abridged` graph if the cipher has loops that allow it, and else the full one."""
+    builder = _graph_builder(cipher)
+    repeats: list[Repeat] = []
+    builder.repeats = repeats
+    try:
+        graph = _elaborate(cipher, fixed, builder)
+        if not repeats:
+            return graph
+        check_steering(graph.ops)
+        members = {field.name: getattr(graph, field.name) for field in fields(graph)}
+        return Abridged(**members, repeats=tuple(repeats))
+    except (CompileError, UnsteadyError):
+        # The mistake may be only that a counter is no longer known.
+        if not builder.is_altered:
+            raise
+    return elaborate(cipher, fixed)
+
+
+def _elaborate(cipher: Function, fixed: Mapping[str, int], builder: Builder) -> Graph:
+    whole, body = signature_of(cipher), cipher.body
     inputs: list[Port] = []
 
     def supply(parameter: Parameter, type_: Type) -> Value:

@@ -65,7 +65,7 @@ def _local(names: Names, node: syntax.Name) -> Local | None:
             span=node.span,
             hint=f"declare the input as `once {node.text}`, or assign the state further down",
         )
-    names.local_reads += 1
+    names.reads.append(local.slot)
     return local
 
 
@@ -232,16 +232,34 @@ def bounds(names: Names, node: syntax.Range) -> Callable[[Frame], range]:
     return run
 
 
+def sequence_of(names: Names, node: syntax.Expression) -> Callable[[Frame], Sequence[Value]]:
+    """What a `for` runs over. A range is not laid out."""
+    if isinstance(node, syntax.Range):
+        return names.nested(lambda: _numbers(names, node), node.span)
+    array = expression(names, node)
+    return lambda frame: items_of(array(frame), node.span)
+
+
 def _range(names: Names, node: syntax.Range) -> Code:
-    limits = bounds(names, node)
+    numbers = _numbers(names, node)
 
     def run(frame: Frame) -> Value:
+        items: list[Value] = list(numbers(frame))
+        return Array(items, array_type(INT, len(items)))
+
+    return run
+
+
+def _numbers(names: Names, node: syntax.Range) -> Callable[[Frame], range]:
+    limits = bounds(names, node)
+
+    def run(frame: Frame) -> range:
         numbers = limits(frame)
         if numbers.stop - numbers.start > MAX_ELEMENTS:
             raise too_many_elements(node.span)
         size = max(numbers.start.bit_length(), numbers.stop.bit_length())
         frame[BUILDER].charge(4 + len(numbers) * (1 + size // 64), node.span)
-        return Array(list(numbers), array_type(INT, len(numbers)))
+        return numbers
 
     return run
 
@@ -383,9 +401,9 @@ _TRANSLATORS: dict[type, Callable[[Names, Any], Code]] = {
 
 
 def type_expression(names: Names, node: syntax.Type) -> TypeCode:
-    reads = names.local_reads
+    reads = len(names.reads)
     code = _type(names, node)
-    return _remembered(code) if names.local_reads == reads else code
+    return _remembered(code) if len(names.reads) == reads else code
 
 
 def _remembered(code: Callable[[Frame], _T]) -> Callable[[Frame], _T]:

@@ -1,6 +1,6 @@
 """Patterns, and the turns of a `for`, whether it is a statement or in a comprehension."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Scope
@@ -71,11 +71,11 @@ def items_of(value: Value, span: Span) -> list[Value]:
 
 def repeater(
     construct: Construct, bind: Bind, body: Callable[[Frame], object], cost: Cost, span: Span
-) -> Callable[[Frame, list[Value]], list[object]]:
+) -> Callable[[Frame, Sequence[Value]], list[object]]:
     """Code that runs `body` for each item, in a scope of its own, and lists what it gives."""
     cost.steps += _TURN_STEPS
 
-    def repeat(frame: Frame, items: list[Value]) -> list[object]:
+    def repeat(frame: Frame, items: Sequence[Value]) -> list[object]:
         builder: Builder = frame[BUILDER]
         if items and cost.total() * len(items) > MAX_WORK:
             raise too_much_work(span)

@@ -50,12 +50,16 @@ class Names:
         self.locals: dict[str, Local] = {}
         self.loops: list[dict[int, None]] = []  # the outer slots that each open loop assigns
         self.callees: list[tuple[Function, Span]] = []
-        self.local_reads = 0
+        self.reads: list[int] = []  # the slot of each local that has been read
         self.steps = 0  # nodes translated so far: what one run of them costs
         self.cost = Cost()  # of the innermost body
         self.once_only = False  # within the first value of a `state`
         self._slots = RESULT + 1
         self._depth = 0
+
+    @property
+    def latest_slot(self) -> int:
+        return self._slots - 1
 
     def frame(self, builder: Builder) -> Frame:
         frame: Frame = [None] * self._slots

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
+from dfc.compiler.abridged import Abridged
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Graph, Signature
@@ -13,7 +14,7 @@ from dfc.dsl import answers, syntax
 from dfc.dsl.answers import KnownAnswer
 from dfc.dsl.builder import LayerCall
 from dfc.dsl.diagnostics import near_miss, near_miss_or_all
-from dfc.dsl.elaborate import elaborate, signature_of, trace, try_layer
+from dfc.dsl.elaborate import elaborate, elaborate_abridged, signature_of, trace, try_layer
 from dfc.dsl.functions import Function
 from dfc.dsl.limits import MAX_INT_BITS, Meter, room_to_work
 from dfc.dsl.module import Loader, Module, ParsedFile
@@ -55,7 +56,7 @@ class Program:
                 raise UsageError(f"`{name}` must be an integer of at most {MAX_INT_BITS:,} bits")
         self._defines = {name: int(value) for name, value in defines.items()}
         self._module = loader.module(file, self._defines, Meter())
-        self._graphs: dict[str, Graph] = {}
+        self._graphs: dict[tuple[str, bool], Graph] = {}
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -82,15 +83,20 @@ class Program:
         return (name.text, name.span) if name else None
 
     @room_to_work()
-    def graph(self, entry: str | None = None, fixed: Mapping[str, int] = _NONE) -> Graph:
+    def graph(
+        self, entry: str | None = None, fixed: Mapping[str, int] = _NONE, *, abridged: bool = False
+    ) -> Graph:
         """Unroll a cipher. `fixed` gives `once` inputs a value and takes them off the signature."""
         cipher = self._cipher(entry)
+        make = elaborate_abridged if abridged else elaborate
         if fixed:
             _check_fixed(signature_of(cipher), fixed)
-            return elaborate(cipher, fixed)
-        if cipher.name not in self._graphs:
-            self._graphs[cipher.name] = elaborate(cipher, fixed)
-        return self._graphs[cipher.name]
+            return make(cipher, fixed)
+        if (cipher.name, abridged) not in self._graphs:
+            graph = self._graphs[cipher.name, abridged] = make(cipher, fixed)
+            if not isinstance(graph, Abridged):
+                self._graphs.setdefault((cipher.name, False), graph)
+        return self._graphs[cipher.name, abridged]
 
     @room_to_work()
     def trace(self, entry: str | None, session: Session) -> list[LayerCall]:
@@ -114,7 +120,7 @@ class Program:
         names, in code that does not run, and tries the layers that nothing calls.
         """
         for entry in self.entries:
-            self.graph(entry)
+            self.graph(entry, abridged=True)
         self.tests()
         layer_tests = [pair for pair in self._tests() if not answers.is_session(*pair)]
         for test, module in layer_tests:

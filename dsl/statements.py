@@ -3,15 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from dfc.compiler.abridged import FEWEST_TURNS
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Requirement
 from dfc.compiler.interpret import PreconditionError
 from dfc.dsl import syntax
+from dfc.dsl.abridge import run_abridged
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import initialise, known_int, reassign
 from dfc.dsl.diagnostics import near_miss
-from dfc.dsl.expressions import bounds, expression, type_expression
-from dfc.dsl.loops import Bind, fewest_turns, items_of, pattern, repeater, unpacker
+from dfc.dsl.expressions import bounds, expression, sequence_of, type_expression
+from dfc.dsl.loops import Bind, fewest_turns, pattern, repeater, unpacker
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
 from dfc.dsl.operators import BINARY
 from dfc.dsl.subscripts import Step, disown, store
@@ -206,22 +208,31 @@ def _writer(
 
 
 def _for(names: Names, node: syntax.For) -> Action:
-    source, span = expression(names, node.clause.items), node.clause.items.span
+    source = sequence_of(names, node.clause.items)
     carried: dict[int, None] = {}
     names.loops.append(carried)
+    reads = len(names.reads)
     try:
         with names.block():
             bind = pattern(names, node.clause.pattern, "for")
+            is_named = isinstance(node.clause.pattern, syntax.Lexeme)
+            index = names.latest_slot if is_named else None
             body, cost = names.measured(lambda: block(names, node.body), fewest_turns(node.clause))
     finally:
         names.loops.pop()
     repeat = repeater(Construct.LOOP, bind, body, cost, node.span)
+    are_turns_alike = index is not None and index not in names.reads[reads:]
 
     def run(frame: Frame) -> None:
-        if items := items_of(source(frame), span):
+        builder: Builder = frame[BUILDER]
+        if items := source(frame):
             for slot in carried:
-                frame[slot] = frame[BUILDER].soften(frame[slot], node.span)
-            repeat(frame, items)
+                frame[slot] = builder.soften(frame[slot], node.span)
+            if are_turns_alike and builder.repeats is not None and len(items) >= FEWEST_TURNS:
+                builder.charge(cost.steps * len(items), node.span)
+                run_abridged(frame, body, carried, len(items), node.span)
+            else:
+                repeat(frame, items)
 
     return run
 
@@ -289,7 +300,10 @@ def requirement(names: Names, node: syntax.Require) -> Action:
 
     def run(frame: Frame) -> None:
         builder: Builder = frame[BUILDER]
+        # An image stores the condition as a plain list of operations.
+        repeats, builder.repeats = builder.repeats, None
         bit = condition(frame)
+        builder.repeats = repeats
         if isinstance(bit, int):
             bit = Word(1, int(bit != 0))
         if not isinstance(bit, Word) or bit.type != 1:

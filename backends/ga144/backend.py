@@ -18,6 +18,7 @@ from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
 from dfc.backends.ga144.supply import at_supply
 from dfc.backends.ga144.tracing import tracer
+from dfc.compiler.abridged import TakesAbridged
 from dfc.compiler.backend import (
     Backend,
     Choice,
@@ -37,7 +38,7 @@ from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.options import Json, Options, TextFile
 
 
-class GA144(Backend[Image, Settings]):
+class GA144(Backend[Image, Settings], TakesAbridged):
     description = "GreenArrays GA144: 144 F18A nodes, each with 64 words of 18 bits"
     options = OPTIONS
     objectives = ("latency", "throughput", "energy", "nodes")

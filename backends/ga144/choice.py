@@ -9,6 +9,7 @@ from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.wide import build_rows
 from dfc.backends.ga144.wide.cells import LIMB_BITS
 from dfc.backends.ga144.wide.order import ARITHMETIC, cost
+from dfc.compiler.abridged import Abridged, EveryTurnNeededError, Repeats
 from dfc.compiler.analysis import live_values
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
@@ -32,6 +33,13 @@ def map_by_width(
     def rows(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         progress("building rows", 0)
         return build_rows(graph, settings, dump)
+
+    if isinstance(graph, Abridged):
+        # Any other choice, and any refusal, is made on the full graph.
+        if _suits_rows(graph):
+            with suppress(CompileError):
+                return rows(graph, settings, progress, dump)
+        raise EveryTurnNeededError
 
     first: Mapper
     second: Mapper | None
@@ -65,7 +73,8 @@ def _suits_rows(graph: Graph) -> bool:
 
 
 def _suits_mapper(graph: Graph) -> bool:
-    return sum(cost(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
+    times = Repeats(graph).times
+    return sum(cost(op) * times(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
 
 
 def _is_worth_a_row(graph: Graph) -> bool:
@@ -76,8 +85,11 @@ def _is_worth_a_row(graph: Graph) -> bool:
 
 
 def _is_mostly_wide(graph: Graph) -> bool:
+    times = Repeats(graph).times
     weights = (
-        cost(op) * (op.width if op.width >= _WIDE_PRODUCT else -max(op.width, LIMB_BITS))
+        cost(op)
+        * times(op)
+        * (op.width if op.width >= _WIDE_PRODUCT else -max(op.width, LIMB_BITS))
         for op in _live_ops(graph)
     )
     return sum(weights) > 0

@@ -13,6 +13,7 @@ from dfc.backends.lpsp.listing import listing
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.machine_file import BUNDLED, bundled_machine, parse_machine, to_toml
 from dfc.backends.lpsp.tracing import tracer
+from dfc.compiler.abridged import TakesAbridged
 from dfc.plugin import (
     Backend,
     Choice,
@@ -40,7 +41,7 @@ class Settings:
     shuffle: int | None
 
 
-class LPSP(Backend[Image, Settings]):
+class LPSP(Backend[Image, Settings], TakesAbridged):
     description = (
         "GALS-LPSP: a dataflow processor in six clock regions, run by tagged move-commands"
     )

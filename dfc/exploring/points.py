@@ -81,7 +81,7 @@ def versions(target: str) -> str:
 
 def packed(task: Task) -> bytes:
     """Pickled once, and not again for each point."""
-    return zlib.compress(pickle.dumps(task), 1)
+    return zlib.compress(pickle.dumps(task.to_travel()), 1)
 
 
 def try_point(task: bytes, target: str, given: Mapping[str, object], expected: str) -> Outcome:

@@ -65,7 +65,8 @@ def explore(
     }
     places = _Places(folder, f"{source.path.stem}.{request.target}")
     places.check([*candidates.values()])
-    task = task_of(source, Checks(seed=request.options.seed), lambda stage, _: progress(stage, 0))
+    checks = Checks(seed=request.options.seed)
+    task = task_of(source, request, checks, lambda stage, _: progress(stage, 0))
 
     journal = Journal(places.points / ".finished", source, request.target)
     outcomes: dict[str, Outcome] = {}

@@ -6,8 +6,9 @@ import random
 FIELDS = {65: 1 << 18 | 1, 128: 0x87, 163: 0xC9, 283: 0x10A1, 97: 1 << 91 | 1}
 
 
-def wide_program(seed):
-    """In the program, `m` is odd with its top bit set, and `low` brings any word below it."""
+def wide_program(seed, repeats=1):
+    """In the program, `m` is odd with its top bit set, and `low` brings any word below it.
+    Its loop runs so many times over."""
     rng = random.Random(seed)
     width = rng.choice([*FIELDS, 96, 224, 257])
     poly = 1 << width | FIELDS.get(width, rng.getrandbits(width))
@@ -42,8 +43,10 @@ def wide_program(seed):
             let m = k | {1 << width - 1 | 1}
             var (a, b) = (montmul(x[0], low(k), m), x[1] ^ old)
             old = c
-            for i in 0..{turns} {{
-                {body}
+            for _ in 0..{repeats} {{
+                for i in 0..{turns} {{
+                    {body}
+                }}
             }}
             return [a, b ^ c, {rng.choice(["old", "c", "k", "m", "7", "x[0]"])}]
         }}

@@ -82,7 +82,12 @@ class _Loops:
         return self._numbers[phrase]
 
     def _routine(self, routine: Routine) -> Rule:
-        return self._loop(self.body([self.number(phrase) for phrase in routine.phrases]), 1)
+        body = self.body([self.number(phrase) for phrase in routine.phrases])
+        if routine.turns <= _MOST_TURNS:
+            return self._loop(body, routine.turns)
+        most, rest = divmod(routine.turns, _MOST_TURNS)
+        counts = [_MOST_TURNS] * most + [rest] * bool(rest)
+        return self._loop([self._loop(body, count) for count in counts], 1)
 
     def _count(self, tokens: int) -> None:
         self._tokens += tokens

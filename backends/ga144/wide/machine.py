@@ -21,6 +21,7 @@ from dfc.backends.ga144.wide.registers import allocate, allocate_kernel
 from dfc.backends.ga144.wide.spill import spill
 from dfc.backends.ga144.wide.steps import Do, Step
 from dfc.backends.ga144.wide.stores import Chain
+from dfc.compiler.abridged import Repeats
 from dfc.compiler.errors import CompileError, short_name
 from dfc.compiler.graph import Graph
 
@@ -50,7 +51,8 @@ class Machine:
         reserved = max((max(own.registers.values()) + 1 for own in shared.values()), default=0)
         self.allocation = allocate(spill(job, count - reserved) if spills else job, count, reserved)
         self.job = self.allocation.job
-        microcode = Microcode(self.cells, self.allocation, shared)
+        self._repeats = Repeats(graph)
+        microcode = Microcode(self.cells, self.allocation, shared, self._repeats)
         session, block = (list(microcode.segments(s)) for s in (self.job.session, self.job.block))
         segments = [*session, *block]
         ways_out = [do for do in EACH_LIMB if any(step.do is do for step in steps)]
@@ -94,7 +96,8 @@ class Machine:
         for phase, steps in enumerate((self.job.session, self.job.block)):
             for step in steps:
                 span, scope = step.origin.span, step.origin.scope
-                times[short_name(span.file), span.line, scope.layer][phase] += _time_ns(step)
+                spent = _time_ns(step) * self._repeats.times(step.origin)
+                times[short_name(span.file), span.line, scope.layer][phase] += spent
         return tuple(Work(*place, *spent) for place, spent in sorted(times.items()))
 
     def text(self) -> str:
@@ -111,4 +114,6 @@ class Machine:
             for step in steps:
                 words = [*map(name, step.args), *[str(step.attr)] * bool(step.attr)]
                 lines.append(f"  {name(step)} = {step.do.name.lower()} {' '.join(words)}".rstrip())
+                if (times := self._repeats.times(step.origin)) > 1:
+                    lines[-1] += f"  # in a stretch that runs {times} times"
         return "\n".join(lines)

@@ -14,6 +14,8 @@ from dfc.backends.ga144.isa import OPS, WORD_MASK, encode
 from dfc.backends.ga144.wide.cells import LIMB_BITS, LIMB_MASK, Cells, limbs_of
 from dfc.backends.ga144.wide.registers import Allocation, operands
 from dfc.backends.ga144.wide.steps import Do, Kernel, Step
+from dfc.compiler.abridged import Repeats
+from dfc.compiler.graph import Op
 
 Token = int | str
 """A word for the row, with bit 17 clear, or the name of a routine of the head or of a shelf."""
@@ -29,7 +31,10 @@ class Routine:
     """Phrases that are folded once, however often they are used."""
 
     phrases: Sequence[Phrase]
+    turns: int = 1
 
+
+_Code = tuple[Phrase, int]  # with its step's width, which decides the masks of later steps
 
 _CARRY = 1 << LIMB_BITS
 
@@ -101,8 +106,14 @@ def shelves_for(steps: Sequence[Step]) -> int:
 
 class Microcode:
     def __init__(
-        self, cells: Cells, allocation: Allocation, kernels: Mapping[Kernel, Allocation]
+        self,
+        cells: Cells,
+        allocation: Allocation,
+        kernels: Mapping[Kernel, Allocation],
+        repeats: Repeats | None = None,
     ) -> None:
+        self._repeats = repeats
+        self._loops: dict[tuple[tuple[Phrase, ...], int], Routine] = {}
         self._kernels = {kernel: Microcode(cells, own, {}) for kernel, own in kernels.items()}
         self._routines = {kernel: own._routine(kernel) for kernel, own in self._kernels.items()}
         self._cells = cells
@@ -110,21 +121,33 @@ class Microcode:
         self._limbs = allocation.job.limbs
 
     def segments(self, steps: Sequence[Step]) -> Iterator[Segment]:
-        phrases: list[Phrase] = []
+        codes: list[_Code] = []
+        origins: list[Op] = []
+
+        def finish(transfer: Step | None) -> Segment:
+            whole = self._repeats.restored(codes, origins, self._loop) if self._repeats else codes
+            return Segment([phrase for phrase, _ in whole], transfer)
+
         top = None
         for step, follower in zip(steps, [*steps[1:], None], strict=False):
             args = operands(step, top)
             start = () if not args or args[0] is top else self._load(args[0])
-            phrases.append(start + self._work(step, args))
+            codes.append((start + self._work(step, args), step.width))
+            origins.append(step.origin)
             if step.do in (Do.RECEIVE, *EACH_LIMB):
-                yield Segment(phrases, step)
-                phrases = []
+                yield finish(step)
+                codes, origins = [], []
             wanted = follower is not None and operands(follower, step)[:1] == (step,)
             top = step if wanted else None
             if step in self._registers:
-                phrases.append(_message("dup") * wanted + self._store(step))
-        if phrases:
-            yield Segment(phrases)
+                codes.append((_message("dup") * wanted + self._store(step), step.width))
+                origins.append(step.origin)
+        if codes:
+            yield finish(None)
+
+    def _loop(self, body: Sequence[_Code], turns: int) -> _Code:
+        key = tuple(phrase for phrase, _ in body), turns
+        return (self._loops.setdefault(key, Routine(*key)),), sum(width for _, width in body)
 
     def _routine(self, kernel: Kernel) -> Routine:
         def spelled(steps: Sequence[Step]) -> list[Phrase]:

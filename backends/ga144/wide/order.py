@@ -1,9 +1,11 @@
 """Decides which operations run in the session, in what order, and on which rows."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
+from dfc.compiler.abridged import Repeats
 from dfc.compiler.analysis import cone, dependants, live_values
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.semantics import MODULAR
@@ -42,6 +44,7 @@ class Plan(NamedTuple):
 def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
     """The fastest first. A second row and a long one cost nodes, and hoisting costs registers.
     Last come rows that are shorter than the modulus."""
+    work = partial(_work, Repeats(graph))
     hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
     errand = find_errand(graph, hoisted) if for_speed else None
     ops = [graph.ops[value] for phase in hoisted for value in phase]
@@ -49,7 +52,7 @@ def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
     shortest = max([_SHORTEST_ROW, *(limbs_of(op.width) for op in whole)])
     widest = max(limbs_of(op.width) for op in ops)
     lengths = list(dict.fromkeys(max(shortest, -(-widest // count)) for count in _PIECE_COUNTS))
-    if lengths[1:] and 2 * sum(map(cost, whole)) > sum(map(cost, ops)):
+    if lengths[1:] and 2 * work(whole) > work(ops):
         # Every step takes longer on a longer row, and most of these would gain nothing from it.
         lengths[:2] = lengths[1], lengths[0]
     if errand:
@@ -71,6 +74,10 @@ def cost(op: Op) -> int:
     if op.kind in PRODUCTS:
         return limbs_of(op.width) * (op.width if op.kind is Kind.GFINV else 1)
     return 0 if op.kind in SOURCES else 8 if op.kind in ARITHMETIC else 2
+
+
+def _work(repeats: Repeats, ops: Iterable[Op]) -> int:
+    return sum(cost(op) * repeats.times(op) for op in ops)
 
 
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:
@@ -97,7 +104,8 @@ def _is_once(graph: Graph, op: Op) -> bool:
 def find_errand(graph: Graph, phases: Phases) -> Errand | None:
     """The value of the cipher's body whose private work best overlaps with other work."""
     ops, live = graph.ops, sorted((*phases.session, *phases.block))
-    total = sum(cost(ops[value]) for value in live)
+    work = partial(_work, Repeats(graph))
+    total = work(ops[value] for value in live)
     in_body = [value for value in sorted(phases.block) if ops[value].scope.parent is None]
     near = {*in_body, *(arg for value in in_body for arg in ops[value].args)}
     candidates = [value for value in sorted(near & {*phases.block}) if cost(ops[value])]
@@ -105,8 +113,8 @@ def find_errand(graph: Graph, phases: Phases) -> Errand | None:
     for result in candidates[:_MOST_CANDIDATES]:
         private = _private_work(graph, live, result)
         related = cone(graph, [result]) | dependants(graph, [result])
-        beside = sum(cost(ops[value]) for value in live if value not in related)
-        gain = min(sum(cost(ops[value]) for value in private), beside)
+        beside = work(ops[value] for value in live if value not in related)
+        gain = min(work(ops[value] for value in private), beside)
         if gain > best_gain:
             best, best_gain = Errand(private, result), gain
     return best

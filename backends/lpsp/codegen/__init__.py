@@ -23,6 +23,7 @@ from dfc.backends.lpsp.codegen.wide.suitability import legalise_wide, wide_work
 from dfc.backends.lpsp.image import Image
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
+from dfc.compiler.abridged import Abridged, EveryTurnNeededError
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph
@@ -81,6 +82,8 @@ def generate(
     if work := 0 if graph.masked else wide_work(graph):
         legal = legalise_wide(graph, poly)
         finished += first_that_fit(legal, wide_attempts(legal, poly, machine))
+    if isinstance(graph, Abridged) and (work <= _RIVAL_WORK or not finished):
+        raise EveryTurnNeededError
     # For a long program, what limb loops lack is the lesser thing to ask for.
     reason = failures[-1] if work > _RIVAL_WORK else None
     if work <= (_RIVAL_WORK if finished else _MOST_EXPANDED_WORK):

@@ -14,12 +14,17 @@ class Turns(NamedTuple):
 Items = tuple[int | Turns, ...]
 
 
-def fold(sequence: Sequence[int], nesting: int, longest: int = _LONGEST_PERIOD) -> Items:
+def depth_of(item: int | Turns) -> int:
+    return 0 if isinstance(item, int) else 1 + max(map(depth_of, item.body))
+
+
+def fold(sequence: Sequence[int | Turns], nesting: int, longest: int = _LONGEST_PERIOD) -> Items:
     """Shortest repeats first, so inner loops form before those around them."""
-    meanings: list[int | Turns] = [*range(max(sequence, default=0) + 1)]
-    depths = [0] * len(meanings)
+    numbers: dict[int | Turns, int] = {}
+    items, period = [numbers.setdefault(item, len(numbers)) for item in sequence], 1
+    meanings = list(numbers)
+    depths = list(map(depth_of, meanings))
     names: dict[tuple[int, tuple[int, ...]], int] = {}
-    items, period = list(sequence), 1
     while period <= min(longest, len(items) // 2):
         folded, at = [], 0
         while at < len(items):

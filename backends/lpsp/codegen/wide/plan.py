@@ -10,6 +10,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
+from dfc.compiler.abridged import Repeats
 from dfc.compiler.analysis import dependants, needed, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.turns import slices_last
@@ -42,13 +43,17 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
     addressed = {*graph.outputs, *(entry for table in tables for entry in table)}
     first = [*sorted(v for v in addressed if ops[v].known is not None), *states.values()]
     lasting = {*first, *graph.outputs, *(v for s in graph.states for v in (s.initial, s.next))}
-    lasting.update(arg for value in block for arg in ops[value].args if arg in in_session)
+    handed = {arg for value in block for arg in ops[value].args if arg in in_session}
+    lasting.update(handed)
 
     def inputs_first(part: Sequence[Value]) -> list[Value]:
         return sorted(part, key=lambda value: bool(ops[value].args))
 
     order = list(dict.fromkeys((*first, *inputs_first(session), *inputs_first(block))))
     slots, words = _allocate(graph, order, lasting)
+    # What the session hands to the turns that a graph leaves out would need slots too.
+    times = Repeats(graph).times
+    words += sum((times(ops[value]) - 1) * limbs_of(ops[value].width) for value in handed)
     session, block = ([value for value in part if ops[value].args] for part in (session, block))
     return Plan(session, block, slots, words, states)
 

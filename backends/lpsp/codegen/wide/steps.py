@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag
 from dfc.backends.lpsp.codegen.gather import gather
-from dfc.backends.lpsp.codegen.loops import Items, fold
+from dfc.backends.lpsp.codegen.loops import Items, Turns, depth_of, fold
 from dfc.backends.lpsp.codegen.program import Flow, Repeat, Segment
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage
@@ -20,6 +20,7 @@ from dfc.backends.lpsp.codegen.wide.suitability import WIDE_BITS, has_kernel, li
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.abridged import EveryTurnNeededError, Repeats
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.turns import site_of
 
@@ -42,6 +43,7 @@ class Steps:
         self, graph: Graph, plan: Plan, storage: Storage, poly: int | None, machine: Machine
     ) -> None:
         self._ops = graph.ops
+        self._repeats = Repeats(graph)
         self._slots = plan.slots
         self._storage = storage
         self._poly = poly
@@ -70,8 +72,16 @@ class Steps:
         """Code that computes the values, and then makes each move, from a value to a state."""
         self._cursors.clear()
         numbers: dict[Flow, int] = {}
-        sequence = [numbers.setdefault(self._step(value), len(numbers)) for value in values]
+        sequence: list[int | Turns] = [
+            numbers.setdefault(self._step(v), len(numbers)) for v in values
+        ]
         steps = list(numbers)
+
+        def loop(body: Sequence[int | Turns], times: int) -> Turns:
+            turns = Turns(times, fold(body, nesting - 1, _LONGEST_PERIOD))
+            if depth_of(turns) > nesting:
+                raise EveryTurnNeededError
+            return turns
 
         def spelled(items: Items) -> Iterator[Segment | Repeat]:
             for item in items:
@@ -81,7 +91,8 @@ class Steps:
                     yield Repeat(item.times, tuple(spelled(item.body)))
 
         last = [self._move(self._source(value), self._spot(state)) for value, state in moves]
-        flow = (*spelled(fold(sequence, nesting, _LONGEST_PERIOD)), *last)
+        whole = self._repeats.restored(sequence, [self._ops[value] for value in values], loop)
+        flow = (*spelled(fold(whole, nesting, _LONGEST_PERIOD)), *last)
         return flow or (self._kernels.segment("nothing", lambda dag: ()),)
 
     def _stretch(self, words: int) -> tuple[Cell, ...]:

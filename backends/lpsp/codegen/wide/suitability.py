@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dfc.backends.lpsp.codegen.prepare import legalise
 from dfc.backends.lpsp.isa import WORD_BITS
+from dfc.compiler.abridged import Repeats
 from dfc.compiler.analysis import needed, significant_bits
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.recurrences import with_recurrences
@@ -27,7 +28,8 @@ def has_kernel(op: Op) -> bool:
 
 def wide_work(graph: Graph) -> int:
     """Roughly the commands of all the wide operations, if each were spelled out. 0 if none is."""
-    return sum(_work(graph.ops, graph.ops[value]) for value in needed(graph))
+    ops, times = graph.ops, Repeats(graph).times
+    return sum(_work(ops, ops[value]) * times(ops[value]) for value in needed(graph))
 
 
 def _work(ops: Sequence[Op], op: Op) -> int:
