@@ -11,7 +11,7 @@ from benchmarks.measure import APART
 from dfc import bundled, dsl
 from dfc.backends.lpsp import simulate
 from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.codegen import generate
+from dfc.backends.lpsp.codegen import candidates, generate
 from dfc.backends.lpsp.isa import Call, Loop, Unit, commands_in, stored_words
 from dfc.backends.lpsp.machine_file import bundled_machine
 from dfc.compiler.errors import CompileError
@@ -157,6 +157,30 @@ def test_a_rolled_block_still_leaves_the_key_schedule_to_the_session():
     assert any(isinstance(item, Loop) for item in image.block)
     # Two halves of four bytes pass three tables in each of 16 rounds.
     assert block_of(image).firings[Unit.READSBOX] == 2 * 4 * 3 * 16
+
+
+def test_a_layer_whose_runs_differ_in_length_gives_way_to_its_loop(monkeypatch):
+    graph = source("""
+        layer stir(start: u32[8], rounds: int) -> u32[8] {
+            var s = start
+            for _ in 0..rounds {
+                s = [(s[j] + s[(j + 3) % 8] <<< 5) ^ s[(j + 1) % 8] for j in 0..8]
+            }
+            return s
+        }
+        cipher f(x: u32[8], y: u32) -> u32[8] {
+            var s = stir(x, 6)
+            for i in 0..40 {
+                s[0] ^= y
+                s = stir(s, i < 39 ? 1 : 6)
+            }
+            return s
+        }
+    """)
+    machine = replace(DEFAULT, store_words=1000)
+    chosen = block_of(verified(graph, machine)).time_ns
+    monkeypatch.setattr(candidates, "_RIVAL_ROLLINGS", 1)
+    assert chosen < 0.8 * block_of(build(graph, machine)).time_ns
 
 
 def test_code_does_not_grow_with_the_trip_count():

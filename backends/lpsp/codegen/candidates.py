@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
+from dfc.backends.lpsp.codegen.dag import NoRoomError
 from dfc.backends.lpsp.codegen.prepare import variants
 from dfc.backends.lpsp.codegen.program import (
     Flow,
@@ -41,6 +43,10 @@ Attempt = Callable[[], Program]
 _FILL = 0.85  # of the store that an estimate may take, since tags cost commands too
 _OPERATIONS_PER_STORE_WORD = 8  # many operations only move bits, and cost nothing
 _UNROLLINGS = (1 / 3, 1 / 12, 1 / 100, 0)  # a loop's largest body, as a share of the store
+# The loosest rolling is not always fastest: a body whose runs differ in length is cut into many
+# segments, where a loop inside it would be one.
+_RIVAL_ROLLINGS = 2
+_STYLES = (Style(), Style(sink=True))
 _SESSION_TRIES = 2
 _SLIGHT_SESSION = 0.02  # operations for each word of the store, below which rolling it gains little
 _SESSION_SHARE = 1 / 8  # of the store, for a rolled session
@@ -81,6 +87,11 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
 
     if not graph.masked:
         wholes += [(new, s) for g, s in wholes if (new := interleave(g, WORD_BITS)) is not g]
+    yield [
+        partial(_most_unrolled, routine, session, poly, machine)
+        for whole, session in wholes
+        for routine in islice(_routines(whole, machine, store, 1, [Style()]), _RIVAL_ROLLINGS)
+    ]
     for tighter in zip_longest(*(_routines(whole, machine, store, 1) for whole, _ in wholes)):
         for share in _UNROLLINGS:
             yield [
@@ -97,6 +108,15 @@ def _straight(
     name += ", session rolled" if session else ""
     program = select_straight(name, graph, poly, machine, storage, prelude.words)
     return _finish(program, prelude, poly, machine)
+
+
+def _most_unrolled(
+    routine: Routine, session: _Session | None, poly: int | None, machine: Machine
+) -> Program:
+    for share in _UNROLLINGS[:-1]:
+        with suppress(NoRoomError):
+            return _rolled(routine, share * machine.store_words, session, poly, machine)
+    return _rolled(routine, 0, session, poly, machine)
 
 
 def _rolled(
@@ -133,13 +153,15 @@ def _finish(program: Program, prelude: _Prelude, poly: int | None, machine: Mach
     return program
 
 
-def _routines(graph: Graph, machine: Machine, room: float, first: int) -> Iterator[Routine]:
+def _routines(
+    graph: Graph, machine: Machine, room: float, first: int, styles: Sequence[Style] = _STYLES
+) -> Iterator[Routine]:
     """Ever more tightly rolled, from the first that may fit and has `first` or more bodies."""
     memory = 1 << max(machine.memory_words.bit_length() - 3, 3)
     choices = list(rollings(graph, partial(_weigh, graph)))[first:]
     for bodies, size in choices:
         if size <= _FILL * room or bodies is choices[-1][0]:
-            for style in (Style(), Style(sink=True)):
+            for style in styles:
                 if routine := roll(graph, bodies, style, memory):
                     yield routine
 
