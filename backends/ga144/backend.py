@@ -16,7 +16,7 @@ from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.image_file import from_json, to_json
 from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
-from dfc.backends.ga144.supply import at_supply
+from dfc.backends.ga144.supply import at_supply, supply_notes
 from dfc.backends.ga144.tracing import tracer
 from dfc.compiler.abridged import TakesAbridged
 from dfc.compiler.backend import (
@@ -105,7 +105,7 @@ class GA144(Backend[Image, Settings], TakesAbridged):
         }
 
     def notes(self, image: Image, settings: Settings) -> Iterable[str]:
-        return program.notes(image, settings)
+        return (*program.notes(image, settings), *supply_notes(settings.vdd))
 
     def choices(self, options: Options, graph: Graph) -> Iterable[Choice]:
         return choices_within(settings_of(options))

@@ -161,8 +161,8 @@ def run(
 ) -> None:
     """Run one session, and print each block's result.
 
-    An image runs on its simulator, or with --port on a board. A program runs in the interpreter,
-    unless --target is given.
+    An image runs on its simulator, or with --port on a board.
+    A program runs in the interpreter, unless --target is given.
     """
     from dfc.cli.blocks import counting, print_results, with_blocks
 

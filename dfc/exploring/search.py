@@ -9,13 +9,14 @@ from os.path import lexists
 from pathlib import Path
 
 from dfc.compiler.backend import Progress
+from dfc.compiler.cores import cores
 from dfc.compiler.errors import UsageError
 from dfc.driver import task_of
 from dfc.exploring.cluster import run_on_cluster
 from dfc.exploring.journal import Journal
 from dfc.exploring.points import Candidate, Outcome, candidates_of, packed, versions
 from dfc.exploring.results import Exploration, Point, as_csv, as_json, costs, front_of
-from dfc.exploring.workers import cores, run_here
+from dfc.exploring.workers import run_here
 from dfc.files import check_folder, check_replaceable, write_files
 from dfc.request import Request, request_of
 from dfc.source import Source

@@ -8,7 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from tempfile import TemporaryFile
@@ -18,11 +18,6 @@ from dfc.exploring.points import Outcome, try_point
 
 Jobs = Mapping[str, tuple[bytes, str, Mapping[str, object], str]]
 """The arguments of `try_point`, by the point's name."""
-
-
-def cores() -> int:
-    allowed: Callable[[int], set[int]] | None = getattr(os, "sched_getaffinity", None)
-    return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
 def run_here(jobs: Jobs, at_once: int) -> Generator[tuple[str, Outcome], None, None]:

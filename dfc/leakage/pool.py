@@ -12,8 +12,8 @@ from time import sleep
 from typing import Any, TypeVar
 
 from dfc.compiler.backend import Progress
+from dfc.compiler.cores import cores
 from dfc.compiler.errors import DfcError
-from dfc.exploring.workers import cores
 from dfc.leakage.bench import Bench, Campaign, bench_of
 
 Answer = TypeVar("Answer")

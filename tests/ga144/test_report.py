@@ -100,3 +100,4 @@ def test_a_higher_supply_is_faster_and_costs_energy(cli, tmp_path, volts, time, 
     assert f"supply{volts:g} V" in Document(page).texts["figures"]
     assert data_of(page)["scenes"][1]["duration"] == pytest.approx(scaled["latency_ns"], abs=1e-3)
     assert ("outside the recommended" in page) == (volts == 2.2)
+    assert any("outside the recommended" in note for note in scaled["notes"]) == (volts == 2.2)

@@ -4,7 +4,6 @@ then annealing on the real code.
 Temperatures and prices are in nanoseconds of the program's hottest block.
 """
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain
@@ -15,6 +14,7 @@ from threading import Event
 from dfc.backends.ga144 import _search
 from dfc.backends.ga144.mapper.place import Start
 from dfc.backends.ga144.mapper.problem import Problem
+from dfc.compiler.cores import cores
 
 # A node is worth using if it saves this share of the goal.
 _NODE_PRICE = 0.001
@@ -228,7 +228,7 @@ def run_side_by_side(trials: Sequence[Trial], report: Callable[[float], None]) -
             if stop.is_set():
                 return
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         try:
             jobs = [pool.submit(advance, index) for index in range(len(trials))]
             while wait(jobs, timeout=0.1).not_done:
