@@ -4,8 +4,9 @@ An abridged loop keeps its first turns, two *stretches* of equal length, and its
 second stretch is the first again, reading from it what that read from the turns before, and it
 stands for all the stretches that are left out. No other operation reads the first stretch.
 
-Passes take such a graph like any other, as long as they keep scopes. A back end that finds the same
-code for both stretches can then repeat it. Plugins never get one.
+Passes take such a graph like any other, as long as they keep scopes. A back end repeats a stretch
+if both have the same code, turn for turn. That misses words which change places with no code, so
+an image that fails verification is made again from the full graph. Plugins never get one.
 """
 
 from collections import defaultdict
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple, TypeVar
 
+from dfc.compiler.analysis import live_values
 from dfc.compiler.graph import Graph, Op, Scope, Value
 
 WARM_TURNS = 20  # before the stretches, and at least as many after them
@@ -123,6 +125,15 @@ class Repeats:
         return codes
 
 
+def is_evenly_live(graph: Graph) -> bool:
+    """Whether the same operations matter in both stretches of each loop, and so in all."""
+    live = live_values(graph)
+    return all(
+        live[first.start : first.stop] == live[second.start : second.stop]
+        for first, second, _ in Repeats(graph).stretches(graph.ops)
+    )
+
+
 def _run(
     codes: Sequence[Hashable], numbers: dict[int, int], omitted: int
 ) -> tuple[range, int] | None:
@@ -134,7 +145,8 @@ def _run(
     if not first and not second:
         return None
     length = len(first)
-    if second != [at + length for at in first]:
+    twins = [(at + length, numbers[at] + STRETCH) for at in first]
+    if twins != [(at, numbers[at]) for at in second]:
         raise EveryTurnNeededError
     start, stop = first[0], second[-1] + 1
 

@@ -14,21 +14,17 @@ def graph_text(graph: Graph) -> str:
 
     lines = [f"cipher {signature_text(graph.signature)}"]
     tables: dict[tuple[int, ...], int] = {}
-    scope = None
+    scope, times = None, Repeats(graph).times
     for value, op in enumerate(graph.ops):
         if op.kind is Kind.CONST:
             continue
         if op.scope is not scope:
             scope = op.scope
-            lines.append(f"  # {_scope_text(scope)}")
+            stretch = f", in a stretch that runs {times(op)} times" * (times(op) > 1)
+            lines.append(f"  # {_scope_text(scope)}{stretch}")
         operands = ", ".join([*_attr_text(graph, op, tables), *map(name, op.args)])
         known = "" if op.known is None else f" (= {op.known:#x})"
         lines.append(f"  %{value}: u{op.width} = {op.kind.name.lower()} {operands}{known}")
-    for first, second, omitted in Repeats(graph).stretches(graph.ops):
-        lines.append(
-            f"  repeat %{second[0]}-%{second[-1]} {omitted} more times, "
-            f"each time in place of %{first[0]}-%{first[-1]}"
-        )
     for requirement in graph.requirements:
         lines.append(f"  require {name(requirement.holds)}, {requirement.message!r}")
     for state in graph.states:

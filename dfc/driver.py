@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from dfc.compiled import Compiled
-from dfc.compiler.abridged import EveryTurnNeededError
+from dfc.compiler.abridged import Abridged, EveryTurnNeededError
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import ImageError, UsageError, VerificationError
 from dfc.compiler.graph import Graph
@@ -28,7 +28,7 @@ class Task:
     """A program and the answers that its image must give. It needs no file."""
 
     graph: Graph
-    in_full: Callable[[], Graph]  # for a back end that finds `graph` too abridged
+    in_full: Callable[[], Graph]  # in case `graph` is abridged, and that will not do
     origin: Origin
     cases: Sequence[Case]
     checks: Checks
@@ -77,6 +77,17 @@ def build(
 def carry_out(
     task: Task, request: Request, progress: Progress = _silent, dump: Dump = _silent
 ) -> Compiled:
+    try:
+        return _compiled(task, task.graph, request, progress, dump)
+    except (EveryTurnNeededError, VerificationError):
+        if not isinstance(task.graph, Abridged):
+            raise
+    return _compiled(task, task.in_full(), request, progress, dump)
+
+
+def _compiled(
+    task: Task, graph: Graph, request: Request, progress: Progress, dump: Dump
+) -> Compiled:
     backend = request.backend
     reached = [0.03]
 
@@ -84,17 +95,14 @@ def carry_out(
         reached.append(0.03 + 0.92 * done)
         progress(stage, reached[-1])
 
-    try:
-        fresh = backend.compile(task.graph, request.settings, compiling, dump)
-    except EveryTurnNeededError:
-        fresh = backend.compile(task.in_full(), request.settings, compiling, dump)
+    fresh = backend.compile(graph, request.settings, compiling, dump)
     # Where code is built with no search, verifying it is most of the work.
     verifying = _share(progress, max(reached), 1.0)
     # What is verified is what will be written, so the image first goes through its file form.
     image = backend.read(backend.write(fresh, task.origin.as_json()), "the new image")
     compiled = Compiled(request, image, task.origin)
     compiled.verification = simulated(
-        compiled, task.graph, task.cases, task.gathered, task.checks, verifying
+        compiled, graph, task.cases, task.gathered, task.checks, verifying
     )
     compiled.layout = Layout(request.target, task.origin, request.given, backend.layout(fresh))
     return compiled

@@ -32,7 +32,6 @@ class Builder:
         self.calls: list[LayerCall] | None = None  # a list while tracing
         self.repeats: list[Repeat] | None = None  # a list where long loops may be abridged
         self.left_out = 0  # operations, by abridging
-        self.is_altered = False  # whether abridging has begun
         self._constants: dict[tuple[int, int], int] = {}
         self._tables: dict[tuple[int, ...], tuple[int, ...]] = {}
 

@@ -5,12 +5,11 @@ from contextlib import suppress
 from dataclasses import fields
 from itertools import product, repeat
 
-from dfc.compiler.abridged import Abridged, Repeat
+from dfc.compiler.abridged import Abridged, Repeat, is_evenly_live
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Construct, Graph, Kind, Port, Scope, Signature, State
 from dfc.compiler.interpret import input_words, words_of
-from dfc.dsl.abridge import UnsteadyError, check_steering
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.diagnostics import DataError
 from dfc.dsl.functions import Function, Parameter
@@ -70,18 +69,12 @@ def elaborate_abridged(cipher: Function, fixed: Mapping[str, int]) -> Graph:
     builder = _graph_builder(cipher)
     repeats: list[Repeat] = []
     builder.repeats = repeats
-    try:
-        graph = _elaborate(cipher, fixed, builder)
-        if not repeats:
-            return graph
-        check_steering(graph.ops)
-        members = {field.name: getattr(graph, field.name) for field in fields(graph)}
-        return Abridged(**members, repeats=tuple(repeats))
-    except (CompileError, UnsteadyError):
-        # The mistake may be only that a counter is no longer known.
-        if not builder.is_altered:
-            raise
-    return elaborate(cipher, fixed)
+    graph = _elaborate(cipher, fixed, builder)
+    if not repeats:
+        return graph
+    members = {field.name: getattr(graph, field.name) for field in fields(graph)}
+    graph = Abridged(**members, repeats=tuple(repeats))
+    return graph if is_evenly_live(graph) else elaborate(cipher, fixed)
 
 
 def _elaborate(cipher: Function, fixed: Mapping[str, int], builder: Builder) -> Graph:

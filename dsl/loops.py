@@ -70,9 +70,17 @@ def items_of(value: Value, span: Span) -> list[Value]:
 
 
 def repeater(
-    construct: Construct, bind: Bind, body: Callable[[Frame], object], cost: Cost, span: Span
+    construct: Construct,
+    bind: Bind,
+    body: Callable[[Frame], object],
+    cost: Cost,
+    span: Span,
+    shortcut: Callable[[Frame, int], int] | None = None,
 ) -> Callable[[Frame, Sequence[Value]], list[object]]:
-    """Code that runs `body` for each item, in a scope of its own, and lists what it gives."""
+    """Code that runs `body` for each item, in a scope of its own, and lists what it gives.
+
+    `shortcut` is told the number of turns, and says how many of them it has seen to.
+    """
     cost.steps += _TURN_STEPS
 
     def repeat(frame: Frame, items: Sequence[Value]) -> list[object]:
@@ -86,10 +94,10 @@ def repeater(
         watched_work = start[1] + _WATCHED_WORK
         results = []
         next_look = 0
-        for turn, item in enumerate(items):
+        for turn in range(shortcut(frame, len(items)) if shortcut else 0, len(items)):
             if outer is not None:
                 builder.scope = Scope(outer, construct, span, span, turn, outer.layer)
-            bind(frame, item)
+            bind(frame, items[turn])
             results.append(body(frame))
             if turn >= next_look and (len(ops) > watched_ops or meter.work > watched_work):
                 builder.charge(0, span)

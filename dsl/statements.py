@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from dfc.compiler.abridged import FEWEST_TURNS
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Requirement
 from dfc.compiler.interpret import PreconditionError
@@ -220,19 +219,17 @@ def _for(names: Names, node: syntax.For) -> Action:
             body, cost = names.measured(lambda: block(names, node.body), fewest_turns(node.clause))
     finally:
         names.loops.pop()
-    repeat = repeater(Construct.LOOP, bind, body, cost, node.span)
     are_turns_alike = index is not None and index not in names.reads[reads:]
+    abridge = partial(run_abridged, body=body, carried=carried, span=node.span)
+    repeat = repeater(
+        Construct.LOOP, bind, body, cost, node.span, abridge if are_turns_alike else None
+    )
 
     def run(frame: Frame) -> None:
-        builder: Builder = frame[BUILDER]
         if items := source(frame):
             for slot in carried:
-                frame[slot] = builder.soften(frame[slot], node.span)
-            if are_turns_alike and builder.repeats is not None and len(items) >= FEWEST_TURNS:
-                builder.charge(cost.steps * len(items), node.span)
-                run_abridged(frame, body, carried, len(items), node.span)
-            else:
-                repeat(frame, items)
+                frame[slot] = frame[BUILDER].soften(frame[slot], node.span)
+            repeat(frame, items)
 
     return run
 

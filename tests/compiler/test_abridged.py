@@ -59,8 +59,7 @@ STEADY = {
     "words that change places": text_of("(a, b, c) = (b, c, a + (b <<< 3))"),
     "the same key work in each turn": text_of("a = (a <<< 1) + (k ^ 5)"),
     "key work alone": text_of("b = b + (b <<< 5)"),
-    "a counter": text_of("n += 3\na = (a <<< 1) + (n as u528)", start="var n: u8 = 0"),
-    "a wide counter": text_of("n += 3\na = (a <<< 1) + n", start="var n: u528 = 0"),
+    "a known word in a cycle": text_of("n += 1\na += [b, c][n]", start="var n: u1 = 0"),
     "an inner loop": text_of("for j in 0..7 { a = (a <<< 1) + (k[j] ? b : c) }", 256),
     "an outer loop": text_of("for _ in 0..300 { a = (a <<< 1) + b }\nb += i", 3),
     "state": text_of("s = (s <<< 1) + a\nc = s").replace("var (a", "state s = k\nvar (a"),
@@ -71,16 +70,22 @@ AWKWARD = {
         "w = w[1..7] ++ [w[0] + (w[3] <<< 1)]\na = w[6]", start="var w = [x + j for j in 0..7]"
     ),
     "a word that grows": text_of("b = b + b + 1\na += b", 600, "b = x[0..3] as u528"),
-    "a word that reaches the result late": text_of(
-        "w = w[1..40] ++ [a]\na = a + (a <<< 3)\nb = w[0]", start="var w = [k for _ in 0..40]"
-    ),
+    "words that change places with no code": text_of(
+        "w = w[1..7] ++ [w[0] << 0]\na += k", start="var w = [x + j for j in 0..7]"
+    ).replace("return a", "return (w[0] <<< 1) ^ w[1] ^ w[2] ^ w[3] ^ w[4] ^ w[5] ^ w[6] ^ a"),
 }
 UNROLLED = {
     "few turns": text_of("a += a <<< 1", 255),
     "the index is read": text_of("a += a <<< i"),
     "an int counts": text_of("n += 1\na += n", start="var n = 0"),
-    "a counter decides": text_of("n += 1\nif n == 9 { a += k }", start="var n: u9 = 0"),
-    "a counter chooses": text_of("n += 1\na += [b, c][n]", start="var n: u1 = 0"),
+    "a word counts": text_of("n += 1\na += n as u528", start="var n: u9 = 0"),
+    "all is known": text_of("n = n * 3 + 1\nb = n", start="var n: u528 = 1"),
+    "every seventh turn matters": text_of(
+        "w = w[1..7] ++ [w[0] + k]\na = w[0]", 400, "var w = [x for _ in 0..7]"
+    ),
+    "only the last turns matter": text_of(
+        "w = w[1..50] ++ [addmod(b, 0, c)]\nb -= 1\na = w[0]", 340, "var w = [k for _ in 0..50]"
+    ),
     "words only change places": text_of(
         "w = w[1..7] ++ w[0..1]\na += w[0]", start="var w = [x + j for j in 0..7]"
     ),
@@ -110,14 +115,14 @@ def test_the_interpreter_runs_every_turn(name):
 def test_other_loops_are_unrolled_in_full(name):
     short, full = graphs(UNROLLED[name])
     assert short is full
-    assert "repeat" not in graph_text(short)
+    assert graph_text(short) == graph_text(dsl.load_text(UNROLLED[name], "test.df").graph())
 
 
 @pytest.mark.parametrize("turns", [256, 279, 280, 281, 1000])
 def test_any_count_is_met_exactly(turns):
     graph, _ = graphs(text_of("a += 1", turns))
     assert interpret(graph, Session({"k": 0}, ({"x": 0},))) == [turns ^ 1]
-    assert f" {(turns - 160) // 60} more times" in graph_text(graph)
+    assert f"runs {(turns - 100) // 60} times" in graph_text(graph)
 
 
 def test_long_loops_inside_one_another():
@@ -161,10 +166,11 @@ def test_turns_whose_code_may_differ_still_compile(name, target, tmp_path):
     assert simulated(image, target, session) == interpret(full, session)
 
 
-def test_pieces_that_change_places_with_no_code_need_every_turn():
-    text = text_of("a = a <<< 128\nc = montmul(c[0..128], 3, 1 << 127 | 1) as u896", width=896)
-    with pytest.raises(EveryTurnNeededError):
-        image_of(graphs(text)[0], "ga144", max_nodes=20)
+def test_one_loop_that_must_be_unrolled_leaves_the_others_abridged():
+    other = "var n = 0\nfor _ in 0..300 {\nn += 1\nb += n\n}"
+    short, full = graphs(text_of("a += a <<< 1", 5000, other))
+    assert len(short.ops) < len(full.ops) / 5
+    assert interpret(short, session_for(full)) == interpret(full, session_for(full))
 
 
 @pytest.mark.parametrize("target", TARGETS if LONG else ("ga144",))

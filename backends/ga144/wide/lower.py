@@ -8,9 +8,8 @@ from typing import NamedTuple
 from dfc.backends.ga144.wide.cells import limbs_of
 from dfc.backends.ga144.wide.kernels import ShortRowSpelling
 from dfc.backends.ga144.wide.order import SOURCES, Plan
-from dfc.backends.ga144.wide.pieces import pieces_of, raises_a_piece
+from dfc.backends.ga144.wide.pieces import pieces_of
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step, live_steps
-from dfc.compiler.abridged import EveryTurnNeededError, Repeats
 from dfc.compiler.analysis import cone, dependants
 from dfc.compiler.graph import Graph, Kind, Value
 from dfc.compiler.turns import even_runs, site_of
@@ -77,7 +76,6 @@ def lower(graph: Graph, plan: Plan) -> tuple[list[Job], list[Traffic]]:
 class _Lowering:
     def __init__(self, graph: Graph, values: Iterable[Value], plan: Plan) -> None:
         self.graph = graph
-        self._repeats = Repeats(graph)
         self._spills, most_limbs = plan.spills, plan.most_limbs
         ops = [graph.ops[value] for value in values]
         limbs = max([_FEWEST_LIMBS, *(limbs_of(op.width) for op in ops)])
@@ -131,9 +129,6 @@ class _Lowering:
                 self._steps[value] = out.choose(args[0], list(entries), op.width)
             else:
                 self._steps[value] = out.spell(op, args, [ops[arg].width for arg in op.args])
-            # No step shows such a move, so equal code would not mean equal turns.
-            if self._repeats.times(op) > 1 and raises_a_piece(args, self._steps[value]):
-                raise EveryTurnNeededError
 
     def start_states(self) -> None:
         for state in self.graph.states:

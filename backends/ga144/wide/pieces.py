@@ -14,16 +14,6 @@ def pieces_of(step: Step) -> Sequence[Step]:
     return step.args if step.do is Do.JOINED else (step,)
 
 
-def raises_a_piece(args: Sequence[Step], result: Step) -> bool:
-    """Whether a register of an operand has become a higher piece of the result."""
-    pieces = pieces_of(result)
-    return any(
-        piece.do is not Do.CONST and piece in pieces[index + 1 :]
-        for arg in args
-        for index, piece in enumerate(pieces_of(arg))
-    )
-
-
 class PiecewiseSpelling(Spelling):
     def add(self, do: Do, width: int, *args: Step, attr: int = 0) -> Step:
         widest = max([width, *(arg.width for arg in args)])
