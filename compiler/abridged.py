@@ -75,12 +75,17 @@ class Repeats:
 
     def around(self, scope: Scope | None) -> tuple[_Turn, ...]:
         """The turns of abridged loops that a scope lies in, the outermost first."""
-        if scope is None or not self._repeats:
+        if not self._repeats:
             return ()
-        if scope not in self._around:
-            own = (self._own[scope],) if scope in self._own else ()
-            self._around[scope] = self.around(scope.parent) + own
-        return self._around[scope]
+        unseen = []  # scopes nest deeper than Python may recurse
+        while scope and scope not in self._around:
+            unseen.append(scope)
+            scope = scope.parent
+        turns = self._around[scope] if scope else ()
+        for inner in reversed(unseen):
+            turns += (self._own[inner],) if inner in self._own else ()
+            self._around[inner] = turns
+        return turns
 
     def times(self, op: Op) -> int:
         """How many operations of the full graph this one stands for."""
