@@ -28,14 +28,18 @@ def needed(graph: Graph) -> list[Value]:
     return sorted(wanted)
 
 
-def varying(graph: Graph) -> list[bool]:
-    """For each operation, whether it can change from block to block."""
+def varying(graph: Graph, wholes: Iterable[range] = ()) -> list[bool]:
+    """For each operation, whether it can change from block to block. In each of `wholes`, all
+    count as varying if one does."""
+    starts = {whole.stop: whole.start for whole in wholes}
     varies: list[bool] = []
     for op in graph.ops:
         if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
             varies.append(not graph.signature.inputs[op.attr[0]].once)
         else:
-            varies.append(op.kind is Kind.STATE or any(varies[arg] for arg in op.args))
+            varies.append(op.kind is Kind.STATE or any(map(varies.__getitem__, op.args)))
+        if (start := starts.get(len(varies))) is not None and any(varies[start:]):
+            varies[start:] = [True] * (len(varies) - start)
     return varies
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from dfc.compiler.abridged import Repeats, Stretches
+from dfc.compiler.analysis import varying
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.graph import Graph, Kind, Port, Value
@@ -70,7 +71,8 @@ class Interpreter:
         self._once = _Stage(graph)
         self._block = _Stage(graph)
         loops = list(Repeats(graph).stretches(graph.ops))
-        self._varies = _varying(graph, loops)
+        # A loop's stretches run whole, in one stage.
+        self._varies = varying(graph, [range(each.first.start, each.second.stop) for each in loops])
         roots = [*self._outputs, *(requirement.holds for requirement in graph.requirements)]
         for value, live in enumerate(_live(graph, roots, loops)):
             if live:
@@ -183,20 +185,6 @@ class _Stage:
                     values[first.start : first.stop] = values[second.start : second.stop]
                     left[loop], at = count - 1, start
                     break
-
-
-def _varying(graph: Graph, loops: Iterable[Stretches]) -> list[bool]:
-    """What can change from block to block. A loop's stretches run whole, in one stage."""
-    starts = {loop.second.stop: loop.first.start for loop in loops}
-    varies: list[bool] = []
-    for op in graph.ops:
-        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
-            varies.append(not graph.signature.inputs[op.attr[0]].once)
-        else:
-            varies.append(op.kind is Kind.STATE or any(map(varies.__getitem__, op.args)))
-        if (start := starts.get(len(varies))) is not None and any(varies[start:]):
-            varies[start:] = [True] * (len(varies) - start)
-    return varies
 
 
 def _live(graph: Graph, roots: Iterable[Value], loops: Iterable[Stretches]) -> list[bool]:
