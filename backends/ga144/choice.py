@@ -8,7 +8,7 @@ from dfc.backends.ga144.image import Image
 from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.wide import build_rows
 from dfc.backends.ga144.wide.cells import LIMB_BITS
-from dfc.backends.ga144.wide.order import ARITHMETIC, cost
+from dfc.backends.ga144.wide.order import ARITHMETIC, cost, total_cost
 from dfc.compiler.abridged import Abridged, EveryTurnNeededError, Repeats
 from dfc.compiler.analysis import live_values
 from dfc.compiler.backend import Dump, Progress
@@ -73,8 +73,8 @@ def _suits_rows(graph: Graph) -> bool:
 
 
 def _suits_mapper(graph: Graph) -> bool:
-    times = Repeats(graph).times
-    return sum(cost(op) * times(op) for op in graph.ops if op.kind in ARITHMETIC) <= _MAPPER_WORK
+    arithmetic = (op for op in graph.ops if op.kind in ARITHMETIC)
+    return total_cost(Repeats(graph), arithmetic) <= _MAPPER_WORK
 
 
 def _is_worth_a_row(graph: Graph) -> bool:

@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
     """The fastest first. A second row and a long one cost nodes, and hoisting costs registers.
     Last come rows that are shorter than the modulus."""
-    work = partial(_work, Repeats(graph))
+    work = partial(total_cost, Repeats(graph))
     hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
     errand = find_errand(graph, hoisted) if for_speed else None
     ops = [graph.ops[value] for phase in hoisted for value in phase]
@@ -76,7 +76,8 @@ def cost(op: Op) -> int:
     return 0 if op.kind in SOURCES else 8 if op.kind in ARITHMETIC else 2
 
 
-def _work(repeats: Repeats, ops: Iterable[Op]) -> int:
+def total_cost(repeats: Repeats, ops: Iterable[Op]) -> int:
+    """With the turns that the graph leaves out."""
     return sum(cost(op) * repeats.times(op) for op in ops)
 
 
@@ -104,7 +105,7 @@ def _is_once(graph: Graph, op: Op) -> bool:
 def find_errand(graph: Graph, phases: Phases) -> Errand | None:
     """The value of the cipher's body whose private work best overlaps with other work."""
     ops, live = graph.ops, sorted((*phases.session, *phases.block))
-    work = partial(_work, Repeats(graph))
+    work = partial(total_cost, Repeats(graph))
     total = work(ops[value] for value in live)
     in_body = [value for value in sorted(phases.block) if ops[value].scope.parent is None]
     near = {*in_body, *(arg for value in in_body for arg in ops[value].args)}

@@ -113,10 +113,11 @@ def _straight(
 def _most_unrolled(
     routine: Routine, session: _Session | None, poly: int | None, machine: Machine
 ) -> Program:
-    for share in _UNROLLINGS[:-1]:
+    *larger, least = (share * machine.store_words for share in _UNROLLINGS)
+    for longest in larger:
         with suppress(NoRoomError):
-            return _rolled(routine, share * machine.store_words, session, poly, machine)
-    return _rolled(routine, 0, session, poly, machine)
+            return _rolled(routine, longest, session, poly, machine)
+    return _rolled(routine, least, session, poly, machine)
 
 
 def _rolled(
