@@ -1,6 +1,5 @@
 """Reads stored files. Writes so that no file is half written, and none of the user's is lost."""
 
-import json
 import os
 import secrets
 from collections.abc import Iterator, Mapping
@@ -8,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dfc.compiler.errors import ImageError, UsageError
+from dfc.compiler.text import text_of
 
 # Every file that dfc writes says so within this many bytes.
 _HEAD = 256
@@ -17,7 +17,7 @@ MAX_STORED_BYTES = 64 << 20
 def read_stored(path: Path, what: str, hint: str | None = None) -> str:
     """The text of a file, in whichever encoding an editor has saved it."""
     data = read_bytes(path, what, hint)
-    return data.decode(json.detect_encoding(data), errors="replace")
+    return text_of(data)
 
 
 def read_bytes(

@@ -1,6 +1,5 @@
 """A target with its options, from values as a user gives them."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -22,6 +21,7 @@ from dfc.compiler.options import (
     bundle,
     flag_of,
 )
+from dfc.compiler.text import text_of
 from dfc.targets import load_backend, working_backends
 
 SHARED = ("effort", "seed", "optimize")
@@ -135,5 +135,4 @@ def _read(option: FileOption, path: Path) -> TextFile:
         raise UsageError(f"{flag}: cannot read {name}: {error.strerror}", hint=hint) from error
     if len(data) > MAX_FILE_BYTES:
         raise UsageError(f"{flag}: {name} passes the limit of {MAX_FILE_BYTES >> 20} MiB")
-    text = data.decode(json.detect_encoding(data), errors="replace")
-    return TextFile(name, text.replace("\r\n", "\n"))
+    return TextFile(name, text_of(data))

@@ -1,13 +1,13 @@
 """`python -m dfc.backends.lpsp FILE`: assembles a listing or a binary, and prints its image."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 
 from dfc.backends.lpsp.assembler import assemble
 from dfc.backends.lpsp.check import check
 from dfc.backends.lpsp.image_file import FAMILY, from_binary, to_json
+from dfc.compiler.text import text_of
 from dfc.plugin import ImageError
 
 
@@ -26,7 +26,7 @@ def main() -> int:
         if data.startswith(FAMILY.encode()):
             image = from_binary(data, str(path))
         else:
-            image = assemble(data.decode(json.detect_encoding(data), errors="replace"), str(path))
+            image = assemble(text_of(data), str(path))
         faults, undecided = check(image)
         if faults:
             raise ImageError(f"{path}: " + "\n".join(faults))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dfc.layout import Layout
     from dfc.request import Request
 
+INTERPRETER = "the interpreter; add --target"
+
 
 def no_strays(context: Context) -> None:
     if context.args:

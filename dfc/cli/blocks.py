@@ -9,6 +9,7 @@ from dfc.cli.options import read_inputs
 from dfc.compiler.backend import Progress
 from dfc.compiler.errors import Span, UsageError
 from dfc.compiler.graph import Port, Signature
+from dfc.compiler.text import text_of
 from dfc.compiler.values import Given, input_named, read_value, size_of
 from dfc.files import read_bytes
 
@@ -54,7 +55,7 @@ def _raw(data: bytes, path: Path, ports: list[Port]) -> Iterator[list[Given]]:
 def _lines(
     data: bytes, path: Path, ports: list[Port], signature: Signature
 ) -> Iterator[list[Given]]:
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = text_of(data)
     for number, line in enumerate(text.splitlines(), 1):
         if not (words := line.partition("#")[0].split()):
             continue

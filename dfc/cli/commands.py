@@ -2,7 +2,6 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +14,7 @@ from dfc.cli import completion, hardware, report
 from dfc.cli import options as opt
 from dfc.cli.groups import with_groups
 from dfc.cli.leak import leak
+from dfc.cli.run import run
 from dfc.cli.target_options import TargetCommand
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.options import flag_of
@@ -31,13 +31,9 @@ app = Typer(
 
 # The parser would repeat a stray argument, which may be part of a key: `no_strays` does not.
 _OWN_STRAYS = {"allow_extra_args": True}
-_INTERPRETER = "the interpreter; add --target"
 
 SourceFile = Annotated[
     str, Argument(metavar="FILE.df", help="A program, or the name of a bundled example.")
-]
-SourceOrImage = Annotated[
-    str, Argument(metavar="FILE.df|IMAGE.json", help="A program, or an image compiled from one.")
 ]
 
 
@@ -130,95 +126,14 @@ def compile_(
         report.print_compiled(compiled, files)
 
 
-@app.command(cls=TargetCommand)
-@with_groups
-def run(
-    context: Context,
-    file: SourceOrImage,
-    inputs: Annotated[
-        list[str] | None,
-        Argument(metavar="NAME=HEX ...", help="The inputs. Repeat a name for further blocks."),
-    ] = None,
-    target: opt.Target = None,
-    *,
-    program: opt.Program,
-    search: opt.Search,
-    trace: Annotated[
-        bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")
-    ] = False,
-    key: Annotated[
-        Path | None,
-        Option("--key", metavar="FILE.pem", help="Take the key's inputs from an RSA key file."),
-    ] = None,
-    blocks: Annotated[
-        Path | None, Option(metavar="FILE", help="Take the blocks from a file, one a line.")
-    ] = None,
-    raw: Annotated[
-        bool, Option("--raw", help="That file and the results are bytes, not lines of hex.")
-    ] = False,
-    board: opt.Board,
-    as_json: opt.Json = False,
-) -> None:
-    """Run one session, and print each block's result.
-
-    An image runs on its simulator, or with --port on a board.
-    A program runs in the interpreter, unless --target is given.
-    """
-    from dfc.cli.blocks import counting, print_results, with_blocks
-
-    given, link = opt.read_inputs(inputs or []), args.link(board)
-    if raw and not as_json and sys.stdout.isatty():
-        raise UsageError("--raw writes bytes", hint="send them to a file with > FILE")
-    cipher: dfc.Compiled | dfc.Source
-    if args.is_image(file):
-        args.refuse_choosing("an image", program)
-        args.refuse_compiling("an image", context, program, search)
-        args.refuse("an image", trace=trace)
-        cipher = args.image(file, target)
-    else:
-        cipher = args.source(file, program)
-        if target is None:
-            args.refuse_compiling(_INTERPRETER, context, program, search)
-            args.refuse(_INTERPRETER, port=board.port)
-    values = with_blocks(given, blocks, raw, cipher.open_signature)
-    if key:
-        from dfc.references.pem import key_inputs
-
-        for name, value in key_inputs(key, cipher.open_signature).items():
-            if name in values:
-                raise UsageError(f"`{name}` comes from --key, so it takes no value here")
-            values[name] = [value]
-    session = cipher.session_of(values)
-    if isinstance(cipher, dfc.Source):
-        if trace:
-            print(cipher.trace(values), file=sys.stderr)
-        if target is not None:
-            from dfc.driver import build
-
-            # This finds a wrong value before the compile and not after it.
-            cipher.run_blocks(values)
-            request = args.request(context, target, search)
-            with report.progress_bar() as progress:
-                cipher = build(cipher, request, progress=progress)
-
-    with ExitStack() as stack:
-        if link and isinstance(cipher, dfc.Compiled):
-            progress = stack.enter_context(report.progress_bar())
-            connecting = cipher.connect(
-                link.port, baud=link.baud, timeout=link.timeout, progress=progress
-            )
-            arriving = stack.enter_context(connecting).each_result(session)
-            results = counting(arriving, len(session.blocks), progress) if blocks else arriving
-        else:
-            results = cipher.each_result(session)
-        print_results(results, raw, as_json)
+app.command(cls=TargetCommand)(run)
 
 
 @app.command(cls=TargetCommand, context_settings=_OWN_STRAYS)
 @with_groups
 def verify(
     context: Context,
-    file: SourceOrImage,
+    file: opt.SourceOrImage,
     target: opt.Target = None,
     reference: Annotated[
         str | None,
@@ -262,8 +177,8 @@ def verify(
             args.refuse("a program, only to an image", source=source_file)
             source = args.source(file, program)
             if target is None:
-                args.refuse_compiling(_INTERPRETER, context, program, search)
-                args.refuse(_INTERPRETER, arbitrations=arbitrations, port=board.port)
+                args.refuse_compiling(args.INTERPRETER, context, program, search)
+                args.refuse(args.INTERPRETER, arbitrations=arbitrations, port=board.port)
                 outcome = verify_source(source, checks, progress)
             else:
                 from dfc.driver import build

@@ -53,7 +53,7 @@ def sim(
     from dfc.targets import load_backend
 
     expect(file, "F18A source", ".ga")
-    source = TextFile(str(file), files.read_stored(file, "assembly source").replace("\r\n", "\n"))
+    source = TextFile(str(file), files.read_stored(file, "assembly source"))
     sent = files.read_bytes(send, "sent", most=_MOST_SENT_BYTES) if send else b""
     traced = tuple(word for text in trace or () for word in re.split(r"[,\s]+", text) if word)
     waves = io.StringIO()

@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from dfc.compiler.errors import UsageError
 
@@ -29,6 +29,9 @@ class ObjectiveChoice(StrEnum):
 
 _PROGRAM, _TARGET, _BOARD = "Program", "Target", "Board"
 
+SourceOrImage = Annotated[
+    str, Argument(metavar="FILE.df|IMAGE.json", help="A program, or an image compiled from one.")
+]
 Defines = Annotated[
     list[str] | None,
     Option("-D", metavar="NAME=INT", help="Set a param.", rich_help_panel=_PROGRAM),
