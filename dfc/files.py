@@ -1,4 +1,4 @@
-"""Reads stored files. Writes so that no file is half written, and none of the user's is lost."""
+"""Reads stored files. Writes so that no file is half written."""
 
 import os
 import secrets
@@ -9,8 +9,6 @@ from pathlib import Path
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.text import text_of
 
-# Every file that dfc writes says so within this many bytes.
-_HEAD = 256
 MAX_STORED_BYTES = 64 << 20
 
 
@@ -45,41 +43,33 @@ def check_folder(folder: Path) -> None:
         raise UsageError(f"cannot write to {folder}: permission denied")
 
 
-def check_replaceable(path: Path, hint: str = "move it, or choose a folder with -o") -> None:
-    """Refuse to write over anything but an earlier output of dfc."""
-    try:
-        if not path.exists():
-            return
-        if path.is_file():
-            with path.open("rb") as file:
-                head = file.read(_HEAD)
-            if not head or b"dfc" in head:
-                return
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
-    raise UsageError(f"{path} exists, and dfc did not write it", hint=hint)
-
-
 def write_files(files: Mapping[Path, str | bytes], *, secret: bool = False) -> None:
     """Write every file beside its place, and only then move them all in. A `secret` file can be
     read by its owner alone."""
     with ExitStack() as drafts:
         for path, data in files.items():
-            draft = drafts.enter_context(drafted(path))
-            draft.touch(0o600 if secret else 0o666, exist_ok=False)
+            draft = drafts.enter_context(drafted(path, secret=secret))
             draft.write_bytes(data.encode() if isinstance(data, str) else data)
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
-    """A name beside `path` to write to. The file takes its place only if the writing ends well."""
+def drafted(path: Path, *, secret: bool) -> Iterator[Path]:
+    """An empty file beside `path`, which takes its place only if the writing ends well."""
     draft = path.with_name(f".dfc-{secrets.token_hex(8)}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch(0o600 if secret else 0o666, exist_ok=False)
+            yield draft
+            draft.replace(path)
     finally:
         if os.path.lexists(draft):
             draft.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error

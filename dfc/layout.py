@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from dfc.checksums import is_intact, refuse_if_changed, with_checksum
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.options import FileOption, Json, TextFile
 from dfc.files import read_stored
@@ -38,7 +39,7 @@ class Layout:
             "decisions": self.decisions,
         }
         lines = (f'  "{key}": {json.dumps(value)}' for key, value in members.items())
-        return "{\n" + ",\n".join(lines) + "\n}\n"
+        return with_checksum("{\n" + ",\n".join(lines) + "\n}\n")
 
     def request(self, target: str | None, given: Mapping[str, object]) -> Request:
         """The stored options, except where others are given."""
@@ -68,7 +69,8 @@ def load_layout(path: Path) -> Layout:
         origin = Origin.from_json(member(document, "source", dict))
         layout = Layout(target, origin, options, document["decisions"])
         # Without this, damaged decisions would pass for stale ones and start a search.
-        if document.get("checksum") not in (None, _checksum(layout.decisions)):
+        stated = document.get("checksum")
+        if stated not in (None, _checksum(layout.decisions)) and not is_intact(document):
             raise ValueError('its "decisions" do not match its "checksum"')
         for option in load_backend(target).options:
             # Text in place of a file would be taken for a path, and a layout must not name one.
@@ -81,6 +83,9 @@ def load_layout(path: Path) -> Layout:
         raise ImageError(
             f"{path} holds an option that cannot be used: {error.message}", hint=error.hint
         ) from None
+    # Taking out the decisions' checksum declares an edit, which the whole file's cannot match.
+    if stated is not None:
+        refuse_if_changed(document, str(path))
     return layout
 
 

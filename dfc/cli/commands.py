@@ -15,8 +15,9 @@ from dfc.cli import options as opt
 from dfc.cli.groups import with_groups
 from dfc.cli.leak import leak
 from dfc.cli.run import run
+from dfc.cli.saving import Force, Name, value_files
 from dfc.cli.target_options import TargetCommand
-from dfc.compiler.errors import DfcError, UsageError
+from dfc.compiler.errors import DfcError
 from dfc.compiler.options import flag_of
 
 app = Typer(
@@ -81,6 +82,8 @@ def compile_(
     ] = None,
     target: opt.Target = None,
     output: opt.Output = Path(),
+    name: Name = None,
+    force: Force = False,
     *,
     program: opt.Program,
     search: opt.Search,
@@ -97,8 +100,9 @@ def compile_(
 ) -> None:
     """Compile a program, verify it on the simulator, write its files and print a summary."""
     from dfc.driver import build
-    from dfc.files import check_folder, check_replaceable
     from dfc.layout import load_layout
+    from dfc.outputs import check_apart
+    from dfc.saving import check_layout_file, guard_of, image_files
 
     with args.failure_as_json(as_json, "verified"):
         args.no_strays(context)
@@ -107,19 +111,26 @@ def compile_(
         request = args.request(context, target, search, stored)
         dumper = args.dumper(dump or [], request, as_json)
         source = args.source(file, program, stored)
-        image_file = output / f"{source.path.stem}.json"
-        if save_layout and save_layout.resolve() in (image_file.resolve(), source.path.resolve()):
-            raise UsageError(f"the layout cannot take the place of {save_layout}")
-        for path in filter(None, (image_file, save_layout)):
-            check_folder(path.parent)
-            check_replaceable(path)
-        args.say_if_replacing(image_file, request.target)
+        inputs = [*filter(None, [layout]), *value_files(program.fix)]
+        guard = guard_of(request, source, inputs, force)
+        outputs = image_files(request, source, output, name, guard)
+        outputs.check()
+
+        def check_layout(others: list[Path]) -> None:
+            if save_layout:
+                check_apart([save_layout, *others])
+                check_layout_file(save_layout, guard)
+
+        check_layout(outputs.paths)
         with report.progress_bar() as progress:
             compiled = build(source, request, progress=progress, dump=dumper)
             progress("measuring and writing", 1)
-            files = [str(path) for path in compiled.save(output)]
+            contents = compiled.files(name)
+            # A back end need not have declared its suffixes.
+            check_layout([outputs.path(suffix) for suffix in contents])
+            files = [str(path) for path in outputs.write(contents, secret=bool(compiled.fixed))]
         if save_layout:
-            files.append(str(compiled.save_layout(save_layout)))
+            files.append(str(compiled.save_layout(save_layout, force=force)))
     if as_json:
         print(json.dumps({**compiled.summary, "files": files}))
     else:
@@ -199,6 +210,8 @@ def explore(
     file: SourceFile,
     target: opt.Target = None,
     output: opt.Output = Path(),
+    name: Name = None,
+    force: Force = False,
     *,
     program: opt.Program,
     search: opt.Search,
@@ -226,6 +239,8 @@ def explore(
             file,
             target,
             folder=output,
+            name=name,
+            force=force,
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,

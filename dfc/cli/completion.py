@@ -192,7 +192,7 @@ def _values_of(command: Any, param: Any) -> _Offer:
         from dfc.references import NAMES
 
         return offer._replace(words=dict.fromkeys(NAMES, "built in"))
-    if "FILE.df" in (param.metavar or "") or param.name == "name":
+    if "FILE.df" in (param.metavar or "") or param.opts == ["name"]:
         return offer._replace(words=bundled.descriptions())
     return offer
 

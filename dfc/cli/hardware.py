@@ -12,6 +12,7 @@ from typer import Argument, Option
 from dfc.api import DEFAULT_TARGET
 from dfc.cli import arguments as args
 from dfc.cli import options as opt
+from dfc.cli.saving import Force
 from dfc.cli.suffixes import expect
 from dfc.compiler.backend import Probe
 from dfc.compiler.errors import UsageError
@@ -19,6 +20,7 @@ from dfc.compiler.options import TextFile
 
 _PICOSECONDS = {"ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _MOST_SENT_BYTES = 1 << 20
+_WAVES = "waves"
 
 
 def board(target: opt.Target = None, baud: opt.Baud = None) -> None:
@@ -40,6 +42,7 @@ def sim(
     vcd: Annotated[
         Path | None, Option(metavar="FILE.vcd", help="Write port traffic and node activity.")
     ] = None,
+    force: Force = False,
     until: Annotated[str, Option(metavar="TIME", help="Stop at this simulated time.")] = "10ms",
     send: Annotated[
         Path | None, Option(metavar="FILE", help="Bytes to send down the serial line.")
@@ -50,6 +53,8 @@ def sim(
 ) -> None:
     """Run assembly source on the simulated chip."""
     from dfc import files
+    from dfc.checksums import blank_checksum
+    from dfc.outputs import Guard, file_proof
     from dfc.targets import load_backend
 
     expect(file, "F18A source", ".ga")
@@ -58,18 +63,21 @@ def sim(
     traced = tuple(word for text in trace or () for word in re.split(r"[,\s]+", text) if word)
     waves = io.StringIO()
     probe = Probe(traced, waves if vcd else None, _picoseconds(until), sent, baud, seed)
+    guard = Guard(tuple(filter(None, (file, send))), force=force)
     if vcd:
-        files.check_folder(vcd.parent)
-        if vcd.resolve() == file.resolve():
-            raise UsageError(f"the waveforms cannot take the place of {file}")
-        files.check_replaceable(vcd, "give --vcd another name")
+        guard.check(vcd, file_proof(_WAVES), "give --vcd another name")
+    else:
+        args.refuse("a run without --vcd", force=force)
     try:
         for line in load_backend(target or DEFAULT_TARGET).run_assembly(source, probe):
             print(line)
     finally:
         # What led up to a fault is what one most wants to see.
         if vcd and waves.tell():
-            files.write_files({vcd: waves.getvalue()})
+            # The words that cross the ports may be a key.
+            with guard.private_draft(vcd, _WAVES) as draft:
+                comment = f"$comment {blank_checksum(_WAVES)} $end\n"
+                draft.write_text(comment + waves.getvalue(), "utf-8")
 
 
 def disasm(

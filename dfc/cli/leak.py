@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from dfc.cli import options as opt
 from dfc.cli import report
 from dfc.cli.groups import with_groups
 from dfc.cli.leak_report import assessment_text
+from dfc.cli.saving import Force, Name, value_files
 from dfc.compiler.errors import UsageError
 
 
@@ -85,6 +87,8 @@ def leak(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="DIR", help="Write JSON and plots here.")
     ] = None,
+    name: Name = None,
+    force: Force = False,
     source_file: Annotated[
         str | None, Option("--source", metavar="FILE.df", help="The program behind an image.")
     ] = None,
@@ -107,11 +111,12 @@ def leak(
     The exit status is 0 whatever is found.
     """
     from dfc.driver import build
-    from dfc.files import check_folder, check_replaceable
     from dfc.layout import load_layout
     from dfc.leakage.assess import assess
+    from dfc.leakage.export import check_export
     from dfc.leakage.plan import Asked, plan_of
-    from dfc.leakage.results import can_plot, path_of
+    from dfc.leakage.results import Assessed, can_plot
+    from dfc.outputs import check_apart
 
     with args.failure_as_json(as_json, "ok"), report.progress_bar() as progress:
         files, inputs = _files_and_inputs(words or [])
@@ -123,6 +128,7 @@ def leak(
             tvla=not no_tvla,
             cpa=cpa,
             export=export,
+            force=force,
             model="distance" if model is ModelChoice.DISTANCE else "weight",
             rate=rate,
             noise=noise,
@@ -137,33 +143,43 @@ def leak(
             jobs=jobs,
             scheduler=scheduler,
         )
-        images, source = [], None
+        if output is None:
+            args.refuse("a run without -o", name=name, force=force and not export)
+        images, source, origin = [], None, None
         if files and args.is_image(files[0]):
             args.refuse("an image", layout=layout)
             args.refuse_compiling("an image", context, program, search)
             images = [args.image(file, target) for file in files]
-            origin = images[0].origin
+            request, origin = images[0].request, images[0].origin
             source = args.source_behind(images[0], source_file, program)
             if source is None and origin.requires:
                 print("note: without --source, inputs may break a `require`", file=sys.stderr)
-            signature, name = (source or images[0]).open_signature, origin.file
+            signature = (source or images[0]).open_signature
         else:
             args.refuse("a program, only to an image", source=source_file)
             stored = None if layout is None else load_layout(layout)
             file = args.program_file(context, files[0] if files else None, stored)
             request = args.request(context, target, search, stored)
             source = args.source(file, program, stored)
-            signature, name = source.open_signature, source.path.name
+            signature = source.open_signature
         plan = plan_of(asked, signature, source)
+        read = [*filter(None, [layout]), *value_files([*(words or ()), *(program.fix or ())])]
+        assessed = Assessed.of(request, origin, source).sparing([*map(Path, files), *read])
+        outputs = []
         if output:
-            check_folder(output)
-            check_replaceable(path_of(output, name, "leak.json"))
+            results = assessed.files(
+                output, name, force, traces=asked.makes_traces, cpa=cpa is not None
+            )
+            results.check()
+            outputs = results.paths
+        if export:
+            check_apart([export, *outputs])
+            check_export(export, replace(assessed.guard, force=force))
         if source and not images:
             images = [build(source, request, progress=progress)]
         found = assess(images, source, plan, progress)
-        written = [
-            str(path) for path in filter(None, [*(found.save(output) if output else ()), export])
-        ]
+        saved = found.save(output, name=name, force=force) if output else ()
+        written = [str(path) for path in filter(None, [*saved, export])]
     if output and not can_plot():
         print("note: plots need matplotlib: `pip install matplotlib`", file=sys.stderr)
     if as_json:

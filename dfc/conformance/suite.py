@@ -97,11 +97,25 @@ class Conformance:
         self, chain: dfc.Compiled, tmp_path: Path
     ) -> None:
         assert all(re.fullmatch(r"(\.[\w-]+)+", suffix) for suffix in chain.files())
+        if chain.backend.suffixes:
+            assert chain.files().keys() <= {".json", *chain.backend.suffixes}
         assert chain.save(tmp_path) == chain.save(tmp_path)
         loaded = dfc.load(tmp_path / "programs.json")
         assert (loaded.signature, loaded.origin) == (chain.signature, chain.origin)
         assert loaded.run(key=0xFFFF, block=[2, 3]) == [b"\0\1", b"\0\4"]
         assert loaded.files()[".json"] == chain.files()[".json"]
+
+    def test_an_image_may_be_reformatted_but_not_changed(
+        self, chain: dfc.Compiled, tmp_path: Path
+    ) -> None:
+        path = chain.save(tmp_path)[0]
+        document = json.loads(path.read_text("utf-8"))
+        path.write_text(json.dumps(document, indent=4, sort_keys=True))
+        assert dfc.load(path).run(key=1, block=2) == b"\0\3"
+        document["source"]["entry"] = "another"
+        path.write_text(json.dumps(document))
+        with pytest.raises(dfc.ImageError):
+            dfc.load(path).run(key=1, block=2)
 
     def test_the_picture_can_be_printed(self, chain: dfc.Compiled) -> None:
         from rich.console import Console

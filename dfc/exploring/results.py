@@ -10,7 +10,8 @@ from dfc.compiler.backend import Figures
 from dfc.exploring.points import OWN, Status
 from dfc.units import label_of, more_is_better, shown
 
-FORMAT = "dfc-explore/1"
+FAMILY = "dfc-explore"
+FORMAT = f"{FAMILY}/1"
 
 
 @dataclass(frozen=True, slots=True)

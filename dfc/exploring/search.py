@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from os.path import lexists
 from pathlib import Path
 
 from dfc.compiler.backend import Progress
@@ -15,43 +14,53 @@ from dfc.driver import task_of
 from dfc.exploring.cluster import run_on_cluster
 from dfc.exploring.journal import Journal
 from dfc.exploring.points import Candidate, Outcome, candidates_of, packed, versions
-from dfc.exploring.results import Exploration, Point, as_csv, as_json, costs, front_of
+from dfc.exploring.results import FAMILY, Exploration, Point, as_csv, as_json, costs, front_of
 from dfc.exploring.workers import run_here
-from dfc.files import check_folder, check_replaceable, write_files
+from dfc.files import write_files
+from dfc.identity import Identity
+from dfc.outputs import FileSet, stem_of
 from dfc.request import Request, request_of
+from dfc.saving import check_layout_file, guard_of
 from dfc.source import Source
 from dfc.verification import Checks
 
+_JSON, _CSV, _PNG = ".explore.json", ".explore.csv", ".explore.png"
+
 
 @dataclass(frozen=True, slots=True)
-class _Places:
+class Output:
     folder: Path
-    stem: str
+    name: str | None
+    force: bool
 
-    def summary(self, suffix: str) -> Path:
-        return self.folder / f"{self.stem}.explore.{suffix}"
 
-    @property
-    def points(self) -> Path:
-        return self.folder / f"{self.stem}.points"
+class _Places:
+    def __init__(self, output: Output, source: Source, request: Request) -> None:
+        self.folder = output.folder
+        self.summary = FileSet(
+            output.folder,
+            f"{stem_of(output.name, source.path.name)}.{request.target}",
+            _JSON,
+            FAMILY,
+            (_CSV, _PNG),
+            Identity.of_source(request.target, source),
+            source.program.paths[0],
+            guard_of(request, source, force=output.force),
+        )
+        self.points = self.summary.path(".points")
 
     def layout(self, candidate: Candidate) -> Path:
         return self.points / f"{candidate.name}.layout.json"
 
-    def check(self, candidates: Sequence[Candidate]) -> None:
-        check_folder(self.points)
-        for path in (self.summary("json"), self.summary("png"), *map(self.layout, candidates)):
-            check_replaceable(path)
-        # A table has no place to say who wrote it, so the JSON beside it vouches for it.
-        if not lexists(self.summary("json")):
-            check_replaceable(self.summary("csv"))
+    def check_layout(self, candidate: Candidate) -> None:
+        check_layout_file(self.layout(candidate), self.summary.guard, "choose another --name or -o")
 
 
 def explore(
     source: Source,
     target: str,
     given: Mapping[str, object],
-    folder: Path,
+    output: Output,
     jobs: int | None,
     scheduler: str | None,
     progress: Progress,
@@ -64,8 +73,10 @@ def explore(
     candidates = {
         each.name: each for each in candidates_of(request, given, source.graph_to_compile)
     }
-    places = _Places(folder, f"{source.path.stem}.{request.target}")
-    places.check([*candidates.values()])
+    places = _Places(output, source, request)
+    places.summary.check()
+    for candidate in candidates.values():
+        places.check_layout(candidate)
     checks = Checks(seed=request.options.seed)
     task = task_of(source, request, checks, lambda stage, _: progress(stage, 0))
 
@@ -75,6 +86,7 @@ def explore(
     def keep(candidate: Candidate, outcome: Outcome) -> None:
         outcomes[candidate.name] = outcome
         if outcome.layout:
+            places.check_layout(candidate)
             write_files({places.layout(candidate): outcome.layout})
 
     for candidate in candidates.values():
@@ -103,7 +115,6 @@ def explore(
     found = _judged(
         request, source.entry, [(c, outcomes[n]) for n, c in candidates.items()], places
     )
-    places.check([])
     return _written(replace(found, resumed=resumed, notes=task.gathered.notes), places)
 
 
@@ -134,19 +145,16 @@ def _judged(
 
 
 def _written(found: Exploration, places: _Places) -> Exploration:
-    files: dict[Path, str | bytes] = {
-        places.summary("json"): json.dumps(as_json(found, places.folder), indent=2) + "\n",
-        places.summary("csv"): as_csv(found, places.folder),
+    contents: dict[str, str | bytes] = {
+        _JSON: json.dumps(as_json(found, places.folder), indent=2) + "\n",
+        _CSV: as_csv(found, places.folder),
     }
-    notes, picture = found.notes, places.summary("png")
+    notes = found.notes
     if found.front and len(found.tradeoffs) > 1:
         if find_spec("matplotlib"):
             from dfc.exploring.plot import plot
 
-            files[picture] = plot(found)
+            contents[_PNG] = plot(found)
         else:
             notes += ("for a plot, `pip install matplotlib` and run this again: it resumes",)
-    write_files(files)
-    if picture not in files:
-        picture.unlink(missing_ok=True)  # an earlier run's, which would belie this one
-    return replace(found, files=tuple(files), notes=notes)
+    return replace(found, files=tuple(places.summary.write(contents)), notes=notes)

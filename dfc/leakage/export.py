@@ -10,27 +10,27 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from dfc.checksums import blank_checksum
 from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Port
 from dfc.compiler.values import to_bytes
-from dfc.files import check_folder, check_replaceable, drafted
 from dfc.leakage.cpa import Batch
+from dfc.outputs import Guard, file_proof
 
 Row = tuple[NDArray[np.float32], dict[str, bytes]]
 
 FORMAT = "dfc-traces/1"
-# It comes first, so that the file names dfc in its first bytes.
+_KIND = "traces"
 _FORMAT_ARRAY = "dfc_format"
 _TAKEN = (_FORMAT_ARRAY, "traces", "times_ns", "result")
 
 
-def check_export(path: Path) -> None:
+def check_export(path: Path, guard: Guard) -> None:
     if path.suffix.lower() not in (".npz", ".trs"):
         raise UsageError(f"cannot export to {path}", hint="name a file that ends in .npz or .trs")
     if path.suffix.lower() == ".trs" and not find_spec("trsfile"):
         raise UsageError(".trs files need trsfile", hint="install it with `pip install trsfile`")
-    check_folder(path.parent)
-    check_replaceable(path, hint="move it, or export to another name")
+    guard.check(path, file_proof(_KIND), "export to another name")
 
 
 def export(
@@ -40,6 +40,7 @@ def export(
     ports: Sequence[Port],
     times_ns: NDArray[np.float64],
     rate: float,
+    guard: Guard,
 ) -> None:
     """`ports` are the inputs that vary, and then the result."""
     *inputs, result = ports
@@ -54,7 +55,7 @@ def export(
                 data = [*(to_bytes(p, known[p.name]) for p in inputs), to_bytes(result, value)]
                 yield samples, dict(zip(names, data, strict=True))
 
-    with drafted(path) as draft:
+    with guard.private_draft(path, _KIND) as draft:
         if path.suffix.lower() == ".npz":
             _write_npz(draft, rows(), count, times_ns)
         else:
@@ -64,6 +65,7 @@ def export(
 def _write_npz(path: Path, rows: Iterable[Row], count: int, times_ns: NDArray[np.float64]) -> None:
     columns: dict[str, bytearray] = defaultdict(bytearray)
     with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = blank_checksum(_KIND).encode()
 
         def member(name: str) -> IO[bytes]:
             # A bare ZipInfo has no date, so the same traces give the same file.
@@ -87,16 +89,19 @@ def _write_npz(path: Path, rows: Iterable[Row], count: int, times_ns: NDArray[np
 
 def _write_trs(path: Path, rows: Iterable[Row], rate: float) -> None:
     from trsfile import Header, SampleCoding, Trace, trs_open
-    from trsfile.parametermap import TraceParameterMap
-    from trsfile.traceparameter import ByteArrayParameter
+    from trsfile.parametermap import TraceParameterMap, TraceSetParameterMap
+    from trsfile.traceparameter import ByteArrayParameter, StringParameter
 
     headers = {
         Header.DESCRIPTION: FORMAT,
         Header.LABEL_X: "s" if rate else "steps",
         Header.SCALE_X: 1e-6 / rate if rate else 1.0,
         Header.LABEL_Y: "bits",
+        Header.TRACE_SET_PARAMETERS: TraceSetParameterMap(
+            {"dfc_checksum": StringParameter(blank_checksum(_KIND))}
+        ),
     }
-    with trs_open(str(path), "x", engine="TrsEngine", headers=headers) as file:
+    with trs_open(str(path), "w", engine="TrsEngine", headers=headers) as file:
         for samples, data in rows:
             parameters = {name: ByteArrayParameter(value) for name, value in data.items() if value}
             file.append(Trace(SampleCoding.FLOAT, samples, TraceParameterMap(parameters), title=""))

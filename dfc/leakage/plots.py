@@ -45,7 +45,7 @@ def plots(found: Assessment) -> dict[str, bytes]:
             cpa, "traces", "rank of the right guess", partial(_ranks, cpa)
         )
     title = f"{found.entry} on {found.target}: simulated power, Hamming {found.power.model}"
-    return {f"{name}.png": _png(figure, title) for name, figure in figures.items()}
+    return {f".{name}.png": _png(figure, title) for name, figure in figures.items()}
 
 
 def _png(figure: Figure, title: str) -> bytes:

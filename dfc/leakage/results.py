@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -12,14 +12,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.compiler.backend import Line
-from dfc.files import check_replaceable, write_files
+from dfc.identity import Identity
 from dfc.leakage import tvla
 from dfc.leakage.blame import Leak
 from dfc.leakage.cpa import Guess
 from dfc.leakage.power import Power, Samples
 from dfc.leakage.timing import Timing
+from dfc.origin import Origin
+from dfc.outputs import FileSet, Guard, stem_of
+from dfc.request import Request
+from dfc.saving import guard_of
+from dfc.source import Source
 
-FORMAT = "dfc-leak/1"
+FAMILY = "dfc-leak"
+FORMAT = f"{FAMILY}/1"
+
+_SUMMARY = ".leak.json"
+_CPA_PLOTS = (".cpa-time.png", ".cpa-traces.png", ".cpa-guesses.png", ".cpa-ranks.png")
+
+
+@dataclass(frozen=True, slots=True)
+class Assessed:
+    """The cipher that results are about, and the files that it came from."""
+
+    identity: Identity
+    source: Path | None
+    guard: Guard
+
+    @staticmethod
+    def of(request: Request, origin: Origin | None, source: Source | None) -> "Assessed":
+        """`origin` is the image's, if there is one yet. It decides, since --source may name any
+        copy of the program."""
+        identity = Identity.of_source(request.target, source) if source else None
+        if origin:
+            stated = Identity.of_origin(request.target, origin)
+            if identity and identity.params == stated.params:
+                stated = replace(stated, defined=identity.defined)
+            identity = stated
+        assert identity
+        path = source.program.paths[0] if source else None
+        return Assessed(identity, path, guard_of(request, source))
+
+    def sparing(self, inputs: Iterable[Path]) -> "Assessed":
+        return replace(self, guard=replace(self.guard, inputs=(*self.guard.inputs, *inputs)))
+
+    def files(
+        self, folder: Path, name: str | None, force: bool, *, traces: bool, cpa: bool
+    ) -> FileSet:
+        plots = ((".power.png",) * traces + _CPA_PLOTS * cpa) * can_plot()
+        stem, guard = stem_of(name, self.identity.file), replace(self.guard, force=force)
+        return FileSet(folder, stem, _SUMMARY, FAMILY, plots, self.identity, self.source, guard)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +125,7 @@ class Assessment:
 
     target: str
     entry: str
-    file: str
+    assessed: Assessed = field(repr=False, compare=False)
     masks: str | None  # "fresh" or "zero", if the image is masked
     vary: tuple[str, ...]
     fresh: tuple[str, ...]
@@ -131,22 +173,19 @@ class Assessment:
             "cpa": _cpa_json(self.cpa) if self.cpa else None,
         }
 
-    def save(self, folder: str | PathLike[str] = ".") -> list[Path]:
+    def save(
+        self, folder: str | PathLike[str] = ".", *, name: str | None = None, force: bool = False
+    ) -> list[Path]:
         """Write the summary and, if matplotlib is installed, the plots."""
-        contents: dict[str, str | bytes] = {"leak.json": json.dumps(self.summary, indent=1) + "\n"}
+        traces, cpa = self.example is not None, self.cpa is not None
+        files = self.assessed.files(Path(folder), name, force, traces=traces, cpa=cpa)
+        contents: dict[str, str | bytes] = {_SUMMARY: json.dumps(self.summary, indent=2) + "\n"}
         if can_plot():
             from dfc.leakage.plots import plots
 
             contents |= plots(self)
-        files = {path_of(Path(folder), self.file, name): data for name, data in contents.items()}
-        for path in files:
-            check_replaceable(path)
-        write_files(files, secret=self.cpa is not None)
-        return list(files)
-
-
-def path_of(folder: Path, source_file: str, suffix: str) -> Path:
-    return folder / f"{Path(source_file).stem or 'image'}.{suffix}"
+        # Even one trace, or the size of a t, tells of the key.
+        return files.write(contents, secret=traces)
 
 
 def can_plot() -> bool:

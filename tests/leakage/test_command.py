@@ -80,6 +80,39 @@ def test_both_formats_hold_the_same_traces(cli, image, small):
         assert [bytes(trace.parameters["block"].value) for trace in traces] == blocks
 
 
+@pytest.mark.parametrize("name", ["t.npz", "t.trs"])
+def test_an_export_is_private_and_once_changed_is_kept(cli, image, name):
+    command, path = ("leak", image, *FEW, "--no-tvla", "--export", name), Path(name)
+    assert cli(*command).status == 0
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+    assert "has changed" in cli(*command).err
+    assert path.read_bytes() == data
+    assert cli(*command, "--force").status == 0
+
+
+def test_results_replace_only_those_of_the_same_cipher(cli, image, round_file, monkeypatch):
+    monkeypatch.setattr("dfc.leakage.plots.plots", lambda found: {".cpa-ranks.png": b"plot"})
+    assert cli("leak", image, "--source", round_file, "--cpa", "sub", *FEW, "-o", "o").status == 0
+    monkeypatch.setattr("dfc.leakage.plots.plots", lambda found: {})
+    assert cli("leak", image, *FEW, "-o", "o").status == 0
+    assert [path.name for path in Path("o").iterdir()] == ["round.leak.json"]
+    assert stat.S_IMODE(Path("o/round.leak.json").stat().st_mode) == 0o600
+    other = ("leak", round_file, "--target", "lpsp", "--no-tvla", "-o", "o")
+    assert "is for ga144, not for lpsp" in cli(*other).err
+    assert cli(*other, "--name", "other").status == 0
+    assert json.loads(Path("o/other.leak.json").read_text())["target"] == "lpsp"
+
+
+def test_a_damaged_image_gets_no_verdict(cli, image):
+    document = json.loads(image.read_text())
+    next(node for node in document["nodes"].values() if node["ram"])["ram"][0] ^= 1
+    Path("damaged.json").write_text(json.dumps(document))
+    assert "has changed since it was compiled" in cli("leak", "damaged.json", *FEW).err
+
+
 def test_no_input_takes_the_name_of_another_array(cli):
     Path("f.df").write_text("cipher f(result: u8, traces: u8) -> u8 = result ^ traces\n")
     assert cli("leak", "f.df", "--target", "lpsp", *FEW, "--export", "t.npz").status == 0
@@ -177,6 +210,8 @@ def test_processes_and_dask_give_what_one_process_does(small, monkeypatch):
         ("--source speck.df", "the image is encrypt("),
         ("--export t.csv", ".npz or .trs"),
         ("--export mine.npz", "export to another name"),
+        ("--export o.npz -o o.npz", "both are outputs"),
+        ("--name x", "a run without -o"),
         ("-o round.df", "is not a folder"),
         ("round.df", "one program, or several images"),
         ("IMAGE", "no steps in common"),

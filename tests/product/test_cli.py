@@ -219,13 +219,6 @@ def test_a_file_of_the_users_own_is_not_replaced(cli, monkeypatch, name):
     assert (files(), Path(name).read_text()) == (["tiny.df", name], "mine")
 
 
-def test_replacing_the_image_of_another_target_gets_a_note(cli, monkeypatch):
-    tiny.install(monkeypatch)
-    errors = [cli(*COMPILE[:-1], target).err for target in ("ga144", "ga144", "lpsp")]
-    assert ["replaces" in error for error in errors] == [False, False, True]
-    assert "tiny.json, which is for ga144" in errors[-1]
-
-
 def test_an_output_folder_that_is_a_file_is_refused(cli, monkeypatch):
     tiny.install(monkeypatch)
     assert "not a folder" in cli(*COMPILE, "-o", "tiny.df/out").err

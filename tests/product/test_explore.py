@@ -109,7 +109,7 @@ def test_every_point_is_reported_and_rebuilds_from_its_layout(cli):
 @pytest.mark.usefixtures("in_process", "no_plot")
 def test_only_the_same_problem_is_resumed():
     def resumed(**options):
-        return dfc.explore("f.df", "toy", **options).resumed
+        return dfc.explore("f.df", "toy", force=True, **options).resumed
 
     assert [resumed(), resumed(), resumed(seed=1), resumed(defines={"N": 2})] == [0, 5, 0, 0]
     assert [resumed(fix={"k": k}) for k in (1, 1, 2)] == [0, 5, 0]
@@ -150,6 +150,21 @@ def test_a_file_of_the_users_own_stops_it_before_any_work(cli, name):
     Path(name).write_text("mine")
     assert cli(*EXPLORE).status == 2
     assert sorted(map(str, Path().iterdir())) == ["f.df", name]
+
+
+@pytest.mark.usefixtures("in_process", "no_plot")
+def test_it_keeps_edits_and_the_front_of_another_cipher(cli):
+    assert cli(*EXPLORE).status == 0
+    for name in ("f.toy.explore.json", "f.toy.explore.csv", "f.toy.points/lanes-1.layout.json"):
+        text = Path(name).read_text()
+        Path(name).write_text(text.replace("1", "2"))
+        assert cli(*EXPLORE).status == 2
+        assert Path(name).read_text() == text.replace("1", "2")
+        Path(name).write_text(text)
+    assert "another value of N" in cli(*EXPLORE, "-D", "N=2").err
+    assert cli(*EXPLORE, "-D", "N=2", "--name", "two").status == 0
+    assert Path("two.toy.points/lanes-1.layout.json").exists()
+    assert json.loads(cli(*EXPLORE, "--json").out)["resumed"] == 5
 
 
 def test_the_ga144s_ladder_keeps_to_what_the_user_asked():

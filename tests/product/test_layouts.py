@@ -51,6 +51,14 @@ def test_a_layout_may_have_been_through_an_editor(cli, saved, encoding):
     assert cli(*REBUILD).status == 0
 
 
+def test_a_layout_may_be_sorted_and_with_no_checksum_edited(cli, saved):
+    saved.write_text(json.dumps(json.loads(saved.read_text()), indent=1, sort_keys=True))
+    assert "scheduling" not in cli(*REBUILD).err
+    assert Path("again/f.json").read_bytes() == Path("f.json").read_bytes()
+    edit(saved, options={"lanes": "3"}, checksum=None)
+    assert dfc.compile("f.df", layout=saved).figures["nodes"] == 3
+
+
 def test_options_beside_a_layout_replace_its_own(saved):
     rebuilt = dfc.compile("f.df", layout=saved, lanes=8, padded=False, defines={"N": 2})
     assert (rebuilt.figures["nodes"], rebuilt.image.cycle_ns) == (8, 7)
@@ -79,6 +87,8 @@ def test_a_layout_holds_no_fixed_value_and_asks_for_it(cli, saved):
         ({"format": "dfc-toy/1"}, '"dfc-layout/1"'),
         ({"target": "gone"}, "not installed"),
         ({"decisions": [0]}, '"checksum"'),
+        ({"options": {"lanes": "2"}}, "does not match its checksum"),
+        ({"source": {"file": "f.df", "entry": "first"}}, "does not match its checksum"),
         ({"options": []}, '"options"'),
         ({"options": {"lanes": "99"}}, "from 0 to 64"),
         ({"options": {"lanes": [[]]}}, "--lanes"),

@@ -12,7 +12,7 @@ from importlib.resources import files
 from string import Template
 
 from dfc.compiler.backend import Subject
-from dfc.compiler.errors import printable
+from dfc.compiler.errors import printable, short_name
 from dfc.plugin.report.data import page_data
 from dfc.plugin.report.excerpts import excerpts
 from dfc.plugin.report.model import Report
@@ -35,7 +35,7 @@ def html(report: Report, subject: Subject) -> str:
     return Template(_asset("page.html")).substitute(
         policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}",
         title=_text(report.title),
-        file=_text(subject.file),
+        file=_text(short_name(subject.graph.span.file) if subject.graph else subject.file),
         figures_heading=_text(report.figures_heading),
         figures="\n".join(figures),
         notes="\n".join(f'<p class="warning">{_text(note)}</p>' for note in notes),
