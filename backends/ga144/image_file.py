@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -26,9 +27,11 @@ _KINDS = {
 _T = TypeVar("_T")
 
 
-def to_json(image: Image) -> str:
+def to_json(image: Image, source: Mapping[str, object] | None = None) -> str:
     """One node or one transfer a line, so that two images can be compared with diff."""
     members = [f'"format": "{FORMAT}"']
+    if source is not None:
+        members.append(f'"source": {json.dumps(source)}')
     if image.signature:
         members.append(f'"signature": {json.dumps(_signature_json(image.signature))}')
     nodes = [f'"{n:03}": {json.dumps(_node_json(node))}' for n, node in sorted(image.nodes.items())]
@@ -38,8 +41,10 @@ def to_json(image: Image) -> str:
         for hosts in image.instances
     ]
     members.append(f'"instances": {_nest("[", instances, "]")}')
-    checksum = _interface_checksum(json.loads(_nest("{", members, "}")))
-    return _nest("{", [*members, f'"checksum": {checksum}'], "}") + "\n"
+    document = json.loads(_nest("{", members, "}"))
+    members.append(f'"source_checksum": {_source_checksum(document)}')
+    members.append(f'"checksum": {_interface_checksum(document)}')
+    return _nest("{", members, "}") + "\n"
 
 
 def from_json(text: str, file_name: str) -> Image:
@@ -52,18 +57,32 @@ def from_json(text: str, file_name: str) -> Image:
             fault = next(form_faults(image), None)
         if fault:
             raise ValueError(fault)
-        if root.optional("checksum", int) not in (None, _interface_checksum(document)):
-            raise ImageError(
-                f"{file_name} is damaged: its signature and hosts do not match its checksum",
-                hint='compile it again. If you edited them, take out the last "checksum"',
-            )
+        # Taking out "checksum" declares an edit of anything but a node's own words.
+        if root.optional("checksum", int) is not None:
+            for key, part, checksum in (
+                ("checksum", "signature and hosts", _interface_checksum),
+                ("source_checksum", '"source" and node numbers', _source_checksum),
+            ):
+                if root.optional(key, int) not in (None, checksum(document)):
+                    raise ImageError(
+                        f"{file_name} is damaged: its {part} do not match its checksum",
+                        hint='compile it again. If you edited them, take out the last "checksum"',
+                    )
     return image
 
 
 def _interface_checksum(document: dict[str, Any]) -> int:
     """Of what decides where each bit of a value goes. Each node has a checksum of its own."""
-    interface = [document.get("signature"), document["instances"]]
-    return zlib.crc32(json.dumps(interface, sort_keys=True, separators=(",", ":")).encode())
+    return _crc([document.get("signature"), document["instances"]])
+
+
+def _source_checksum(document: dict[str, Any]) -> int:
+    """Of the rest: the masking, the `require`s, and where on the chip each node's words go."""
+    return _crc([document.get("source"), sorted(map(int, document["nodes"]))])
+
+
+def _crc(value: object) -> int:
+    return zlib.crc32(json.dumps(value, sort_keys=True, separators=(",", ":")).encode())
 
 
 def _nest(opening: str, items: list[str], closing: str) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from dfc.backends.lpsp.assembler import assemble
 from dfc.backends.lpsp.check import check
 from dfc.backends.lpsp.image_file import FAMILY, from_binary, to_json
+from dfc.checksums import with_checksum
 from dfc.compiler.text import text_of
 from dfc.plugin import ImageError
 
@@ -35,7 +36,7 @@ def main() -> int:
         return 1
     for doubt in undecided:
         print(f"warning: {path}: {doubt}", file=sys.stderr)
-    sys.stdout.write(to_json(image))
+    sys.stdout.write(with_checksum(to_json(image)))
     return 0
 
 

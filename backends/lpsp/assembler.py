@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from dfc.backends.lpsp.image import Field, Image
 from dfc.backends.lpsp.image_file import FAMILY, FORMAT
 from dfc.backends.lpsp.isa import WORD_BITS, Call, Code, Command, Destination, Loop, Unit
+from dfc.backends.lpsp.listing import checksum, statement
 from dfc.backends.lpsp.machine_file import bundled_machine, parse_machine
 from dfc.backends.lpsp.rules import command_fault, form_faults
 from dfc.backends.lpsp.store import MAX_LOOP_DEPTH
@@ -37,6 +38,7 @@ _LINES = {
     "end": ("", ""),
 }
 _ONLY_ONCE = ("cipher", "result", "bound", "machine", "session", "block")
+_CHECKSUM = re.compile(r"\s*;\s*checksum\s+([0-9a-f]{8}):")
 _COMMAND = re.compile(
     rf"(\w+)\.{_NUMBER}(?: u{_NUMBER})?(?: #(0x[0-9a-fA-F]{{1,16}}|[0-9]{{1,20}}))?"
     rf"(?: ?-> ?([^@]+))?(?: @(\S*):{_NUMBER})?"
@@ -93,13 +95,24 @@ class _Assembler:
         )
         if fault := next(form_faults(image), None):
             raise ImageError(f"{self.file_name}: {fault}")
+        self.refuse_if_changed()
         return image
+
+    def refuse_if_changed(self) -> None:
+        actual = checksum(self.lines)
+        for number, line in enumerate(self.lines, 1):
+            if (stated := _CHECKSUM.match(line)) and stated[1] != actual:
+                raise ImageError(
+                    "the listing is damaged or was edited: it does not match this checksum",
+                    span=Span(self.file_name, number, 1),
+                    hint="compile it again. To assemble an edit, delete that line",
+                )
 
     def statements(self) -> Iterator[str]:
         """The lines yet to be read, without comments, and with single spaces."""
         while self.number < len(self.lines):
             self.number += 1
-            if line := " ".join(self.lines[self.number - 1].partition(";")[0].split()):
+            if line := statement(self.lines[self.number - 1]):
                 if not line.isprintable():
                     raise self.error("this line holds a character that cannot be printed")
                 yield line

@@ -85,6 +85,8 @@ def runs_of(cells: Mapping[int, int], longest: int) -> Iterator[tuple[int, list[
 def _header(image: Image) -> dict[str, object]:
     return {
         "machine": to_tables(image.machine),
+        # It decides who wins the network, and the keys of a JSON object have no order.
+        "region_order": [region.name for region in image.machine.regions],
         "signature": signature_json(image.signature),
         "lower_bound_ns": image.lower_bound_ns,
         "inputs": [asdict(field) for field in image.inputs],
@@ -100,6 +102,13 @@ def _image(document: Mapping[str, Any], words: Sequence[Word]) -> Image:
         machine = from_tables(member(document, "machine", dict))
     except WrongKeyError as error:
         raise ValueError(f"machine.{error}") from None
+    if "region_order" in document:
+        order, regions = member(document, "region_order", list), machine.regions
+        if sorted(map(repr, order)) != sorted(repr(region.name) for region in regions):
+            raise ValueError('"region_order" does not list the regions of the machine')
+        machine = replace(
+            machine, regions=tuple(sorted(regions, key=lambda r: order.index(r.name)))
+        )
     bound = document.get("lower_bound_ns", 0.0)
     if type(bound) not in (int, float) or not 0 <= bound < 1e30:
         raise ValueError('"lower_bound_ns" is not a time')

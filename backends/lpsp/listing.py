@@ -1,6 +1,7 @@
 """An image as text, which `assembler` reads back to the same image."""
 
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from urllib.parse import quote
 
@@ -36,7 +37,20 @@ def listing(image: Image) -> str:
     heads = ["session", "block", *(f"subroutine {i}" for i in range(len(image.subroutines)))]
     for head, code in zip(heads, image.routines, strict=True):
         lines += ["", head, *_code(code, addresses, depth=0)]
+    # A comment, since it is no part of the program; at the top, so that a cut does not remove it.
+    lines.insert(1, f"; checksum {checksum(lines)}: delete this line to assemble an edit")
     return "\n".join(lines) + "\n"
+
+
+def statement(line: str) -> str:
+    """Without its comment, and with single spaces."""
+    return " ".join(line.partition(";")[0].split())
+
+
+def checksum(lines: Iterable[str]) -> str:
+    """Comments, blank lines and the width of spaces do not count."""
+    statements = "\n".join(filter(None, map(statement, lines)))
+    return f"{zlib.crc32(statements.encode()):08x}"
 
 
 def _name(name: str) -> str:

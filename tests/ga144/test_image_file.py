@@ -41,6 +41,14 @@ def test_an_image_survives_its_file():
     assert from_json("\ufeff" + TEXT.replace("\n", "\r\n"), "f.json") == IMAGE
 
 
+@pytest.mark.parametrize(("old", "new"), [('"N": 1', '"N": 2'), ('"508"', '"507"')])
+def test_the_source_and_the_node_numbers_have_a_checksum(old, new):
+    text = to_json(IMAGE, {"params": {"N": 1}}).replace(old, new)
+    with pytest.raises(ImageError, match="node numbers do not match"):
+        from_json(text, "f.json")
+    assert len(from_json(json.dumps({**json.loads(text), "checksum": None}), "f.json").nodes) == 2
+
+
 def test_an_input_may_be_an_empty_array():
     image = from_json(UNSEALED.replace("[2, 3]", "[2, 0]"), "f.json")
     assert image.signature.inputs[1] == Port("k", 4, (2, 0), True)

@@ -60,6 +60,11 @@ def test_every_form_reads_back(image):
         assert (again, origins(again)) == (image, origins(image))
 
 
+def test_sorting_the_keys_keeps_the_order_of_the_regions():
+    image = replace(IMAGE, machine=replace(IMAGE.machine, regions=IMAGE.machine.regions[::-1]))
+    assert from_json(json.dumps(json.loads(to_json(image)), sort_keys=True), "a.json") == image
+
+
 def test_the_encoding_is_pinned():
     assert [encode(word).hex() for word in lay_out(IMAGE.routines)] == [
         "13200301950000009e3779b9", "152000010000000000000003", "830000000000000000000000",
@@ -132,6 +137,16 @@ def test_a_newer_or_damaged_file_is_refused():
         from_binary(to_binary(IMAGE).replace(b"dfc-lpsp/1", b"dfc-lpsp/2"), "a.bin")
     with pytest.raises(ImageError, match="checksum"):
         from_binary(to_binary(IMAGE)[:-1], "a.bin")
+
+
+def test_a_changed_listing_is_refused_until_its_checksum_is_deleted():
+    text = listing(IMAGE)
+    assert assemble(text.replace("  ", "\t").replace("\n", " \r\n\r\n") + "; a note") == IMAGE
+    changed = text.replace("deadbeef", "deadbeee")
+    with pytest.raises(ImageError, match=r"^a\.lpsp:2:1: .*checksum"):
+        assemble(changed, "a.lpsp")
+    first, _, rest = changed.split("\n", 2)
+    assert assemble(f"{first}\n{rest}").memory[4] == 0xDEADBEEE
 
 
 def damaged(value, rng):
