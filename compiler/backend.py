@@ -52,7 +52,7 @@ class Simulation:
 class Subject:
     """What a report may want to say about an image, beyond the image itself."""
 
-    file: str  # the source's name, without its folder; empty if the image does not say
+    file: str  # the source's name without its folder, or STEM.df under --name; may be empty
     # The text of each source file, by the name that spans give it. Empty for a loaded image.
     texts: Mapping[str, str]
     graph: Graph | None  # what was compiled; None for a loaded image
@@ -84,7 +84,7 @@ class Probe:
     """What `dfc sim` is to watch, and what it feeds in."""
 
     trace: tuple[str, ...]  # parts of the machine, as the user names them
-    waves: TextIO | None  # takes a value change dump, which names dfc in its first 256 bytes
+    waves: TextIO | None  # takes a value change dump
     until_ps: int
     sent: bytes  # for the machine's serial line
     baud: int | None
@@ -144,6 +144,9 @@ class Backend(ABC, Generic[Image, Settings]):
     options: tuple[Option, ...] = ()
     objectives: tuple[Objective, ...] = ("latency",)  # for --optimize; the first is the default
     stages: tuple[str, ...] = ()  # the names that `compile` offers to `dump`, in order
+    suffixes: tuple[str, ...] = ()  # of its `files`, so that a clash is found before the search
+    # Whether `read` and `changes` find all damage, "source" included. If not, dfc does.
+    has_checksums: bool = False
     figures_heading: str = "simulated figures"
     # The figures that `dfc explore` trades against each other. More is better only of `_mbps`.
     tradeoffs: tuple[str, ...] = (
@@ -191,8 +194,7 @@ class Backend(ABC, Generic[Image, Settings]):
     def files(
         self, image: Image, settings: Settings, subject: Subject
     ) -> Mapping[str, str | bytes]:
-        """What to write beside the image, by suffix. Text names dfc in its first 256 bytes, which
-        is how dfc knows that it may replace the file."""
+        """What to write beside the image, by suffix."""
         return {}
 
     def picture(self, image: Image) -> object | None:

@@ -77,7 +77,10 @@ def compile(
         request = stored.request(target, given)
     else:
         request = request_of(DEFAULT_TARGET if target is None else target, given)
-    return build(source_for(stored, path, entry, defines, fix, mask), request, progress=progress)
+    built = build(source_for(stored, path, entry, defines, fix, mask), request, progress=progress)
+    if layout is not None:
+        built.inputs.append(Path(layout).absolute())
+    return built
 
 
 def explore(
@@ -85,6 +88,8 @@ def explore(
     target: str = DEFAULT_TARGET,
     *,
     folder: PathText = ".",
+    name: str | None = None,
+    force: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -98,9 +103,10 @@ def explore(
     from dfc.source import Source
 
     for_source = options.keys() & signature(Source).parameters.keys()
-    source = Source(path, **{name: options.pop(name) for name in for_source})
+    source = Source(path, **{key: options.pop(key) for key in for_source})
     progress = progress or (lambda stage, done: None)
-    return search.explore(source, target, options, Path(folder), jobs, scheduler, progress)
+    output = search.Output(Path(folder), name, force)
+    return search.explore(source, target, options, output, jobs, scheduler, progress)
 
 
 def load(path: PathText) -> "Compiled":

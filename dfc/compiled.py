@@ -1,32 +1,27 @@
 """A compiled program: run it, measure it, verify it again, save it and load it."""
 
-import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
-from os.path import lexists
 from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
 from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Session, Subject
-from dfc.compiler.errors import ImageError, UsageError
+from dfc.compiler.errors import ImageError
 from dfc.compiler.graph import Signature
 from dfc.compiler.masking.ports import ORDER, Randomness
 from dfc.compiler.sampling import random_session
 from dfc.compiler.values import size_of
 from dfc.connection import Connection
-from dfc.files import check_replaceable, read_stored, write_files
-from dfc.layout import FAMILY as LAYOUT_FAMILY
 from dfc.layout import Layout
 from dfc.origin import Origin
-from dfc.request import Request, request_of
+from dfc.request import Request
 from dfc.requirements import enforce
 from dfc.running import Runnable
-from dfc.targets import target_names
+from dfc.saving import read_image, save_image, save_layout
 
 if TYPE_CHECKING:
     from dfc.source import Source
@@ -53,6 +48,7 @@ class Compiled(Runnable):
         self.masking = origin.masking
         self.source: Source | None = None
         self.layout: Layout | None = None
+        self.inputs: list[Path] = []  # files that saving must spare, besides the source's
         self.verification: Verification | None = None
 
     def __repr__(self) -> str:
@@ -71,12 +67,12 @@ class Compiled(Runnable):
         return self.masking.encode(self.backend.signature(self.image), session, masks)
 
     def _results(self, session: Session) -> Sequence[int]:
-        self._refuse_if_damaged()
+        self.refuse_if_damaged()
         self.refuse_if_invalid(session)
         session = self.image_session(session, SystemRandom())
         return self.backend.simulate(self.image, [session], 0).results[0]
 
-    def _refuse_if_damaged(self) -> None:
+    def refuse_if_damaged(self) -> None:
         """`verify` does run such an image, to tell what goes wrong."""
         if changes := self.backend.changes(self.image):
             raise ImageError(
@@ -100,7 +96,7 @@ class Compiled(Runnable):
         progress: Progress | None = None,
     ) -> Iterator[Connection]:
         """Boot the image on a board. What the `with` gives runs sessions there."""
-        self._refuse_if_damaged()
+        self.refuse_if_damaged()
         link = Link(str(port), baud, timeout)
         with self.backend.connect(self.image, link, progress or (lambda *_: None)) as device:
             yield Connection(lambda plain: device(self.image_session(plain, SystemRandom())), self)
@@ -143,35 +139,27 @@ class Compiled(Runnable):
     def picture(self) -> object | None:
         return self.backend.picture(self.image)
 
-    def files(self) -> dict[str, str | bytes]:
-        """What `save` writes, by suffix, the image first."""
+    def files(self, name: str | None = None) -> dict[str, str | bytes]:
+        """What `save` writes, by suffix, the image first and as yet without its checksum."""
         texts = self.source.texts if self.source else {}
         graph = self.source.graph_for(self.backend) if self.source else None
-        subject = Subject(self.origin.file, texts, graph, self._sample, self.figures, self.fixed)
+        file = f"{name}.df" if name else self.origin.file
+        subject = Subject(file, texts, graph, self._sample, self.figures, self.fixed)
         return {
             ".json": self.backend.write(self.image, self.origin.as_json()),
             **self.backend.files(self.image, self.request.settings, subject),
         }
 
-    def save(self, folder: str | PathLike[str] = ".") -> list[Path]:
-        """Write the image and the target's other files, named after the source."""
-        stem = Path(self.origin.file).stem or "image"
-        files = {Path(folder, stem + suffix): data for suffix, data in self.files().items()}
-        # Bytes cannot say who wrote them, so an earlier image beside them vouches for them.
-        is_rewrite = lexists(next(iter(files)))
-        for path, data in files.items():
-            if isinstance(data, str) or not is_rewrite:
-                check_replaceable(path)
-        write_files(files, secret=bool(self.fixed))
-        return list(files)
+    def save(
+        self, folder: str | PathLike[str] = ".", *, name: str | None = None, force: bool = False
+    ) -> list[Path]:
+        """Write the image and the target's other files, named after `name` or the source."""
+        self.refuse_if_damaged()
+        return save_image(self, Path(folder), name, force)
 
-    def save_layout(self, path: str | PathLike[str]) -> Path:
+    def save_layout(self, path: str | PathLike[str], *, force: bool = False) -> Path:
         """Write the layout, from which `dfc.compile` makes this image again."""
-        if self.layout is None:
-            raise UsageError("a loaded image has no layout", hint="compile its source")
-        check_replaceable(Path(path))
-        write_files({Path(path): self.layout.text()})
-        return Path(path)
+        return save_layout(self, Path(path), force)
 
     def verify(
         self,
@@ -188,35 +176,11 @@ class Compiled(Runnable):
         if isinstance(source, str | PathLike):
             source = self.origin.source_at(source, entry=None, defines={}, fix={})
         checks = checks_of(reference, vectors, trials, seed, arbitrations)
+        self.inputs += map(Path.absolute, checks.vectors)
         self.verification = None
         self.verification = verify_compiled(self, source or self.source, checks, lambda *_: None)
         return self.verification
 
 
-def named_target(text: str) -> str | None:
-    """The target in an image's format. By pattern, so that the back end gets to explain a file
-    that is cut short."""
-    named = re.search(r'"format"\s*:\s*"dfc-([\w-]+)/', text)
-    return named[1] if named else None
-
-
 def load_image(path: Path) -> Compiled:
-    text = read_stored(path, "an image", "`dfc compile` writes an image")
-    target = named_target(text)
-    if target is None:
-        raise ImageError(
-            f'{path} is not an image: it has no "format" like "dfc-TARGET/1"',
-            hint="`dfc compile` writes one",
-        )
-    if f"dfc-{target}" == LAYOUT_FAMILY:
-        raise ImageError(
-            f"{path} is a layout, not an image", hint=f"build it: dfc compile --layout {path}"
-        )
-    if target not in target_names():
-        raise ImageError(
-            f"{path} is in the format dfc-{target}, and no target `{target}` is installed",
-            hint="give an image that `dfc compile` wrote, or install the package of its target",
-        )
-    request = request_of(target, {})
-    image = request.backend.read(text, str(path))
-    return Compiled(request, image, Origin.from_json(json.loads(text).get("source")))
+    return Compiled(*read_image(path))

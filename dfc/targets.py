@@ -19,7 +19,7 @@ GROUP = "dfc.backends"
 # What dfc's own commands and functions call their options.
 RESERVED = frozenset(
     {
-        *("target", "effort", "seed", "optimize", "layout", "save_layout"),
+        *("target", "effort", "seed", "optimize", "layout", "save_layout", "name", "force"),
         *("path", "defines", "entry", "fix", "mask", "source", "key"),
         *("reference", "vectors", "trials", "arbitrations"),
         *("port", "baud", "timeout", "blocks", "raw"),

@@ -60,6 +60,10 @@ class Loader:
         self._modules: dict[tuple[ParsedFile, frozenset[tuple[str, int]]], Module] = {}
         self._importing: list[ParsedFile] = []
 
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        return tuple(self._files)
+
     def read(self, path: Path) -> ParsedFile:
         """Raises OSError if the file cannot be read."""
         source = read_source(path)

@@ -63,6 +63,11 @@ class Program:
         return tuple(self._module.ciphers)
 
     @property
+    def paths(self) -> tuple[Path, ...]:
+        """Its own file and then all that it imports, with links resolved."""
+        return self._module.loader.paths
+
+    @property
     def params(self) -> Mapping[str, int]:
         return dict(self._module.params)
 

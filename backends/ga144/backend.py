@@ -1,6 +1,5 @@
 """The GA144 as the driver sees it: the mapper, checker, simulator and file formats, joined up."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -43,6 +42,8 @@ class GA144(Backend[Image, Settings], TakesAbridged):
     options = OPTIONS
     objectives = ("latency", "throughput", "energy", "nodes")
     stages = ("routine", "atoms", "plan", "listing")
+    suffixes = (".ga", ".boot", ".html")
+    has_checksums = True
 
     def settings(self, options: Options) -> Settings:
         return settings_of(options)
@@ -87,8 +88,7 @@ class GA144(Backend[Image, Settings], TakesAbridged):
         return Grid(image)
 
     def write(self, image: Image, source: Mapping[str, object]) -> str:
-        opening, format_line, rest = to_json(image).split("\n", 2)
-        return "\n".join([opening, format_line, f'  "source": {json.dumps(source)},', rest])
+        return to_json(image, source)
 
     def read(self, text: str, file_name: str) -> Image:
         return from_json(text, file_name)

@@ -55,6 +55,7 @@ class LPSP(Backend[Image, Settings], TakesAbridged):
         Option("shuffle", "SEED", "Emit another valid order of the same commands."),
     )
     stages = ("legal", "selected", "listing")
+    suffixes = (".lpsp", ".bin", ".html")
     figures_heading = "model time"
     tradeoffs = ("buffer_entries", "cold_latency_ns", "latency_ns")
 

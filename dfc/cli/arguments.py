@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,18 +60,6 @@ def say_if_bundled(file: str) -> None:
     expect(file, "a program", ".df")
     if example := bundled.standing_in_for(file):
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
-
-
-def say_if_replacing(image_file: Path, target: str) -> None:
-    """Images of all targets have one name, so the second into a folder replaces the first."""
-    from dfc.compiled import named_target
-    from dfc.files import read_stored
-
-    with suppress(DfcError):
-        earlier = named_target(read_stored(image_file, "an image"))
-        if earlier not in (None, target):
-            replaced = f"{image_file}, which is for {earlier}"
-            print(f"note: this replaces {replaced}; another -o would keep both", file=sys.stderr)
 
 
 def source(file: str, program: opt.Program, layout: "Layout | None" = None) -> "dfc.Source":

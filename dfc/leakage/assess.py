@@ -20,9 +20,10 @@ from dfc.leakage.hypotheses import unmasked
 from dfc.leakage.inputs import InputDrawer
 from dfc.leakage.plan import Asked, Plan, plan_of
 from dfc.leakage.pool import Pool
-from dfc.leakage.results import Assessment, Cpa, Tvla
+from dfc.leakage.results import Assessed, Assessment, Cpa, Tvla
 from dfc.leakage.timing import check_timing
 from dfc.leakage.tvla import both_sets
+from dfc.outputs import Guard
 from dfc.source import Source
 
 TRACES = 5000
@@ -62,7 +63,7 @@ def assess(
     found = Assessment(
         first.target,
         first.open_signature.name,
-        first.origin.file,
+        Assessed.of(first.request, first.origin, source),
         ("zero" if asked.zero_masks else "fresh") if first.masking else None,
         plan.vary,
         plan.fresh,
@@ -86,7 +87,8 @@ def assess(
             signature = plan.inputs.signature
             ports = [*(input_named(signature, name) for name in plan.vary), signature.result]
             batches = stream("exporting", slice(None))
-            export(Path(asked.export), batches, traces, ports, bench.times_ns, plan.power.rate)
+            path, guard = Path(asked.export), Guard(force=asked.force)
+            export(path, batches, traces, ports, bench.times_ns, plan.power.rate, guard)
     return found
 
 
@@ -107,6 +109,8 @@ def _campaign(images: Sequence[Compiled], plan: Plan) -> Campaign:
 
 def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan) -> None:
     first = images[0]
+    for image in images:
+        image.refuse_if_damaged()
     if source and source.open_signature != first.open_signature:
         raise UsageError(
             f"the image is {first.signature}, but {source.path} has {source.signature}",

@@ -15,6 +15,7 @@ from dfc.leakage.export import check_export
 from dfc.leakage.hypotheses import Target, targets_of, unmasked
 from dfc.leakage.inputs import InputDrawer, Inputs
 from dfc.leakage.power import Power
+from dfc.outputs import Guard
 from dfc.source import Source
 
 FEWEST_TRACES = 40  # below this, t is too far from normal for its threshold to mean anything
@@ -34,6 +35,7 @@ class Asked:
     tvla: bool = True
     cpa: str | int | None = None
     export: str | PathLike[str] | None = None
+    force: bool = False
     model: Model = "weight"
     rate: float | None = None
     noise: float = 0
@@ -81,7 +83,7 @@ def plan_of(asked: Asked, signature: Signature, source: Source | None) -> Plan:
     if asked.jobs and asked.scheduler:
         raise UsageError("--jobs does not apply to a cluster")
     if asked.export:
-        check_export(Path(asked.export))
+        check_export(Path(asked.export), Guard(force=asked.force))
     power = _power(asked)
     if power != Power() and not asked.makes_traces:
         raise UsageError(

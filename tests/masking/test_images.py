@@ -80,6 +80,7 @@ def test_a_saved_image_takes_plain_inputs_and_says_what_a_host_must_send(cli, tm
 
     image = json.loads((tmp_path / "f.json").read_text())
     image["source"]["masking"]["random"] = ["other"]
+    image |= {"checksum": None, "dfc_checksum": None}
     (tmp_path / "f.json").write_text(json.dumps(image))
     damaged = cli("run", "f.json", "k=7e", "x=ff")
     assert damaged.status and "masking" in damaged.err

@@ -31,7 +31,7 @@ def test_its_options_reach_it_from_the_command_line_and_from_python(cli):
     summary = json.loads(cli(*arguments, "--json").out)
     assert (summary["nodes"], summary["latency_ns"]) == (3, 14)
     compiled = dfc.compile(PROGRAMS, "toy", lanes=3, padded=True, clock=Path("clock"))
-    assert compiled.files()[".json"] == Path("programs.json").read_text()
+    assert compiled.save("api")[0].read_text() == Path("programs.json").read_text()
     assert dfc.compile(PROGRAMS, "toy", padded=False, lanes=None).figures["latency_ns"] == 10
 
 
@@ -209,6 +209,7 @@ def test_the_guides_back_end_works(cli, install):
     code = re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
     install("serial", code + "\nOther = Serial")
     for entry in ("chain", *Conformance.programs):
-        assert cli("compile", PROGRAMS, "--entry", entry, "--target", "serial").status == 0
+        outcome = cli("compile", PROGRAMS, "--entry", entry, "--target", "serial", "--name", entry)
+        assert outcome.status == 0
     assert "200 ns" in cli("compile", PROGRAMS, "--target", "serial", "--mhz", "5").out
     assert "no choices" in cli("explore", PROGRAMS, "--target", "serial").err

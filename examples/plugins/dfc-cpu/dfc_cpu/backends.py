@@ -58,6 +58,7 @@ class Image:
 class _Cpu(p.Backend[Image, Settings]):
     target: ClassVar[str]
     stages: tuple[str, ...] = ("hardware", "program", "c")
+    suffixes: tuple[str, ...] = (".c", ".h")
 
     def settings(self, options: p.Options) -> Settings:
         prefix, file = options.text("prefix"), options.file("machine")
@@ -159,6 +160,7 @@ class RV32(_Cpu):
             bundled=BUNDLED,
         ),
     )
+    suffixes = (".c", ".h", ".bin")
     figures_heading = "emulated figures (instructions are not cycles)"
     tradeoffs = ("estimated_gates", "model_cycles")
     ranked_by = "model_cycles"

@@ -82,7 +82,7 @@ def test_the_c_suits_16_bit_and_64_bit_machines(build, tmp_path, machine):
     zig = Path(ziglang.__file__).with_name("zig")
     flags = ["-std=c99", "-ffreestanding", "-fsyntax-only", *os.environ["CFLAGS"].split()]
     for text in (WIDE, SHAPES["odd last turn"]):
-        build(text, "c").save(tmp_path)
+        build(text, "c").save(tmp_path, force=True)
         command = [zig, "clang", f"--target={machine}", "-isystem", zig.parent / "lib/include"]
         done = subprocess.run([*command, *flags, "f.c"], cwd=tmp_path, capture_output=True)
         assert (done.returncode, done.stderr) == (0, b"")
