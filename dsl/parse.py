@@ -45,7 +45,9 @@ def _lex(source: Source) -> list[Token]:
         for lexed in _parser().lex(source.text):
             assert lexed.line and lexed.column and lexed.end_line
             span = source.span(lexed.line, lexed.column, len(lexed))
-            token = Token(lexed.type, str(lexed), span, lexed.line > last_line)
+            is_quoted = lexed.type == "STRING"
+            text = source.as_typed(lexed.start_pos or 0, len(lexed)) if is_quoted else str(lexed)
+            token = Token(lexed.type, text, span, lexed.line > last_line)
             last_line = lexed.end_line
             if tokens:
                 refuse_foreign_operator(tokens[-1], token)
@@ -102,8 +104,8 @@ class _Tree(lark.Transformer[lark.Token, Any]):
     def const(self, name: Lexeme, type_: syntax.Type | None, value: Expression) -> syntax.Constant:
         return syntax.Constant(name, type_, value, is_param=False)
 
-    def assertion(self, condition: Expression, message: Lexeme | None) -> syntax.Assert:
-        return syntax.Assert(condition, message.text if message else None, condition.span)
+    def assertion(self, condition: Expression, message: str | None) -> syntax.Assert:
+        return syntax.Assert(condition, message, condition.span)
 
     def function(
         self,
@@ -193,10 +195,10 @@ class _Tree(lark.Transformer[lark.Token, Any]):
         return syntax.If(branches, rest[-1], keyword.lexeme.span)
 
     def require(
-        self, keyword: _Placed, condition: Expression, message: Lexeme | None
+        self, keyword: _Placed, condition: Expression, message: str | None
     ) -> syntax.Require:
         span = through(keyword.lexeme.span, condition.span)
-        return syntax.Require(condition, message.text if message else None, span)
+        return syntax.Require(condition, message, span)
 
     def return_(self, keyword: _Placed, value: Expression) -> syntax.Return:
         return syntax.Return(value, keyword.lexeme.span)
@@ -267,4 +269,7 @@ class _Tree(lark.Transformer[lark.Token, Any]):
         return token.lexeme
 
     def string(self, token: _Placed) -> Lexeme:
-        return Lexeme(literals.string_value(token), token.lexeme.span)
+        return Lexeme(literals.name_value(token, token.lexeme.span), token.lexeme.span)
+
+    def message(self, token: _Placed) -> str:
+        return literals.message_value(token, token.lexeme.span)

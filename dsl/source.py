@@ -1,37 +1,39 @@
 """From a file's bytes, saved by any editor, to clean text that knows its own places."""
 
-import codecs
 import re
+from bisect import bisect_right
 from pathlib import Path
 
 from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.text import text_of
 from dfc.dsl.limits import MAX_FILE_BYTES
 
-# UTF-32 first, because its little-endian mark begins with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _LINE_BREAK = re.compile(r"\r\n?")
 _BLANK = re.compile(r"[^\S\n]")
 # Text pasted from a page or a PDF brings these along; 1a is the end mark of DOS.
 _INVISIBLE = re.compile("[\ufeff\u200b-\u200f\u2060\u00ad\x1a]")
 # What would steer a terminal, or could not be written to one, when an error quotes the line.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _LONGEST_QUOTED_LINE = 2000
 
 
 class Source:
+    """`text` is the program as it looks: every blank is a space, and nothing is invisible."""
+
     def __init__(self, text: str, name: str) -> None:
         self.name = name
         if len(text) > MAX_FILE_BYTES:
             raise _too_long(text[:MAX_FILE_BYTES], name)
-        text = _INVISIBLE.sub("", _LINE_BREAK.sub("\n", text))
-        self.text = _UNPRINTABLE.sub("\ufffd", _BLANK.sub(" ", text))
+        self._typed = _LINE_BREAK.sub("\n", text)
+        invisible = _INVISIBLE.finditer(self._typed)
+        self._gaps = [match.start() - earlier for earlier, match in enumerate(invisible)]
+        self.text = UNPRINTABLE.sub("\ufffd", _BLANK.sub(" ", _INVISIBLE.sub("", self._typed)))
         self._lines = self.text.split("\n")
+
+    def as_typed(self, start: int, length: int) -> str:
+        """What the file holds for a stretch of `text`. Between quotes, every character counts."""
+        first, last = (at + bisect_right(self._gaps, at) for at in (start, start + length - 1))
+        return self._typed[first : last + 1]
 
     def span(self, line: int, column: int, length: int) -> Span:
         text = self._lines[line - 1]
@@ -43,7 +45,7 @@ def read_source(path: Path) -> Source:
     """Raises OSError if the file cannot be read."""
     with path.open("rb") as file:
         raw = file.read(MAX_FILE_BYTES + 1)
-    text = _decode(raw)
+    text = text_of(raw)
     if len(raw) > MAX_FILE_BYTES:
         raise _too_long(text, str(path))
     if "\0" in text.rstrip("\0"):
@@ -53,20 +55,6 @@ def read_source(path: Path) -> Source:
             hint="save the program as plain text, in UTF-8",
         )
     return Source(text.rstrip("\0"), str(path))
-
-
-def _decode(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return raw.decode(encoding, errors="replace")
-    # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-    for zeros, encoding in ((raw[1::2], "utf-16-le"), (raw[::2], "utf-16-be")):
-        if 2 * zeros.count(0) > len(zeros):
-            return raw.decode(encoding, errors="replace")
-    try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
 
 
 def _too_long(head: str, name: str) -> CompileError:

@@ -2,12 +2,12 @@
 
 # ruff: noqa: RUF001 (characters that look like ASCII are the subject here)
 
-import unicodedata
 from collections.abc import Collection, Sequence
 
-from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.errors import CompileError, Span, printable
 from dfc.dsl.diagnostics import near_miss
 from dfc.dsl.layout import DECLARATION_WORDS, END, STATEMENT_WORDS, Token
+from dfc.dsl.literals import SAVE_AS_UTF8, about_character
 
 _RESERVED = (
     DECLARATION_WORDS | STATEMENT_WORDS | {"as", "else", "in", "int", "once", "uint", "with"}
@@ -29,7 +29,7 @@ _CHARACTER_HINTS = {
     "…": "write `..`",
     "⋘⋙≪≫": "write `<<` or `>>` to shift, `<<<` or `>>>` to rotate",
     "‖∥": "write `++` to join arrays, and `join([a, b])` to join words",
-    "\ufffd": "this is a control character or a damaged one: retype the line",
+    "\ufffd": SAVE_AS_UTF8,
 }
 
 _PAIR_HINTS = {
@@ -78,11 +78,10 @@ def stray_character(character: str, span: Span, before: Sequence[Token]) -> Comp
         return CompileError("this text is never closed", span=span, hint=hint)
     if character == ";" and len(before) > 1 and before[-2].text == "[" and before[-1].text != "]":
         hint = "an array's type is written `u8[4]`, and `var x: u8[4] = 0` fills one"
-    shown = f"`{character}`"
     if not character.isascii():
-        shown += f" ({unicodedata.name(character, f'U+{ord(character):04X}').lower()})"
         hint = hint or "outside comments and messages, a program is written in ASCII"
-    return CompileError(f"unexpected character {shown}", span=span, hint=hint or "remove it")
+    message = about_character("unexpected character {}", character)
+    return CompileError(message, span=span, hint=hint or "remove it")
 
 
 def refuse_foreign_operator(before: Token, token: Token) -> None:
@@ -102,7 +101,8 @@ def unexpected_token(tokens: Sequence[Token], at: int, accepted: Collection[str]
     while start and tokens[start - 1].kind not in (END, "LBRACE"):
         start -= 1
     statement = tokens[start : at + 1]
-    found = "the end of the line" if token.kind == END else f"`{token.text.splitlines()[0][:40]}`"
+    start_of_token = printable(token.text.partition("\n")[0][:40])
+    found = "the end of the line" if token.kind == END else f"`{start_of_token}`"
     wanted = _wanted(accepted)
     message = f"expected {wanted}, found {found}" if wanted else f"unexpected {found}"
     return CompileError(message, span=token.span, hint=_hint(statement, accepted))

@@ -82,6 +82,39 @@ def test_a_file_reads_the_same_however_it_is_saved(name, tmp_path):
     assert graph_text(load(tmp_path / "saved.df").graph()) == graph_text(load_text(CLEAN).graph())
 
 
+@pytest.mark.parametrize(
+    "line", ['const S = "a{}b"', 'import "a{}b.df" as m', 'reference f = "a{}"']
+)
+@pytest.mark.parametrize(
+    ("character", "name"),
+    [("\t", "tab"), ("\u00a0", "no-break space"), ("\u00ad", "soft hyphen"), ("\x1a", "control")],
+)
+def test_what_does_not_show_between_quotes_is_refused_by_name(line, character, name):
+    with pytest.raises(CompileError, match=name) as caught:
+        load_text(f"#\u200b\u200b\n{line.format(character)}")
+    assert (caught.value.span.line, caught.value.span.column) == (2, line.index("{") + 1)
+
+
+def test_outside_text_it_changes_nothing():
+    text = 'cipher\u00a0f(x: u8) -> u8[5] = \u200b"a \\t"\u00ad ++ x"01\u00a0\u200b02"\t^ x'
+    graph = load_text(text).graph()
+    assert interpret(graph, Session({}, ({"x": 0},))) == [int.from_bytes(b"a \t\1\2")]
+
+
+def test_a_message_is_kept_as_typed():
+    message = "trop\u00a0grand\u00ad\t: clé"
+    with pytest.raises(CompileError) as caught:
+        load_text(f'assert 0, "{message}"')
+    assert message in caught.value.message
+
+
+@pytest.mark.parametrize("text", ['assert 1, "clé"', 'const S = "é"', "const\u00a0N = 1"])
+def test_windows_1252_outside_a_comment_says_how_to_save_the_file(tmp_path, text):
+    (tmp_path / "old.df").write_text(text, encoding="cp1252")
+    with pytest.raises(CompileError, match="save the file as UTF-8"):
+        load(tmp_path / "old.df")
+
+
 def test_a_binary_file_is_called_that(tmp_path):
     (tmp_path / "noise.df").write_bytes(random.Random(0).randbytes(4000))
     with pytest.raises(CompileError, match="not a text file"):
