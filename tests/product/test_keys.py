@@ -1,10 +1,14 @@
 """Real RSA keys: drawn by the reference, and read from files."""
 
+from math import lcm, prod
 from pathlib import Path
 from random import Random
 
 import pytest
+from Crypto.IO import PEM, PKCS8
 from Crypto.PublicKey import RSA
+from Crypto.Util import asn1
+from Crypto.Util.number import getPrime
 
 import dfc
 from dfc.affordable import affordable
@@ -32,6 +36,17 @@ def run(cli):
     Path("private.der").write_bytes(key.export_key("DER"))
     both = f"\nBag Attributes\n{Path('public.pem').read_text()}\n{key.export_key().decode()}\nnote"
     Path("both.pem").write_text(both, encoding="utf-16", newline="\r\n")
+    pss = "1.2.840.113549.1.1.10"
+    Path("pss.der").write_bytes(PKCS8.wrap(key.export_key("DER"), pss, key_params=None))
+    public = key.public_key().export_key("DER")
+    request = asn1.DerSequence([asn1.DerSequence([0, asn1.DerSequence([]), public])]).encode()
+    Path("request.pem").write_text(PEM.encode(request, "CERTIFICATE REQUEST"))
+    Path("half.pem").write_bytes(Path("locked.pem").read_bytes() + Path("public.pem").read_bytes())
+    blob = key.public_key().export_key("OpenSSH").decode().split()[1]
+    armour = "---- {} SSH2 PUBLIC KEY ----\n"
+    Path("ssh2.pub").write_text(
+        f"{armour.format('BEGIN')}Comment: a\n{blob}\n{armour.format('END')}"
+    )
     return lambda *words: cli("run", *words)
 
 
@@ -45,6 +60,10 @@ def run(cli):
         ("crt", "private.pem", SEALED, PLAIN),
         ("crt", "private.der", SEALED, PLAIN),
         ("crt", "both.pem", SEALED, PLAIN),
+        ("crt", "pss.der", SEALED, PLAIN),
+        ("encrypt", "request.pem", PLAIN, SEALED),
+        ("encrypt", "half.pem", PLAIN, SEALED),
+        ("encrypt", "ssh2.pub", PLAIN, SEALED),
     ],
 )
 def test_run_reads_a_key_file(run, entry, file, block, result):
@@ -55,6 +74,7 @@ def test_run_reads_a_key_file(run, entry, file, block, result):
     ("words", "reason"),
     [
         ((*SMALL, "--key", "locked.pem"), "no passphrase"),
+        ((*SMALL, "--key", "half.pem"), "no passphrase"),
         ((*SMALL, "--key", "cut.pem"), "not an RSA key"),
         ((*SMALL, "--key", "empty.pem"), "not an RSA key"),
         ((*SMALL, "--key", "absent.pem"), "cannot read"),
@@ -69,6 +89,27 @@ def test_a_key_that_will_not_do_is_refused(run, words, reason):
     outcome = run(*words, f"block={PLAIN}")
     assert outcome.status == 2
     assert reason in outcome.err
+
+
+@pytest.mark.parametrize("wrap", [bytes, lambda der: PKCS8.wrap(der, RSA.oid)])
+def test_a_key_of_three_primes_serves_wherever_the_primes_are_not_needed(cli, wrap):
+    rng = Random(0)
+    p, q, r = primes = [getPrime(85, rng.randbytes) for _ in range(3)]
+    n, d = prod(primes), pow(PUBLIC_EXPONENT, -1, lcm(p - 1, q - 1, r - 1))
+    third = asn1.DerSequence([asn1.DerSequence([r, d % (r - 1), pow(p * q, -1, r)])])
+    sealed = f"{pow(12345, PUBLIC_EXPONENT, n):064x}"
+
+    def run(entry, block, exponent=d):
+        numbers = [1, n, PUBLIC_EXPONENT, exponent, p, q, d % (p - 1), d % (q - 1), pow(q, -1, p)]
+        Path("key.der").write_bytes(wrap(asn1.DerSequence([*numbers, third]).encode()))
+        return cli("run", *SMALL, "--entry", entry, "--key", "key.der", f"block={block}")
+
+    assert run("encrypt", PLAIN).out == f"{sealed}\n"
+    assert run("modexp", sealed).out == f"{PLAIN}\n"
+    assert "has 3 primes" in run("crt", sealed).err
+    damaged = run("modexp", sealed, d + 2)
+    assert damaged.status == 2
+    assert "passphrase" not in damaged.err
 
 
 @pytest.mark.parametrize(("entry", "used"), [("modexp", 2), ("crt", 1), ("encrypt", 1)])
