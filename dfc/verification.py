@@ -6,33 +6,27 @@ compiling starts, so a wrong program fails at once. Its results then become the 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING
 
-from dfc.affordable import affordable, affordable_trials
-from dfc.compiler.backend import Link, Progress, Session
+from dfc.affordable import affordable, affordable_blocks, affordable_trials
+from dfc.compiler.backend import Link, Progress
 from dfc.compiler.errors import CompileError, Span, UsageError, VerificationError
 from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.interpret import PreconditionError
 from dfc.compiler.values import signature_text, size_of
-from dfc.compiler.verify import (
-    Case,
-    describe,
-    first_difference,
-    up_to,
-    verify_device,
-    verify_image,
-    without,
-)
+from dfc.compiler.verify import Case, up_to, verify_device, verify_image, without
 from dfc.drawing import Drawer, drawn_sessions
+from dfc.image_answers import byte_order_of, image_cases
+from dfc.known_answers import interpret_chains, known_answer, longest_chain, run_other_tests
+from dfc.mismatch import compare
 from dfc.references import built_in
 from dfc.references.base import Reference
-from dfc.references.hashes import HashReference
 from dfc.references.python import PythonReference, load_function
-from dfc.vectors.matching import Subject, read_vectors
+from dfc.vectors.matching import Answer, Subject
+from dfc.vectors.reading import read_vectors
+from dfc.vectors.records import CHAIN
 
 if TYPE_CHECKING:
     from dfc.compiled import Compiled
@@ -42,8 +36,9 @@ PathText = str | PathLike[str]
 
 COMPILE_TRIALS = 16
 VERIFY_TRIALS = 100
-SHOWN_CALLS = 8
 MAX_TRIALS = 1_000_000
+# An image runs this many blocks of all Monte Carlo records together, and of any one other record.
+MOST_BLOCKS = 2000
 
 _SPARED = "blocks are long, so few were simulated; `dfc verify --trials N` simulates all it draws"
 
@@ -74,6 +69,8 @@ class Verification:
     constant_time: bool | None = None  # None if nothing was timed
     notes: tuple[str, ...] = ()
     device_blocks: int = 0
+    other_tests: int = 0  # of layers, other ciphers and other params, in the interpreter alone
+    chain_blocks: int = 0  # of the Monte Carlo records among `vectors`
 
 
 def checks_of(
@@ -106,12 +103,17 @@ def verify_compiled(
 ) -> Verification:
     signature = compiled.open_signature
     if source is None:
-        cases, outcome = _gather_without_source(compiled, signature, checks)
+        cases, outcome = _gather_without_source(compiled, signature, checks, progress)
     else:
         _check_same_shape(signature, source)
         cases, outcome = gather(source, checks, progress)
     graph = source.graph_for(compiled.backend) if source else None
-    return simulated(compiled, graph, cases, outcome, checks, progress)
+    try:
+        return simulated(compiled, graph, cases, outcome, checks, progress)
+    except VerificationError as error:
+        if source is None and checks.vectors:
+            error.hint = byte_order_of(compiled, cases, checks.seed) or error.hint
+        raise
 
 
 def simulated(
@@ -125,6 +127,10 @@ def simulated(
     """Hold an image to the cases, and add that to the outcome of gathering them."""
     if checks.sparing and (fewer := affordable(cases, graph, compiled.open_signature)):
         cases, outcome = fewer, replace(outcome, notes=(*outcome.notes, _SPARED))
+    if outcome.chain_blocks:
+        outcome = _with_chains_simulated(outcome, cases)
+    if graph:
+        cases, outcome = _cut_short(cases, outcome)
     masks = Random(checks.seed)
     cases = [replace(case, session=compiled.image_session(case.session, masks)) for case in cases]
     runs = verify_image(
@@ -154,31 +160,56 @@ def simulated(
     )
 
 
+def _with_chains_simulated(outcome: Verification, cases: Sequence[Case]) -> Verification:
+    blocks = sum(len(case.results) for case in cases if case.origin.startswith(CHAIN))
+    if blocks < outcome.chain_blocks:
+        note = (
+            f"the interpreter ran all {outcome.chain_blocks:,} blocks of the Monte Carlo records, "
+            f"and the image only the first {blocks:,}"
+        )
+        return replace(outcome, notes=(*outcome.notes, note))
+    return outcome
+
+
+def _cut_short(cases: Sequence[Case], outcome: Verification) -> tuple[list[Case], Verification]:
+    """The interpreter gave every block's result, so the start of a long record is a case too."""
+    most = MOST_BLOCKS
+    notes = [
+        f"the image ran the first {most:,} of the {len(case.results):,} blocks of {case.origin}"
+        for case in cases
+        if len(case.results) > most
+    ]
+    cases = [
+        replace(case, session=up_to(case.session, most - 1), results=case.results[:most])
+        for case in cases
+    ]
+    return cases, replace(outcome, notes=(*outcome.notes, *notes))
+
+
 def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[Case], Verification]:
     """The interpreter's results for all inputs to be tried, with the fixed inputs left out."""
     _check_trials(checks)
     signature = source.abridged.signature
     reference = _reference_of(source, checks.reference)
     tests = source.tests()
-    subject = Subject(
-        signature,
-        source.params,
-        source.fixed,
-        _decrypts(signature, reference),
-        chained=bool(source.abridged.states) or isinstance(reference, HashReference),
-        reference=reference,
-    )
-    records, skipped = read_vectors(checks.vectors, subject)
+    decrypts, has_state = _decrypts(signature, reference), bool(source.abridged.states)
+    subject = Subject(signature, source.params, source.fixed, decrypts, has_state, reference)
+    vectors = read_vectors(checks.vectors, subject, longest_chain(source) if checks.vectors else 0)
 
     cases = []
-    for done, case in enumerate([*tests, *records]):
-        progress("checking known answers", done / (len(tests) + len(records)))
-        case = known_answer(source, case, reference)
+    answers = [*map(Answer, tests), *vectors.answers]
+    for done, answer in enumerate(answers):
+        progress("checking known answers", done / len(answers))
+        case = known_answer(source, answer.case, reference, answer.unknown_bits)
         if all(case.session.once[name] == value for name, value in source.fixed.items()):
             cases.append(case)
+    other_tests = run_other_tests(source, progress)
+    if vectors.chains:
+        kept = min(MOST_BLOCKS, 2 * affordable_blocks(source.abridged, signature))
+        cases += interpret_chains(source, vectors.chains, kept, progress)
 
     drawer = Drawer(source.abridged, source.fixed, reference, checks.seed)
-    trials, notes = checks.trials, []
+    trials, notes = checks.trials, vectors.notes
     if checks.sparing and trials > (fewer := affordable_trials(source.abridged)):
         notes.append(f"blocks are long, so {fewer} of {trials} random sessions were drawn")
         trials = fewer
@@ -186,10 +217,10 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
     for done, case in enumerate(drawer.cases(trials)):
         progress("checking random inputs", min(done / max(trials, 1), 1))
         if reference:
-            answers = tuple(reference.answers(case.session))
-            vouched += sum(answer is not None for answer in answers)
-            claim = Case(case.origin, case.session, answers, "reference")
-            _compare(source, claim, case.results, reference)
+            results = tuple(reference.answers(case.session))
+            vouched += sum(result is not None for result in results)
+            claim = Case(case.origin, case.session, results, "reference")
+            compare(source, claim, case.results, reference)
         cases.append(case)
     if not cases:
         raise drawer.no_inputs()
@@ -198,72 +229,17 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
         tests=len(tests),
         reference=reference.name if reference else None,
         reference_blocks=vouched,
-        vectors=len(records),
-        skipped=skipped,
+        vectors=vectors.count,
+        skipped=dict(vectors.skipped.most_common()),
         notes=(*notes, *drawer.notes()),
+        other_tests=other_tests,
+        chain_blocks=sum(chain.steps * chain.blocks for chain in vectors.chains),
     )
     return [replace(case, session=without(case.session, source.fixed)) for case in cases], outcome
 
 
-def known_answer(source: "Source", case: Case, reference: Reference | None) -> Case:
-    """Hold the interpreter to a test or a record. Gives the case with every block's result."""
-    try:
-        results = tuple(source.interpreter.run(case.session))
-    except PreconditionError as error:
-        raise VerificationError(f"for {case.origin}, {error.message}", span=error.span) from error
-    _compare(source, case, results, reference)
-    return Case(case.origin, case.session, results, "interpreter")
-
-
-def _compare(
-    source: "Source", case: Case, results: Sequence[int | None], reference: Reference | None
-) -> None:
-    block = first_difference(case, results)
-    if block is None:
-        return
-    session = up_to(case.session, block)
-    shown = {case.authority: case.results[block], "program": results[block]}
-    against = "this test" if case.span else case.origin  # the span gives the place
-    if reference and case.authority == "reference":
-        against = f"the reference {reference.name} on {against}"
-    explanation, hint = _explain(source, session, results[block], reference)
-    lines = [
-        f"`{source.entry}` disagrees with {against}",
-        describe(source.abridged.signature, without(session, source.fixed), shown),
-    ]
-    # A line of a test holds its key, and so is not quoted.
-    span = case.span and replace(case.span, text="")
-    raise VerificationError("\n".join(lines + explanation), span=span, hint=hint)
-
-
-def _explain(
-    source: "Source", session: Session, result: int | None, reference: Reference | None
-) -> tuple[list[str], str | None]:
-    """Lines that say where the program goes wrong in a session's last block, and a hint."""
-    if reference and reference.answers(session)[-1] == result:
-        return (
-            [],
-            f"the reference {reference.name} agrees with the program: check the expected value",
-        )
-    if source.fixed:
-        return [], "leave out --fix to see the layers' values, which would give the fixed ones away"
-    calls = source.calls(session)
-    if reference and (blame := reference.first_wrong_layer(session, calls)):
-        return [blame], None
-    earlier = (
-        len(source.calls(up_to(session, len(session.blocks) - 2))) if session.blocks[1:] else 0
-    )
-    outer = [
-        f"  {call}" for call in islice((c for c in calls[earlier:] if c.depth == 0), SHOWN_CALLS)
-    ]
-    if not outer:
-        return [], None
-    heading = "its first layers give, to compare with the standard's worked example:"
-    return [heading, *outer], "`dfc run --trace` with these inputs lists every call"
-
-
 def _gather_without_source(
-    compiled: "Compiled", signature: Signature, checks: Checks
+    compiled: "Compiled", signature: Signature, checks: Checks, progress: Progress
 ) -> tuple[list[Case], Verification]:
     _check_trials(checks)
     origin = compiled.origin
@@ -281,8 +257,9 @@ def _gather_without_source(
         # Only ever a built-in one: an image must not be able to name code to run.
         reference = built_in(origin.reference, signature)
     decrypts = _decrypts(signature, reference)
-    subject = Subject(signature, origin.params, {}, decrypts, chained=True, reference=reference)
-    records, skipped = read_vectors(checks.vectors, subject)
+    subject = Subject(signature, origin.params, {}, decrypts, None, reference)
+    vectors = read_vectors(checks.vectors, subject, MOST_BLOCKS)
+    records = image_cases(compiled, vectors, MOST_BLOCKS, checks.seed, progress)
     drawn = []
     if reference:
         for label, session in drawn_sessions(
@@ -292,8 +269,10 @@ def _gather_without_source(
     outcome = Verification(
         reference=reference.name if reference else None,
         reference_blocks=sum(result is not None for case in drawn for result in case.results),
-        vectors=len(records),
-        skipped=skipped,
+        vectors=vectors.count,
+        skipped=dict(vectors.skipped.most_common()),
+        notes=tuple(vectors.notes),
+        chain_blocks=sum(chain.steps * chain.blocks for chain in vectors.chains),
     )
     return records + drawn, outcome
 

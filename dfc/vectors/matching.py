@@ -1,43 +1,23 @@
-"""Lines the records of a vector file up with a program's inputs and result.
+"""Lines a record up with a program's inputs and result.
 
 A field goes to the input of the same name, else to an input whose name means the same, else to the
-next free input. A record that is meant for another size or kind of program is skipped, and counted
-under its reason.
+next free input. A record that is meant for another size or kind of program raises
+`NotForThisProgramError`.
 """
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from dfc.compiler.backend import Session
-from dfc.compiler.errors import DfcError
 from dfc.compiler.graph import Port, Signature
-from dfc.compiler.values import fits, hex_digits, signature_text, size_of
+from dfc.compiler.values import fits, hex_digits, size_of
 from dfc.compiler.verify import Case
 from dfc.references.base import Reference
-from dfc.references.hashes import hash_of_shape
-from dfc.vectors.records import Field, Record, read_records
-
-# Names that mean the same. Free inputs are filled in the order of this table.
-_ROLES = {
-    "key": "KEY KEYS K",
-    "iv": "IV NONCE NPUB N TWEAK",
-    "counter": "COUNTER CTR",
-    "ad": "AD AAD ADATA ASSOCIATED_DATA",
-    "plaintext": "BLOCK PLAINTEXT PT PLAIN PAYLOAD IN INPUT MSG MESSAGE",
-    "ciphertext": "CIPHERTEXT CT CIPHER",
-    "output": "KEYSTREAM MD DIGEST HASH OUT OUTPUT RESULT",
-    "tag": "TAG MAC",
-}
-_ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-# Fields that describe a record, or repeat it, and are neither input nor result.
-_REMARK = re.compile(r"\w*LEN|ROUNDS|ITERATED .*|DECRYPTED|ENCRYPTED|INTERMEDIATE.*|COMMENT")
-
-
-class _NotForThisProgramError(Exception):
-    """Says why a record does not apply."""
+from dfc.references.hashes import Hash, HashReference, hash_of_shape
+from dfc.vectors.names import DIGESTS, LENGTHS, MESSAGES, REMARK, ROLES, SECTOR_NUMBERS, role_of
+from dfc.vectors.records import Field, NotForThisProgramError, Record
+from dfc.vectors.values import Bits, Values, hex_bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,223 +28,286 @@ class Subject:
     params: Mapping[str, int]
     fixed: Mapping[str, int]
     decrypts: bool
-    chained: bool  # whether it may be a compression function, whose messages need padding
+    has_state: bool | None  # an image does not say
     reference: Reference | None = None
 
-
-def read_vectors(paths: Sequence[Path], subject: Subject) -> tuple[list[Case], dict[str, int]]:
-    """The cases that apply, and how many records were skipped for each reason."""
-    cases: list[Case] = []
-    skipped: Counter[str] = Counter()
-    for record in (record for path in paths for record in read_records(path)):
-        try:
-            cases.append(_case(record, subject))
-        except _NotForThisProgramError as reason:
-            skipped[str(reason)] += 1
-    if paths and not cases:
-        reasons = "; ".join(f"{count}: {reason}" for reason, count in skipped.most_common(3))
-        files = " or ".join(map(str, paths))
-        raise DfcError(
-            f"no record of {files} fits {signature_text(subject.signature)} ({reasons})",
-            hint="set the sizes with -D, choose the cipher with --entry, "
-            "or name the fields like the inputs and RESULT",
-        )
-    return cases, dict(skipped.most_common())
+    @property
+    def hash(self) -> Hash | None:
+        """The hash whose padding its messages need, if it is a compression function."""
+        inputs = self.signature.inputs
+        is_hash = self.has_state is not False or isinstance(self.reference, HashReference)
+        if not is_hash or len(inputs) != 1:
+            return None
+        return hash_of_shape(size_of(inputs[0]), size_of(self.signature.result))
 
 
-def _case(record: Record, subject: Subject) -> Case:
+@dataclass(frozen=True, slots=True)
+class Answer:
+    case: Case
+    unknown_bits: int = 0  # at the end of the last result, where the record has a shortened tag
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    """A record's values, each with the name of its field."""
+
+    inputs: Mapping[str, tuple[str, Bits]]  # by the program's names
+    result_names: Sequence[str]
+    result: bytes
+
+
+def answer_of(record: Record, subject: Subject) -> Answer:
+    signature = subject.signature
+    binding, unknown_bits = bind(record, subject)
+    if (padded := _padded(binding, subject)) is None:
+        count = _block_count(binding, signature)
+        session = session_of(binding, subject, count)
+        results: Sequence[int | None] = split_result(binding, signature, count)
+    else:
+        session = padded
+        results = [*[None] * (len(padded.blocks) - 1), *split_result(binding, signature, 1)]
+    return Answer(Case(record.place, session, tuple(results)), unknown_bits)
+
+
+def bind(record: Record, subject: Subject) -> tuple[Binding, int]:
+    """Also gives how many bits of the result the record leaves out."""
     signature = subject.signature
     fields = _value_fields(record, subject)
-    verdict = _verdict(record, fields, subject)
+    values = Values(record, fields)
+    is_bitwise = record.mode == "CFB1" and signature.result.width == 1
+
+    def read(name: str, field: Field) -> Bits:
+        bits = values.read(name, field)
+        is_text = role_of(name) in ("plaintext", "ciphertext")
+        return bits.one_to_a_byte() if is_bitwise and is_text else bits
+
+    verdict = _verdict(record, fields, values, subject)
     if record.must_fail and not verdict:
-        raise _NotForThisProgramError("marked FAIL")
+        raise NotForThisProgramError("marked FAIL")
     texts = {name: field.text for name, field in fields.items()}
     if subject.reference and (names := subject.reference.field_names(texts)) is not None:
         if not names:
-            raise _NotForThisProgramError("a key of another form")
+            raise NotForThisProgramError("a key of another form")
         fields = {name: fields[own] for name, own in names.items()}
     if verdict:
         result_names, (fields, expected) = ["the plaintext"], verdict
     else:
-        result_names = _result_names(fields, subject)
-        expected = b"".join(_bytes(name, fields.pop(name)) for name in result_names)
-    bound = _bind(fields, signature)
+        result_names = _result_names(fields, values, subject)
+        expected = b"".join(read(n, fields.pop(n)).whole_bytes(n) for n in result_names)
 
-    once: dict[str, int] = {}
-    columns: dict[str, list[int]] = {}
-    size = size_of(signature.result)
-    count = max(1, len(expected) // size) if size else 1
-    results: list[int | None] = []
-    for port in signature.inputs:
-        name = bound.get(port.name, port.name)
-        data = _input_bytes(port, name, fields[name]) if port.name in bound else b""
-        if name in ("MSG", "MESSAGE") and port.name in bound:
-            data, padded = _message(data, record, port, subject)
-            if padded:
-                count = len(data) // size_of(port)
-                results = [None] * (count - 1)
-        values = _split(name, data, port, 1 if port.once else count)
-        if port.once:
-            once[port.name] = values[0]
+    # A length of 0 empties a field that is written as 00.
+    filled = {n for n, f in fields.items() if f.text and values.stated_bits(role_of(n) or "") != 0}
+    inputs = {}
+    for port, name in _pairs(list(fields), filled, signature).items():
+        field = fields[name]
+        if not port.shape and name in SECTOR_NUMBERS and role_of(port.name) != "iv":
+            field, role = Field(f"{field.decimal(name):x}", field.span), "counter"
         else:
-            columns[port.name] = values
-    results += _split("+".join(result_names), expected, signature.result, count - len(results))
-    if any(once[name] != value for name, value in subject.fixed.items()):
-        raise _NotForThisProgramError("another value than the fixed one")
-    blocks = tuple({name: column[i] for name, column in columns.items()} for i in range(count))
-    place = f"the record at {record.span.file}:{record.span.line}"
-    return Case(place, Session(once, blocks), tuple(results))
+            role = role_of(name) or "counter"
+        if not port.shape and role == "counter":
+            inputs[port.name] = name, _number(name, field, port)
+        else:
+            inputs[port.name] = name, read(name, field)
+    lacking = _bytes_cut_from_tag(record, values, result_names, len(expected), signature)
+    return Binding(inputs, result_names, expected + bytes(lacking)), 8 * lacking
+
+
+def _number(name: str, field: Field, port: Port) -> Bits:
+    """Numbers may lack their leading zeros. Keys and data never do: their length is their size."""
+    text = field.text.strip("\"'")
+    digits = (hex_digits(text) or text).zfill(2 * size_of(port))
+    return Bits.of(hex_bytes(name, Field(digits, field.span)))
 
 
 def _value_fields(record: Record, subject: Subject) -> dict[str, Field]:
     """The fields that are inputs or results. One named like a `param` must agree with it."""
     params = {name.upper(): (name, value) for name, value in subject.params.items()}
     inputs = {port.name.upper() for port in subject.signature.inputs}
+    # In NIST's headers, L is the size of a digest, and a length has no fixed unit.
+    settings = {
+        name: field
+        for name, field in record.settings.items()
+        if name in params and name not in (*LENGTHS, *inputs, "L") and field.text.isdecimal()
+    }
     fields = {}
-    for name, field in record.fields.items():
+    for name, field in (settings | record.fields).items():
         if name in inputs:
             fields[name] = field
-        elif name in params and name not in _ROLE_OF and name != "LEN":
+        elif name in params and not role_of(name) and name != "LEN":
             param, value = params[name]
-            if (wanted := _decimal(name, field)) != value:
-                raise _NotForThisProgramError(f"needs -D {param}={wanted}")
-        elif not _REMARK.fullmatch(name):
+            if (wanted := field.decimal(name)) != value:
+                raise NotForThisProgramError(f"needs -D {param}={wanted}")
+        elif not REMARK.fullmatch(name):
             fields[name] = field
     if "BLOCK" in fields:  # the message, already padded
         fields.pop("MSG", None)
     parts = [name for name in ("KEY1", "KEY2", "KEY3") if name in fields]
-    if parts and not inputs.intersection(parts):
-        joined = b"".join(_bytes(name, fields[name]) for name in parts)
-        fields["KEY"] = Field(joined.hex(), fields[parts[0]].span)
-        fields = {name: field for name, field in fields.items() if name not in parts}
+    if "KEY1" in parts and not inputs.intersection(parts):
+        span = fields["KEY1"].span
+        joined = b"".join(hex_bytes(name, fields.pop(name)) for name in parts)
+        fields["KEY"] = Field(joined.hex(), span)
     return fields
 
 
 def _verdict(
-    record: Record, fields: Mapping[str, Field], subject: Subject
+    record: Record, fields: Mapping[str, Field], values: Values, subject: Subject
 ) -> tuple[dict[str, Field], bytes] | None:
     """The inputs and the result, if the program decrypts, takes a tag, and gives one byte more
     than the plaintext to say whether the tag is right."""
-    ports = {_ROLE_OF.get(port.name.upper()): port for port in subject.signature.inputs}
-    names = {_ROLE_OF.get(name): name for name in fields}
+    ports = {role_of(port.name): port for port in subject.signature.inputs}
+    names = {role_of(name): name for name in fields}
     if not (subject.decrypts and {"ciphertext", "tag"} <= ports.keys() and "ciphertext" in names):
         return None
     size, inputs = size_of(ports["ciphertext"]), dict(fields)
     if size_of(subject.signature.result) != size + 1:
         return None
     if "tag" not in names:  # it follows the ciphertext
-        field = fields[names["ciphertext"]]
-        both = _bytes(names["ciphertext"], field)
-        inputs[names["ciphertext"]] = Field(both[:size].hex(), field.span)
-        inputs["TAG"] = Field(both[size:].hex(), field.span)
+        name, tag_size = names["ciphertext"], size_of(ports["tag"])
+        both = values.read(name, fields[name]).whole_bytes(name)
+        if not values.may_have("tag", tag_size):
+            raise _wrong_size("the tag", tag_size)
+        if len(both) != size + tag_size:
+            raise _wrong_size(name, size + tag_size)
+        inputs[name] = Field(both[:size].hex(), fields[name].span)
+        inputs["TAG"] = Field(both[size:].hex(), fields[name].span)
     name = names.get("plaintext", "")
     plaintext = inputs.pop(name, None)
     if record.must_fail:
         return inputs, bytes(size + 1)
     if plaintext is None:
         return None
-    data = _bytes(name, plaintext)
+    data = values.read(name, plaintext).whole_bytes(name)
     if len(data) != size:
-        raise _NotForThisProgramError(f"{name} is not {size} bytes")
+        raise _wrong_size(name, size)
     return inputs, data + b"\1"
 
 
-def _result_names(fields: Mapping[str, Field], subject: Subject) -> list[str]:
+def _result_names(fields: Mapping[str, Field], values: Values, subject: Subject) -> list[str]:
     def having(*roles: str) -> list[str]:
-        return [name for role in roles for name in fields if _ROLE_OF.get(name) == role]
+        return [name for role in roles for name in fields if role_of(name) == role]
 
     if subject.decrypts and having("ciphertext"):
-        return having("plaintext")[:1] or _incomplete(fields)
-    if names := having("ciphertext", "output", "tag"):
-        return names
-    # Unknown names: the result is the last field, or last few, that no input is named after.
-    inputs = {port.name.upper() for port in subject.signature.inputs}
-    spare = [name for name in fields if name not in inputs and name not in _ROLE_OF]
-    for start in reversed(range(len(spare))):
-        size = sum(len(_bytes(name, fields[name])) for name in spare[start:])
-        if size >= size_of(subject.signature.result):
-            return spare[start:]
-    return _incomplete(fields)
+        names = having("plaintext")[:1]
+    elif not (names := having("ciphertext", "output", "tag")):
+        # Unknown names: the result is the last field, or last few, that no input is named after.
+        inputs = {port.name.upper() for port in subject.signature.inputs}
+        for name in reversed([name for name in fields if name not in inputs and not role_of(name)]):
+            names.insert(0, name)
+            size = sum(len(values.read(name, fields[name]).data) for name in names)
+            if size >= size_of(subject.signature.result):
+                break
+    if not names:
+        raise NotForThisProgramError(f"no result among {', '.join(fields) or 'its fields'}")
+    return names
 
 
-def _incomplete(fields: Mapping[str, Field]) -> list[str]:
-    raise _NotForThisProgramError(f"no result among {', '.join(fields) or 'its fields'}")
+def _bytes_cut_from_tag(
+    record: Record, values: Values, names: Sequence[str], size: int, signature: Signature
+) -> int:
+    """A MAC or a tag of a stated, shorter length is the start of the full one. That is not so in
+    CCM and KMAC, where the length goes into the computation."""
+    stated, stated_names = values.stated_bits("tag"), record.settings | record.fields
+    is_prefix = not re.search("CCM|KMAC|OCB", record.title) and "NLEN" not in stated_names
+    if stated and is_prefix and role_of(names[-1]) == "tag":
+        return max(size_of(signature.result) - size, 0)
+    return 0
 
 
-def _bind(fields: Mapping[str, Field], signature: Signature) -> dict[str, str]:
-    """For each input's name, the name of its field."""
-    order = [*_ROLES, None]
-    free = sorted(fields, key=lambda name: order.index(_ROLE_OF.get(name)))
+def _pairs(names: Sequence[str], filled: set[str], signature: Signature) -> dict[Port, str]:
+    """For each input, the name of its field."""
+    order = [*ROLES, None]
+    free = sorted(names, key=lambda name: order.index(role_of(name)))
     ports = sorted(signature.inputs, key=lambda port: not port.once)
-    bound: dict[str, str] = {}
+    bound: dict[Port, str] = {}
 
     def same_name(port: Port, name: str) -> bool:
         return port.name.upper() == name
 
     def same_role(port: Port, name: str) -> bool:
-        return name in _ROLE_OF and _ROLE_OF.get(port.name.upper()) == _ROLE_OF[name]
+        return role_of(name) is not None and role_of(port.name) == role_of(name)
 
     def in_turn(port: Port, name: str) -> bool:
         # With a field to spare, one would land on the wrong input.
-        filled = [other for other in free if fields[other].text]
-        wanting = [other for other in ports if other.name not in bound and size_of(other)]
-        return name in filled and port in wanting and len(filled) <= len(wanting)
+        offered = filled.intersection(free)
+        wanting = [other for other in ports if other not in bound and size_of(other)]
+        return name in offered and port in wanting and len(offered) <= len(wanting)
 
     for rule in (same_name, same_role, in_turn):
         for port in ports:
             name = next((name for name in free if rule(port, name)), None)
-            if name and port.name not in bound:
-                bound[port.name] = name
+            if name and port not in bound:
+                bound[port] = name
                 free.remove(name)
+    unbound = [port for port in ports if port not in bound]
     # Fields of unknown meaning may be left over, like the factors beside a modulus.
-    if unused := [name for name in free if name in _ROLE_OF and fields[name].text]:
-        raise _NotForThisProgramError(f"the program takes no {unused[0]}")
-    for port in ports:
-        if port.name not in bound and size_of(port):
-            raise _NotForThisProgramError(f"no value for `{port.name}`")
+    if unused := [name for name in free if role_of(name) and name in filled]:
+        if unbound:
+            wanted = ", ".join(f"`{port.name}` ({size_of(port)} bytes)" for port in unbound)
+            raise NotForThisProgramError(f"{', '.join(unused)} cannot be matched to {wanted}")
+        raise NotForThisProgramError(f"the program takes no {unused[0]}")
+    for port in unbound:
+        if size_of(port):
+            empty = [name for name in free if role_of(name)]
+            besides = f" ({', '.join(empty)} being empty)" * bool(empty)
+            raise NotForThisProgramError(f"no value for `{port.name}`{besides}")
     return bound
 
 
-def _message(data: bytes, record: Record, port: Port, subject: Subject) -> tuple[bytes, bool]:
-    """A hash's message cut to its `Len`, and whether it then had to be padded."""
-    length = record.fields.get("LEN")
-    bits = _decimal("Len", length) if length else 8 * len(data)
-    if length and bits > 8 * len(data):
-        raise DfcError(f"the message has only {8 * len(data)} bits", span=length.span)
-    function = hash_of_shape(size_of(port), size_of(subject.signature.result))
-    if function and subject.chained and len(subject.signature.inputs) == 1:
-        return function.pad(data, bits), True
-    if bits % 8:
-        raise _NotForThisProgramError("Len is not a whole number of bytes")
-    return data[: bits // 8], False
+def _padded(binding: Binding, subject: Subject) -> Session | None:
+    if (function := subject.hash) and binding.inputs:
+        ((name, bits),) = binding.inputs.values()
+        if name in MESSAGES:
+            (port,) = subject.signature.inputs
+            data = function.pad(bits.data, bits.count)
+            blocks = _split(name, data, port, len(data) // size_of(port))
+            return Session({}, tuple({port.name: block} for block in blocks))
+    return None
 
 
-def _input_bytes(port: Port, name: str, field: Field) -> bytes:
-    """Numbers may lack their leading zeros. Keys and data never do: their length is their size."""
-    if not port.shape and _ROLE_OF.get(name, "counter") == "counter":
-        field = Field((hex_digits(field.text) or field.text).zfill(2 * size_of(port)), field.span)
-    return _bytes(name, field)
+def _block_count(binding: Binding, signature: Signature) -> int:
+    """A record is several blocks only if its result and each input of a block agree on that."""
+    size = size_of(signature.result)
+    count = len(binding.result) // size if size else 0
+    sizes = [
+        (len(binding.inputs[port.name][1].data), size_of(port))
+        for port in signature.inputs
+        if not port.once and port.name in binding.inputs
+    ]
+    agree = all(given == count * each for given, each in [*sizes, (len(binding.result), size)])
+    is_digest = any(name in DIGESTS for name in binding.result_names)
+    has_data = any(each for _, each in sizes) or "KEYSTREAM" in binding.result_names
+    is_stream = has_data or not any(role_of(n) == "plaintext" for n, _ in binding.inputs.values())
+    return count if count > 1 and agree and is_stream and not is_digest else 1
+
+
+def session_of(binding: Binding, subject: Subject, count: int) -> Session:
+    once: dict[str, int] = {}
+    columns: dict[str, list[int]] = {}
+    for port in subject.signature.inputs:
+        name, bits = binding.inputs.get(port.name, (port.name, Bits.of(b"")))
+        values = _split(name, bits.whole_bytes(name), port, 1 if port.once else count)
+        if port.once:
+            once[port.name] = values[0]
+        else:
+            columns[port.name] = values
+    if any(once[name] != value for name, value in subject.fixed.items()):
+        raise NotForThisProgramError("another value than the fixed one")
+    return Session(once, tuple({n: c[i] for n, c in columns.items()} for i in range(count)))
+
+
+def split_result(binding: Binding, signature: Signature, count: int) -> list[int]:
+    return _split("+".join(binding.result_names), binding.result, signature.result, count)
 
 
 def _split(name: str, data: bytes, port: Port, count: int) -> list[int]:
     size = size_of(port)
     if len(data) != size * count:
-        raise _NotForThisProgramError(f"{name} is not {size} bytes")
+        raise _wrong_size(name, size)
     values = [int.from_bytes(data[i * size : (i + 1) * size]) for i in range(count)]
     if not all(fits(port, value) for value in values):
-        raise _NotForThisProgramError(f"{name} does not fit words of {port.width} bits")
+        raise NotForThisProgramError(f"{name} does not fit words of {port.width} bits")
     return values
 
 
-def _bytes(name: str, field: Field) -> bytes:
-    digits = hex_digits(field.text.strip("\"'"))
-    if digits is None or len(digits) % 2:
-        problem = "is not hex" if digits is None else "has an odd number of hex digits"
-        raise DfcError(f"the value of {name} {problem}", span=field.span)
-    return bytes.fromhex(digits)
-
-
-def _decimal(name: str, field: Field) -> int:
-    if not re.fullmatch("[0-9]{1,18}", field.text):
-        raise DfcError(f"the value of {name} is not a decimal number", span=field.span)
-    return int(field.text)
+def _wrong_size(name: str, size: int) -> NotForThisProgramError:
+    return NotForThisProgramError(f"{name} is not {size} bytes")

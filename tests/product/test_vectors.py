@@ -1,6 +1,8 @@
 """Vector files in the layouts that NIST, the AES contest, NESSIE and the LWC contest use."""
 
 import hashlib
+import json
+import re
 from pathlib import Path
 
 import pytest
@@ -37,7 +39,12 @@ def verify(tmp_path):
         CAVP.encode("utf-16"),
         CAVP.encode("utf-16-le"),
         CAVP.encode("cp1252"),
+        CAVP.replace(" = ", ": "),
+        CAVP.replace(" = ", "\u00a0=\u200b "),
+        CAVP.replace(KEY, f'"{KEY}"'),
+        re.sub(r"= (\w{32})", r'= "\1"', CAVP),
         RECORD + RECORD,
+        RECORD.replace("COUNT = 0\n", "") + RECORD.replace("KEY", "Comment = more\nKEY"),
         (RECORD + RECORD).replace("COUNT = 0\n", ""),
         (RECORD + RECORD).replace("COUNT = 0\n", "", 1),
         f"=====\nFILENAME: ecb_vt.txt\n\nKEYSIZE=128\n\nKEY={KEY}\n\n"
@@ -137,11 +144,169 @@ def test_fields_of_any_name_go_to_inputs_params_and_the_result(verify, tmp_path)
         (RECORD.replace("69c4", "69x4"), r"rsp:4:1: .* is not hex"),
         (RECORD[:-2], r"rsp:4:1: .* odd number"),
         (RECORD.replace("KEY =", "KEY"), r"rsp:2:1: .* no `=`"),
-        (f"# AESVS MCT test data for ECB\n[ENCRYPT]\n{RECORD}", "Monte Carlo"),
-        (f"[L = 32]\nSeed = {KEY}\n\nCOUNT = 0\nMD = {KEY}\n", "Monte Carlo"),
+        (f"[L = 32]\nSeed = {KEY}\n\nCOUNT = 0\nMD = {KEY}\n", "Monte Carlo test of a hash"),
+        (f"[PTlen = 256]\n{RECORD}", r"rsp:1:1: .* PTLEN is 256, but PLAINTEXT has only 128 bits"),
+        (f"{RECORD}\n{KEY},{PLAINTEXT},{CIPHERTEXT}", r"rsp:6:1: .* no `=`"),
+        (f"{RECORD}\nKey -> 00 01", r"rsp:6:1: .* no `=`"),
+        (f"{RECORD}\n{KEY}", r"rsp:6:1: .* no `=`"),
+        ('{"testGroups": [\n{"tests": [}', r"rsp:2:12: .* not valid JSON"),
+        ('{"testGroups": [{"tests": 3}]}', "not a list of objects"),
+        ('[{"acvVersion": "1.0"}]', "holds no records"),
     ],
     ids=lambda _: "",
 )
 def test_a_file_that_cannot_be_used_says_why(verify, content, message):
     with pytest.raises(dfc.DfcError, match=message):
         verify(content)
+
+
+MODES = """param A = 0
+param M = 0
+layer total(n: int, start: u8, data: u8[n]) -> u8 {
+    var sum = start
+    for byte in data { sum = (sum <<< 1) + byte + 1 }
+    return sum
+}
+cipher mac(once key: u8, message: u8[M]) -> u8[2] = [total(M, key, message), key]
+cipher seal(once key: u8, nonce: u8, ad: u8[A], pt: u8[M]) -> u8[M + 1] =
+    (pt ^ key) ++ [total(A, nonce, ad)]
+cipher sector(once key: u8[2], tweak: u8[16], block: u8) -> u8 =
+    block + key[1] + tweak[0] - tweak[1]
+"""
+
+
+@pytest.fixture
+def modes(verify, tmp_path):
+    (program := tmp_path / "modes.df").write_text(MODES)
+
+    def run(content, entry, **defines):
+        outcome = verify(content, program, entry=entry, defines=defines)
+        return outcome.vectors, outcome.skipped
+
+    return run
+
+
+def test_a_length_of_zero_empties_its_field(modes):
+    text = "".join(
+        f"Count = 0\nKlen = 1\nMlen = {size}\nTlen = 2\nKey = 10\nMsg = 00\nMac = {mac}\n"
+        for size, mac in enumerate(["1010", "2110"])
+    )
+    assert modes(text, "mac") == (1, {"MSG is not 0 bytes": 1})
+    assert modes(text, "mac", M=1) == (1, {"MSG is not 1 bytes": 1})
+
+
+def test_lengths_hold_from_the_top_of_the_file_and_from_headers(modes):
+    text = "Plen = 0\nTlen = 1\n" + "".join(
+        f"[Alen = {size}, Nlen = 1]\nKey = 10\nCount = 0\nNonce = 03\nAdata = 00\n"
+        f"CT = {tag}\nResult = Pass\nPayload = 00\n"
+        "Count = 1\nNonce = 03\nAdata = 00\nCT = ff\nResult = Fail (2 - CT changed)\n"
+        for size, tag in enumerate(["03", "07"])
+    )
+    assert modes(text, "seal") == (1, {"marked FAIL": 2, "ADATA is not 0 bytes": 1})
+    assert modes(text, "seal", A=1) == (1, {"marked FAIL": 2, "ADATA is not 1 bytes": 1})
+
+
+def test_a_shortened_tag_is_the_start_of_the_full_one(modes):
+    text = "Tlen = 1\nKey = 10\nMsg = 00\nMac = {}\n"
+    assert modes(text.format(21), "mac", M=1) == (1, {})
+    with pytest.raises(dfc.VerificationError):
+        modes(text.format(10), "mac", M=1)
+
+
+@pytest.mark.parametrize("tweak", ["i = 0501" + "00" * 14, "DataUnitSeqNumber = 261"])
+def test_a_tweak_is_given_as_bytes_or_as_a_sector_s_number(modes, tweak):
+    text = f"COUNT = 1\nDataUnitLen = {{}}\nKey = 0010\n{tweak}\nPT = {{}}\nCT = {{}}\n"
+    records = text.format(8, "20", "34") + text.format(16, 2020, 3434) + text.format(7, 20, 34)
+    skipped = {"PT is not 1 bytes": 1, "CT is not a whole number of bytes": 1}
+    assert modes(records, "sector") == (1, skipped)
+
+
+def test_the_reason_for_skipping_names_the_field_that_does_not_fit(modes):
+    text = "Key = 10\nNonce = 03\nPT = {}\nAD =\nCT = {}03\n"
+    assert modes(text.format("", "") + text.format("00", 10), "seal") == (
+        1,
+        {"PT is not 0 bytes": 1},
+    )
+
+
+def test_no_record_is_lost(verify):
+    wrong = RECORD.replace("69c4", "69c5").replace("COUNT = 0\n", "")
+    for text in (RECORD + "\n" + wrong.replace(" = ", ": "), wrong + RECORD + "IV =\n"):
+        with pytest.raises(dfc.VerificationError):
+            verify(text)
+    assert verify(f"{RECORD}COUNT = 1\n").skipped == {"no result among its fields": 1}
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ('"" (empty string)', b""),
+        ('"cafe"', b"cafe"),
+        ('"a # b // c"', b"a # b // c"),
+        ('"a...z0...9"', b"abcdefghijklmnopqrstuvwxyz0123456789"),
+        ('9 times "1234567890"', b"1234567890" * 9),
+        ("24 zero bits", bytes(3)),
+        ("32-bit string:  1*00,80, 2*00", b"\0\x80\0\0"),
+    ],
+)
+def test_nessie_s_messages(verify, written, message):
+    digest = hashlib.md5(message).hexdigest()
+    text = f"Set 1, vector#  0:\n  message={written}\n  hash={digest[:16]}\n       {digest[16:]}\n"
+    outcome = verify(f'{text}Set 1, vector#100:\nmessage=9 million times "a"\nhash={KEY}', "md5.df")
+    assert (outcome.vectors, outcome.skipped) == (1, {"MESSAGE is longer than 2 MiB": 1})
+
+
+def backwards(text, size=16):
+    data = bytes.fromhex(text)
+    return b"".join(data[at : at + size][::-1] for at in range(0, len(data), size)).hex()
+
+
+@pytest.mark.parametrize(
+    ("values", "size", "named"),
+    [
+        ([CIPHERTEXT], 16, "of the result reversed"),
+        ([KEY], 16, "of `key` reversed"),
+        ([KEY, PLAINTEXT, CIPHERTEXT], 16, "of `key` and `block` and the result reversed"),
+        ([PLAINTEXT, CIPHERTEXT], 4, "of each 4-byte word of `block` and the result reversed"),
+    ],
+)
+def test_another_byte_order_is_pointed_out(verify, values, size, named):
+    text = RECORD
+    for value in values:
+        text = text.replace(value, backwards(value, size))
+    with pytest.raises(dfc.VerificationError) as caught:
+        verify(text)
+    assert named in caught.value.hint
+
+
+def acvp(group, *tests):
+    groups = [{"tgId": 1, **group, "tests": [{"tcId": n, **t} for n, t in enumerate(tests, 1)]}]
+    return json.dumps([{"acvVersion": "1.0"}, {"vsId": 7, "testGroups": groups}], indent=1)
+
+
+AFT = {"testType": "AFT", "direction": "encrypt", "keyLen": 128}
+
+
+def test_acvp_in_one_file(verify):
+    good = {"key": KEY, "pt": PLAINTEXT, "ct": CIPHERTEXT, "payloadLen": 0, "testPassed": True}
+    outcome = verify(acvp(AFT, good, {**good, "testPassed": False, "reason": "changed"}))
+    assert (outcome.vectors, outcome.skipped) == (1, {"marked FAIL": 1})
+    with pytest.raises(dfc.VerificationError, match=r"answers\.rsp:23 \(tcId 2\)"):
+        verify(acvp(AFT, good, {**good, "ct": KEY}))
+
+
+def test_acvp_s_key_length_is_that_of_one_of_two_keys(modes):
+    test = {"key": "0010", "sequenceNumber": 261, "pt": "20", "ct": "34"}
+    assert modes(acvp({**AFT, "keyLen": 8}, test), "sector") == (1, {})
+
+
+def test_acvp_s_answers_are_joined_to_its_prompt(tmp_path):
+    prompt, answers = tmp_path / "prompt.json", tmp_path / "expectedResults.json"
+    source = dfc.Source("aes.df")
+    prompt.write_text(acvp(AFT, {"key": KEY, "pt": PLAINTEXT}))
+    with pytest.raises(dfc.DfcError, match="expectedResults"):
+        source.verify(vectors=prompt, trials=0)
+    answers.write_text(acvp({}, {"ct": CIPHERTEXT}, {"ct": KEY}))
+    for paths in ([prompt, answers], [answers, prompt], [prompt], [answers]):
+        outcome = source.verify(vectors=paths, trials=0)
+        assert (outcome.vectors, outcome.skipped) == (1, {"an answer to no test of the prompt": 1})

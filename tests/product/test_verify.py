@@ -216,3 +216,29 @@ def test_a_hash_vouches_only_for_the_end_of_a_padded_message(function):
     session = Session({}, ({"x": int.from_bytes(data[:size])}, {"x": int.from_bytes(data[size:])}))
     answers = built_in(function.name, signature(function.digest_size, x=size)).answers(session)
     assert answers == [None, int.from_bytes(hashlib.new(function.name, message).digest())]
+
+
+TESTED = """param N = 1
+layer g(x: u8) -> u8 = x + N
+cipher f(x: u8) -> u8 = g(x)
+cipher h(x: u8) -> u8 = g(g(x))
+test f(1) == 2
+test g(1) == {}
+test h(1) == {}
+test f(1) == {} with N = 3
+"""
+
+
+@pytest.mark.parametrize("command", ["compile", "verify", "explore"])
+@pytest.mark.parametrize(("answers", "line"), [((9, 3, 4), 6), ((2, 9, 4), 7), ((2, 3, 9), 8)])
+def test_nothing_is_verified_while_any_test_fails(cli, command, answers, line):
+    Path("tested.df").write_text(TESTED.format(*answers))
+    outcome = cli(command, "tested.df", "--target", "lpsp", "--effort", "quick")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert f"tested.df:{line}:" in outcome.err
+
+
+def test_the_other_tests_are_counted_apart(tmp_path):
+    (path := tmp_path / "tested.df").write_text(TESTED.format(2, 3, 4))
+    outcome = dfc.Source(path).verify(trials=0)
+    assert (outcome.tests, outcome.other_tests) == (1, 3)
