@@ -63,6 +63,10 @@ def run_other_tests(source: "Source", progress: Progress) -> int:
             other = type(source)(source.path, entry=test.entry, defines=test.params)
             for case in other.tests():
                 known_answer(other, case, None)
+            raise VerificationError(
+                f"a test of `{test.entry}` fails, and the file has changed since it was read",
+                span=replace(test.span, text=""),
+            )
     return layers + len(tests)
 
 

@@ -20,7 +20,7 @@ from dfc.vectors.records import Field, MonteCarlo, Record
 Json = Mapping[str, Any]
 
 _PAIR = ("prompt.json", "expectedResults.json")
-_TEST_NUMBER = re.compile(r'"tcId"\s*:\s*([0-9]{1,18})|\n')
+_TEST_NUMBER = re.compile(r'"tcId"\s*:\s*"?([0-9]{1,18})|\n')
 _ANSWERS = {"decrypt": {"pt", "testPassed"}, "ver": {"testPassed"}}
 _OTHER_ANSWERS = {"ct", "md", "mac", "tag"}
 
@@ -29,17 +29,15 @@ _OTHER_ANSWERS = {"ct", "md", "mac", "tag"}
 class VectorSet:
     path: Path
     body: Json
-    lines: Mapping[int, int]  # by `tcId`
+    lines: Mapping[str, int]  # by `tcId`
 
     def tests(self) -> Iterator[tuple[Json, Json]]:
         for group in _objects(self.body, "testGroups", self.path):
             for test in _objects(group, "tests", self.path):
-                if not isinstance(test.get("tcId", 0), int):
-                    raise DfcError(f"a `tcId` in {self.path} is not a number")
                 yield group, test
 
     def span(self, test: Json) -> Span:
-        return Span(str(self.path), self.lines.get(test.get("tcId", -1), 1), 1)
+        return Span(str(self.path), self.lines.get(_number(test), 1), 1)
 
     @property
     def is_answers(self) -> bool:
@@ -51,7 +49,7 @@ class VectorSet:
 
 
 def is_json(text: str) -> bool:
-    return bool(re.match(r"\s*(?:\[\s*)?\{", text))
+    return bool(re.match(r"\s*(?:\[\s*)?\{", text)) or '"testGroups"' in text
 
 
 def vector_sets(path: Path, text: str) -> list[VectorSet]:
@@ -65,7 +63,7 @@ def vector_sets(path: Path, text: str) -> list[VectorSet]:
     lines, line = {}, 1
     for match in _TEST_NUMBER.finditer(text):
         if match[1]:
-            lines[int(match[1])] = line
+            lines[match[1]] = line
         line += match[0].count("\n")
     # The protocol wraps a vector set in a list, after its version.
     bodies = document if isinstance(document, list) else [document]
@@ -106,12 +104,16 @@ def _other_halves(given: Sequence[VectorSet]) -> Iterator[VectorSet]:
 
 
 def _records(prompt: VectorSet, answers: VectorSet | None) -> Iterator[Record]:
-    by_number = {test.get("tcId"): test for _, test in answers.tests()} if answers else {}
+    by_number = {_number(test): test for _, test in answers.tests()} if answers else {}
     for group, test in prompt.tests():
-        yield from _of_test(prompt, group, {**test, **by_number.pop(test.get("tcId"), {})})
-    for test in by_number.values() if answers else ():
-        assert answers
-        yield Record(answers.span(test), unusable="an answer to no test of the prompt")
+        yield from _of_test(prompt, group, {**test, **by_number.pop(_number(test), {})})
+    if answers:
+        for test in by_number.values():
+            yield Record(answers.span(test), unusable="an answer to no test of the prompt")
+
+
+def _number(test: Json) -> str:
+    return printable(str(test.get("tcId", "none")))[:20].removesuffix(".0")
 
 
 def _is_answered(group: Json, test: Json) -> bool:
@@ -125,7 +127,7 @@ def _of_test(owner: VectorSet, group: Json, test: Json) -> Iterator[Record]:
         span,
         settings=_fields({name: v for name, v in group.items() if isinstance(v, int)}, span),
         title=printable(str(owner.body.get("algorithm", ""))).upper(),
-        label=f" (tcId {test['tcId']})" if "tcId" in test else "",
+        label=f" (tcId {_number(test)})",
         decrypts=group.get("direction") == "decrypt",
         must_fail=test.get("testPassed") is False,
         unusable=_why_unusable(group, test),
@@ -144,7 +146,7 @@ def _of_test(owner: VectorSet, group: Json, test: Json) -> Iterator[Record]:
             own = {name: field for name, field in own.items() if name == "MD"}
         elif record.mode == "CFB1":
             own["PAYLOADLEN"] = Field("1", span)
-        label = f"{record.label.removesuffix(')') or ' ('}, result {number})"
+        label = f" (tcId {_number(test)}, result {number})"
         yield replace(record, fields=own, label=label, monte_carlo=MonteCarlo(seed, size))
         seed = seed and own.get("MD")
 

@@ -99,22 +99,24 @@ def bind(record: Record, subject: Subject) -> tuple[Binding, int]:
     filled = {n for n, f in fields.items() if f.text and values.stated_bits(role_of(n) or "") != 0}
     inputs = {}
     for port, name in _pairs(list(fields), filled, signature).items():
-        field = fields[name]
-        if not port.shape and name in SECTOR_NUMBERS and role_of(port.name) != "iv":
-            field, role = Field(f"{field.decimal(name):x}", field.span), "counter"
-        else:
-            role = role_of(name) or "counter"
-        if not port.shape and role == "counter":
-            inputs[port.name] = name, _number(name, field, port)
-        else:
-            inputs[port.name] = name, read(name, field)
+        bits = _number(name, fields[name], port) or read(name, fields[name])
+        # The rest of a record for another key may be in any notation, so it is not read.
+        if port.once and len(bits.data) != size_of(port):
+            raise _wrong_size(name, size_of(port))
+        inputs[port.name] = name, bits
     lacking = _bytes_cut_from_tag(record, values, result_names, len(expected), signature)
     return Binding(inputs, result_names, expected + bytes(lacking)), 8 * lacking
 
 
-def _number(name: str, field: Field, port: Port) -> Bits:
-    """Numbers may lack their leading zeros. Keys and data never do: their length is their size."""
-    text = field.text.strip("\"'")
+def _number(name: str, field: Field, port: Port) -> Bits | None:
+    """The value, if it is a number, and so may lack its leading zeros. Keys and data never do:
+    their length is their size."""
+    if not port.shape and name in SECTOR_NUMBERS and role_of(port.name) != "iv":
+        text = f"{field.decimal(name):x}"
+    elif not port.shape and role_of(name) in ("counter", None):
+        text = field.text.strip("\"'")
+    else:
+        return None
     digits = (hex_digits(text) or text).zfill(2 * size_of(port))
     return Bits.of(hex_bytes(name, Field(digits, field.span)))
 

@@ -84,7 +84,7 @@ def _cipher_chain(record: Record, subject: Subject) -> Chain:
     is_triple_des = "TDES" in record.title or "KEY1" in record.fields
     is_older = is_triple_des or "KEYSIZE" in record.settings
     if is_older and has_iv and (mode != "CBC" or re.search("CBC-?I", record.title)):
-        raise NotForThisProgramError("a Monte Carlo test of Triple DES, in neither ECB nor CBC")
+        raise NotForThisProgramError("a long Monte Carlo test that names neither ECB nor CBC")
     if mode == "ECB" or not has_iv:
         mode = "ECB"
     decrypts = _decrypts(record)
