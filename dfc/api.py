@@ -31,8 +31,9 @@ def check(
 ) -> Checked:
     """Type-check a program and run its tests, each under its own params, in the interpreter."""
     from dfc import bundled, dsl
+    from dfc.known_answers import known_answer
     from dfc.source import Source
-    from dfc.verification import known_answer, named_in_file
+    from dfc.verification import named_in_file
 
     program = dsl.load(bundled.locate(path), defines or {})
     entries = program.entries if entry is None else (program.signature(entry).name,)

@@ -122,17 +122,23 @@ class Program:
         for entry in self.entries:
             self.graph(entry, abridged=True)
         self.tests()
-        layer_tests = [pair for pair in self._tests() if not answers.is_session(*pair)]
-        for test, module in layer_tests:
-            answers.run_layer_test(test, module)
+        layer_tests = self.run_layer_tests()
         if self._module.latent_errors:
             raise self._module.latent_errors[0]
-        tested = {call.callee.text for test, _ in layer_tests for call, _ in test.answers}
+        tested = {call.callee.text for test in layer_tests for call, _ in test.answers}
         for layer in self._module.functions:
             is_idle = not (layer.declaration.is_cipher or layer.is_called or layer.name in tested)
             if is_idle and layer.takes_only_words:
                 try_layer(layer)
         return len(layer_tests)
+
+    @room_to_work()
+    def run_layer_tests(self) -> list[syntax.Test]:
+        """Gives the tests of layers, all of which passed."""
+        layer_tests = [pair for pair in self._tests() if not answers.is_session(*pair)]
+        for test, module in layer_tests:
+            answers.run_layer_test(test, module)
+        return [test for test, _ in layer_tests]
 
     def _tests(self) -> Iterator[tuple[syntax.Test, Module]]:
         file, loader = self._module.file, self._module.loader

@@ -18,6 +18,7 @@ from typer import Argument, Context, Option
 
 from dfc.cli.target_options import TargetCommand
 from dfc.compiler.options import FileOption, flag_of
+from dfc.compiler.text import text_of
 
 _BASH = r"""_dfc() {
     local paths word rest typed=$2
@@ -102,7 +103,7 @@ def completion(
     if not ask:
         print(_SCRIPTS[shell], end="")
         return
-    *before, typed = _split(sys.stdin.buffer.read().decode(errors="replace").splitlines() or [""])
+    *before, typed = _split(text_of(sys.stdin.buffer.read()).splitlines() or [""])
     offer = _offer(context.find_root().command, before, typed)
     print(offer.paths)
     for word, description in offer.words.items():

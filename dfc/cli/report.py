@@ -61,6 +61,8 @@ def verified(outcome: "dfc.Verification") -> str:
     rows = {}
     if outcome.tests:
         rows["tests"] = f"{outcome.tests} passed"
+    if outcome.other_tests:
+        rows["other tests"] = f"{outcome.other_tests} passed, in the interpreter"
     if outcome.reference:
         rows["reference"] = f"{outcome.reference}, {counted(outcome.reference_blocks, 'block')}"
     if outcome.vectors:
