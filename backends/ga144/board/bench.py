@@ -21,14 +21,22 @@ _MOST_WAVE_EVENTS = 2_000_000
 _HEADING = (
     f"{'ns':>12} node {'at':3}  {'word':22} " + " ".join(f"{name:5}" for name in "TSRAB").rstrip()
 )
+_WARNINGS = {
+    Happening.UNSETTLED: "adds before its operands have settled. dfc gives the whole sum, but a "
+    "chip may lose a long carry: put `.` in front of the `+` or `+*`",
+    Happening.UNDEFINED: "has come to undefined RAM. dfc stops the node, but a chip would run "
+    "whatever lies there: end its code with a jump or `warm`",
+}
+_STRAY = "It has no code of its own and ran what a neighbour wrote; dfc stops it and goes on"
 
 
 def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
     """All nodes start at time 0. Those that the file leaves out wait at their ports."""
     baud, traced = wire.checked_baud(probe.baud), _nodes(probe.trace)
     nodes = dict(assembled(file, baud, may_include=True))
-    # Left to itself, 705 would look for a flash long after a short program has ended.
-    board = _simulator.Board(baud, {wire.FLASH_NODE: Node((), wire.WARM), **nodes}, probe.seed)
+    # As after a boot. Fresh from a reset, 705 would look for a flash, and 200 would drop a word.
+    idle = dict.fromkeys((wire.FLASH_NODE, wire.ONE_WIRE_NODE), Node((), wire.WARM))
+    board = _simulator.Board(baud, idle | nodes, probe.seed)
     waves = Waves(probe.waves, nodes.keys()) if probe.waves else None
     if traced or waves:
         board.watch(traced)
@@ -36,12 +44,14 @@ def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
     if traced:
         yield _HEADING
 
+    own = tuple(f"node {number:03} " for number in nodes)
     faults: list[str] = []
     pending: list[Event] = []
     is_busy, is_full = True, False
     while is_busy and not faults and not is_full:
         is_busy = board.run(_SLICE_INSTRUCTIONS, probe.until_ps)
-        faults = board.take_faults()
+        hung = board.take_faults()
+        faults = [fault for fault in hung if fault.startswith(own)]
         # An event may be reported ahead of the chip's clock, and so ahead of earlier ones.
         pending = sorted(pending + board.take_events(), key=itemgetter(0))
         horizon = board.time if is_busy and not faults else probe.until_ps
@@ -52,6 +62,7 @@ def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
             if line := _line(event, traced):
                 yield line
         del pending[:due]
+        yield from (f"warning: {fault}. {_STRAY}" for fault in hung if fault not in faults)
         is_full = waves is not None and waves.count > _MOST_WAVE_EVENTS
 
     end_ps = board.time if is_busy or board.is_asleep else probe.until_ps
@@ -59,11 +70,7 @@ def run_source(file: TextFile, probe: Probe) -> Iterator[str]:
         waves.close(end_ps)
     yield from _serial_output(board.take_received())
     if faults:
-        raise SimulationError(
-            "\n".join(faults),
-            hint="--trace NODE lists what leads there. Code that ends in neither a jump nor `warm` "
-            "runs on into undefined RAM",
-        )
+        raise SimulationError("\n".join(faults), hint="--trace NODE lists what leads there")
     if board.is_asleep:
         yield f"every node is waiting after {end_ps / 1000:,.1f} ns"
     else:
@@ -80,6 +87,8 @@ def _nodes(words: Sequence[str]) -> list[int]:
 
 def _line(event: Event, traced: Sequence[int]) -> str | None:
     time_ps, what, node, values = event
+    if what in _WARNINGS:
+        return f"warning: node {node:03} at {values[0]:#05x} {_WARNINGS[Happening(what)]}"
     if node not in traced and not (what == Happening.TRANSFER and values[0] in traced):
         return None
     start = f"{time_ps / 1000:12.2f}  {node:03}"

@@ -18,6 +18,8 @@ class Happening(IntEnum):
     TRANSFER = 2
     IO_WRITE = 3
     STEP = 4
+    UNSETTLED = 5
+    UNDEFINED = 6
 
 
 class Waves:

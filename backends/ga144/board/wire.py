@@ -1,6 +1,6 @@
 """What the ROM of node 708 expects on its serial line, and where its routines begin."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from dfc.backends.ga144.isa import WORD_MASK
 from dfc.compiler.errors import UsageError
@@ -11,11 +11,14 @@ WORD_BYTES = 3
 
 # It is deaf for a while after a reset, and a stream that waits for it loses bits.
 FLASH_NODE = 705
+# By PB001 it too listens for a boot stream after a reset, and drops a neighbour's first word.
+ONE_WIRE_NODE = 200
 
 WARM = 0xA9  # in every node: executes whatever a neighbour writes
 COLD = 0xAA  # sleeps until the line moves, then reads a frame
 READ_FRAME = 0xAE
 DELAY = 0xC8
+READ_WORD = 0xCB
 
 # The low six bits of every word on the line. The ROM times them to learn the baud rate.
 _CALIBRATION, _CALIBRATION_BITS = 0x12, 6
@@ -27,7 +30,7 @@ def checked_baud(baud: int | None) -> int:
     return baud or DEFAULT_BAUD
 
 
-def frame(completion: int, address: int, words: list[int]) -> list[int]:
+def frame(completion: int, address: int, words: Sequence[int]) -> list[int]:
     """Has the ROM store `words` from `address` on, or write them to a port, and then jump."""
     return [completion, address, len(words), *words]
 

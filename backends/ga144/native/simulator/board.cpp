@@ -14,14 +14,20 @@ constexpr uint32_t kDriveHigh = 3;  // in a pin's two bits of io
 
 Board::Board(int baud, uint64_t seed) : domain_(seed), inbound_(baud), outbound_(baud) {
     for (Site site = 0; site < kSites; ++site) {
-        load({site, {}, reset_address(site), std::nullopt, std::nullopt, {}, {}}, std::nullopt);
+        start({site, {}, reset_address(site), std::nullopt, std::nullopt, {}, {}}, std::nullopt);
         agenda_.emplace(0, site);
     }
 }
 
 void Board::load(const NodeImage& image, std::optional<uint32_t> io) {
+    domain_.allows_unsettled = true;
+    start(image, io);
+}
+
+void Board::start(const NodeImage& image, std::optional<uint32_t> io) {
     Station& station = stations_[image.site];
     station.core.load(domain_, image);
+    station.noise.assign(station.core.ram.begin() + image.ram.size(), station.core.ram.end());
     station.core.b = image.b.value_or(kIoRegister);
     station.io = io.value_or(station.io);
     if (image.site == kSerialSite) outbound_.drive(0, (station.io & 3) == kDriveHigh);
@@ -65,6 +71,7 @@ bool Board::run(uint64_t work, Picoseconds until) {
 
 void Board::advance(Site site) {
     Station& station = stations_[site];
+    if (station.state == State::Hung) return;
     try {
         if (station.state == State::Running) {
             station.state = execute(site);
@@ -95,12 +102,39 @@ Board::State Board::execute(Site site) {
              {core.origin(), *word, core.t, core.s, core.r, core.a, core.b});
     }
     const uint64_t before = core.instructions;
-    const Stop stop = core.run(domain_, station.stepped ? 1 : kSliceWords);
+    const int64_t words = station.stepped ? 1 : kSliceWords;
+    const std::optional<Stop> stop =
+        domain_.allows_unsettled ? run_leniently(site, words) : core.run(domain_, words);
     work_ += core.instructions - before;
+    if (!stop) return State::Hung;
     if (stop != Stop::Access) return State::Running;
     if (!core.is_in_rom()) return State::Arrived;
     station.rom.enter();
     return State::Running;
+}
+
+// A word at a time, so as to know each one's address. Gives nothing if the node has to stop.
+std::optional<Stop> Board::run_leniently(Site site, int64_t words) {
+    Station& station = stations_[site];
+    Core<Silicon>& core = station.core;
+    for (; words > 0; --words) {
+        const uint32_t address = core.origin();
+        const size_t cell = address & kRamMask, loaded = kRamWords - station.noise.size();
+        if (address < kRomBit && cell >= loaded &&
+            core.word_about_to_run() == station.noise[cell - loaded]) {
+            note(core.time, Happening::Sleep, site);
+            events_.push_back({core.time, Happening::Undefined, number_of(site), {address}});
+            return std::nullopt;
+        }
+        domain_.was_unsettled = false;
+        const Stop stop = core.run(domain_, 1);
+        if (domain_.was_unsettled && !station.unsettled_at[address]) {
+            station.unsettled_at.set(address);
+            events_.push_back({core.time, Happening::Unsettled, number_of(site), {address}});
+        }
+        if (stop != Stop::Paused) return stop;
+    }
+    return Stop::Paused;
 }
 
 bool Board::is_posted(Site site, Port port, bool write) const {

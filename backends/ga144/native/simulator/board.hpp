@@ -5,6 +5,7 @@
 // always posted in order of time. A node that does something wrong hangs, and the others go on.
 #pragma once
 
+#include <bitset>
 #include <queue>
 #include <string>
 #include <utility>
@@ -14,14 +15,14 @@
 
 namespace ga144 {
 
-enum class Happening { Sleep, Wake, Transfer, IoWrite, Step };
+enum class Happening { Sleep, Wake, Transfer, IoWrite, Step, Unsettled, Undefined };
 
 struct Event {
     Picoseconds time;
     Happening what;
     int node;
     // For a transfer, the reader and the word. For an io write, the word. For a step, the address
-    // and the instruction, then T, S, R, A and B.
+    // and the instruction, then T, S, R, A and B. For the last two, the address.
     std::vector<uint32_t> values;
 };
 
@@ -30,6 +31,9 @@ class Board {
     Board(int baud, uint64_t seed);
 
     // Puts a program into a node as if it had been booted. Only before the first `run`.
+    // Such programs are people's own, and often rely on what a chip lets pass. So from then on two
+    // mistakes are events, watched or not, and no faults: a sum whose operands have not settled,
+    // once for each address, and a node that comes to undefined RAM, where it stops.
     void load(const NodeImage& image, std::optional<uint32_t> io);
 
     // Records what all nodes do at their ports, and each instruction word that `stepped` run.
@@ -57,10 +61,14 @@ class Board {
         State state = State::Running;
         uint32_t io = 0x15555;  // as last written
         bool stepped = false;
+        std::vector<uint32_t> noise;  // what the end of the RAM held, past the loaded words
+        std::bitset<kAddressMask + 1> unsettled_at;
     };
 
+    void start(const NodeImage& image, std::optional<uint32_t> io);
     void advance(Site site);
     State execute(Site site);
+    std::optional<Stop> run_leniently(Site site, int64_t words);
     void post(Site site);
     void resume(Site site, Picoseconds start);
     void access_io_register(Site site);

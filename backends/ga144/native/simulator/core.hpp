@@ -219,10 +219,21 @@ class Core {
         return address;
     }
 
+    static const char* what_is_at(uint32_t address) {
+        if (address == kDataRegister) {
+            return "`data`, the data register of the analog, parallel bus and SERDES nodes at the "
+                   "top and bottom of the chip; dfc does not model it";
+        }
+        if (address == kLeftDataRegister) {
+            return "`ldata`, the data register of the analog nodes 117 and 617; dfc does not "
+                   "model it";
+        }
+        return address & kIoBit ? "neither a port nor the io register" : "in ROM";
+    }
+
     [[noreturn]] static void refuse(uint32_t address, bool write) {
-        throw Fault((write ? "writes to " : "reads ") + hex(address) +
-                    (address & kIoBit ? ", which is neither a port nor the io register"
-                                      : ", which is in ROM"));
+        throw Fault((write ? "writes to " : "reads ") + hex(address) + ", which is " +
+                    what_is_at(address));
     }
 
     void begin_access(uint32_t address, bool write) {
@@ -289,12 +300,16 @@ class Core {
         return write(domain.address(pointer, Use::StoreAddress));
     }
 
-    [[noreturn]] static void unsettled(const std::string& op) {
+    static void unsettled([[maybe_unused]] Domain& domain, const std::string& op) {
+        if constexpr (requires { domain.allows_unsettled; }) {
+            domain.was_unsettled = domain.allows_unsettled;
+            if (domain.allows_unsettled) return;
+        }
         throw Fault("runs `" + op + "` before its operands have settled; put `.` in front of it");
     }
 
     void add(Domain& domain, bool settled) {
-        if (!settled && control_.slot != kSlots) unsettled("+");
+        if (!settled && control_.slot != kSlots) unsettled(domain, "+");
         if (control_.p & kP9) {
             combine(domain.add_with_carry(s, t, carry));
         } else {
@@ -304,7 +319,7 @@ class Core {
 
     void multiply_step(Domain& domain, bool settled) {
         if (control_.p & kP9) throw Fault("runs `+*` with P9 set, where its carry is not defined");
-        if (!settled) unsettled("+*");
+        if (!settled) unsettled(domain, "+*");
         domain.multiply_step(s, t, a);
     }
 };

@@ -24,6 +24,7 @@ constexpr PortSet only(Port port) { return 1u << port; }
 constexpr bool is_single(PortSet ports) { return ports && !(ports & (ports - 1)); }
 
 constexpr uint32_t kIoRegister = 0x15D;
+constexpr uint32_t kDataRegister = 0x141, kLeftDataRegister = 0x171;
 
 // The ports that a 9-bit address selects; none if it is not a port address.
 constexpr PortSet ports_at(uint32_t address) {

@@ -7,12 +7,18 @@ namespace {
 constexpr uint32_t kMirrorBit = 0x40;
 constexpr uint32_t kWarm = 0xA9, kCold = 0xAA, kSerExec = 0xAE, kSerCopy = 0xB3;
 constexpr uint32_t kWait = 0xBB, kSync = 0xBE, kDelay = 0x88, kReceiveWord = 0x8B;
+constexpr uint32_t kMultiplyFractions = 0xB0;
 
 // Pulses are timed, and bits waited out, in turns of a loop of two words: a read of io, three
 // ALU ops and two branches. A routine ends with one more read of io and a return.
 constexpr Picoseconds kBranchTime = kTransferTime + kFetchTime.back();
 constexpr Picoseconds kTurnTime = kIoTime + 3 * kAluTime + 2 * kBranchTime;
 constexpr Picoseconds kEndingTime = kIoTime + kBranchTime;
+
+// A loop of 17 multiply steps, and five words round it.
+constexpr Picoseconds kMultiplyTime = 17 * (kAluTime + kUnextTime) + 5 * (kRamTime + kBranchTime);
+
+constexpr int kOneWireNode = 200;
 
 // Node 705 hears no neighbour while it looks for a flash to boot from.
 constexpr Picoseconds kFlashProbeTime = 260'000'000;
@@ -75,7 +81,22 @@ void push_io(Core<Silicon>& core, Silicon& domain, const Line& line) {
 
 bool boots_by_itself(Site site) {
     const int node = number_of(site);
-    return node == 1 || node == 300 || node == 701 || node == 705 || node == 708;
+    return node == 1 || node == kOneWireNode || node == 300 || node == 701 || node == 705 ||
+           node == 708;
+}
+
+// The others have boot code or an SDRAM driver in that part of their ROM.
+bool has_arithmetic(Site site) {
+    const int node = number_of(site);
+    return !boots_by_itself(site) && !(node >= 7 && node <= 9) && !(node >= 105 && node <= 108);
+}
+
+// `*.17` ( a b -- a a*b ), on signed fractions with 17 bits after the point. It works in A.
+void multiply_fractions(Core<Silicon>& core, Silicon& domain) {
+    const auto value = [](uint32_t word) { return int64_t{word} - 2 * int64_t{word & kSignBit}; };
+    core.t = static_cast<uint32_t>(value(core.s) * value(core.t) >> 17) & kWordMask;
+    core.a = domain.undefined(kWordMask);
+    core.time += kMultiplyTime;
 }
 
 }  // namespace
@@ -97,7 +118,11 @@ Rom::Progress Rom::advance(Site site, Core<Silicon>& core, Silicon& domain, cons
         step_ = Step::Completion;
         return Progress::Moved;
     }
-    // A neighbour woke the node. Its word is taken for an address, not for an instruction.
+    // A neighbour woke the node. Its word is dropped, or taken for an address.
+    if (number_of(site) == kOneWireNode) {
+        core.pop();
+        return leave(core, address_of(linked_ports(site)));
+    }
     core.push_return(address_of(linked_ports(site)));
     return leave(core, core.pop());
 }
@@ -106,6 +131,10 @@ Rom::Progress Rom::dispatch(Site site, Core<Silicon>& core, Silicon& domain, con
     const uint32_t entry = core.origin() & ~kMirrorBit;
     if (entry == kWarm) return leave(core, address_of(linked_ports(site)));
     if (entry == kCold && boots_by_itself(site)) return cold(site, core);
+    if (entry == kMultiplyFractions && has_arithmetic(site)) {
+        multiply_fractions(core, domain);
+        return leave(core, core.pop_return());
+    }
     const Fault unknown("runs a ROM routine that dfc does not model");
     if (site != kSerialSite) throw unknown;
     if (core.b != kIoRegister) throw Fault("runs a serial ROM routine without io in B");

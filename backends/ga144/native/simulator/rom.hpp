@@ -1,5 +1,5 @@
-// Stands in for the ROM routines that booting needs. It holds none of their words: it does to the
-// stacks, the ports and the clock what GreenArrays' boot note and data books say that they do.
+// Stands in for the ROM routines that booting needs, and for `*.17`. It holds none of their words:
+// it does to the stacks, the ports and the clock what GreenArrays say that they do.
 #pragma once
 
 #include "concrete.hpp"
@@ -11,6 +11,10 @@ namespace ga144 {
 struct Silicon : Concrete {
     using Concrete::Concrete;
     static constexpr bool kStopsInRom = true;
+
+    // If it is allowed, a sum whose operands have not settled comes out whole, and is noted.
+    bool allows_unsettled = false;
+    bool was_unsettled = false;
 };
 
 constexpr Site kSerialSite = site_of(708);
