@@ -3,9 +3,6 @@
 import errno
 import json
 import os
-import select
-import threading
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -22,6 +19,7 @@ from dfc.backends.ga144.settings import Settings
 from dfc.compiler.backend import Link
 from dfc.compiler.sampling import random_session
 from tests.board.chips import PATIENT, ga_tools_stream
+from tests.board.lines import Line, plugged_in
 from tests.product import tiny
 from tests.product.tiny import CIPHERTEXT, KEY, PLAINTEXT
 
@@ -34,36 +32,24 @@ def mask(cli, monkeypatch):
     dfc.compile("tiny.df").save()
 
 
-@contextmanager
-def scripted(*answers):
-    """A device that gives the next answer to each request, and hangs up at an answer of None."""
-    master, slave = os.openpty()
-    boot = Path("tiny.boot").read_bytes()
-    opened = [master, slave]
+class Scripted(Line):
+    """Gives `last` for the answer that follows so many right ones. None is a line that is gone."""
 
-    def take(count):
-        data = b""
-        while len(data) < count and select.select([master], [], [], PATIENT)[0]:
-            data += os.read(master, count - len(data))
-        return data
+    def __init__(self, right, last):
+        super().__init__()
+        self.right, self.last = right, last
 
-    def respond():
-        take(len(boot))
-        for answer in answers:
-            take(3 * driver.wire.to_words(take(9))[2])
-            if answer is None:
-                os.close(opened.pop(0))
-            else:
-                os.write(master, answer)
+    def read(self, size):
+        self.right -= 1
+        if self.right >= 0:
+            return super().read(size)
+        if self.last is None:
+            raise serial.SerialException("device disconnected")
+        return self.last[:size]
 
-    thread = threading.Thread(target=respond, daemon=True)
-    thread.start()
-    try:
-        yield os.ttyname(slave)
-    finally:
-        thread.join()
-        for descriptor in opened:
-            os.close(descriptor)
+
+# The answers up to the first block: the driver's, two for each pass of the boot, and the session's.
+BEFORE_BLOCKS = 6
 
 
 @pytest.mark.parametrize(("options", "nodes"), [({}, 10), ({"instances": "max"}, 110)])
@@ -108,12 +94,15 @@ def test_the_files_boot_and_the_listener_of_ga_tools_reads_the_answer(
     with listener.serial as line:
         line.timeout = PATIENT
         line.write(ours if made_by == "dfc" else ga_tools_stream(tmp_path / "aes.ga"))
-        host, result = program.hosts_of(aes.image)[708], 0
+        host, result, mirror = program.hosts_of(aes.image)[708], 0, driver.Mirror()
         for batch in (*driver.batches(host.session), *driver.batches(host.block)):
-            line.write(driver.request(batch, {"key": int(KEY, 16), "block": int(PLAINTEXT, 16)}))
+            code = driver.transfer_code(batch, {"key": int(KEY, 16), "block": int(PLAINTEXT, 16)})
+            line.write(driver.request(code))
             listener.gather()
+            *words, checksum = listener.data
+            assert checksum == mirror.expect(code, (), words)
             reads = [transfer for transfer in batch if not transfer.inbound]
-            result |= sum(word << t.bit for t, word in zip(reads, listener.data, strict=True))
+            result |= sum(word << t.bit for t, word in zip(reads, words, strict=True))
     assert (f"{result:032x}", listener.errors) == (CIPHERTEXT, [])
 
 
@@ -154,34 +143,44 @@ def test_verify_runs_the_cases_on_the_device(cli, mask, port, monkeypatch):
 
     verify = ("verify", "tiny.json", "--source", "tiny.df", *on_board)
     assert "and on the device" in cli(*verify).out
-    monkeypatch.setattr(device, "boot_bytes", lambda _, s: program.boot_bytes(tiny.image("and"), s))
+    monkeypatch.setattr(device, "serial_writes", lambda _: program.serial_writes(tiny.image("and")))
     outcome = cli(*verify)
     assert outcome.status == 1
     assert f"{port} gives a wrong result" in outcome.err
 
 
 @pytest.mark.parametrize(
-    ("answers", "message", "advice"),
+    ("right", "last", "message", "advice"),
     [
-        ([], "no answer from {} after the boot stream", "jumper"),
-        ([b"\1", b"\1"], "no answer from {} in block 1", "supply"),
-        ([b"\1", b"\1", b"\0\xf0"], "short answer from {} in block 1: 2 of 5", "cable"),
-        ([b"login:"], "garbled answer from {}", "--baud"),
-        ([b"\1", b"\1", b"\0\0\0\3\1"], "wrong answer from {}", "--baud"),
-        ([b"\1", None], "lost the line to {}", "cable"),
+        (0, b"", "no answer from {} after the boot stream", "jumper"),
+        (3, b"", "no answer from {} during the boot", "jumper"),
+        (BEFORE_BLOCKS, b"", "no answer from {} in block 1", "supply"),
+        (BEFORE_BLOCKS, b"\0\xf0", "short answer from {} in block 1: 2 of 9", "cable"),
+        (0, b"login:", "garbled answer from {}", "--baud"),
+        (BEFORE_BLOCKS, bytes(8) + b"\1", "wrong checksum from {} in block 1", "--baud"),
+        (1, None, "lost the line to {}", "cable"),
     ],
 )
-def test_a_device_that_fails_says_what_to_check(cli, mask, answers, message, advice):
-    with scripted(*answers) as name:
-        outcome = cli("run", *MASK, "--port", name, "--timeout", 1)
+def test_a_device_that_fails_says_what_to_check(cli, mask, right, last, message, advice):
+    with plugged_in(Scripted(right, last)) as name:
+        outcome = cli("run", *MASK, "--port", name)
     assert (outcome.status, outcome.out) == (1, "")
     assert message.format(name) in outcome.err
     assert advice in outcome.err.partition("hint:")[2]
 
 
+def test_a_word_that_is_too_wide_is_a_wrong_answer(cli, mask, monkeypatch):
+    monkeypatch.setattr(device, "serial_writes", lambda _: program.serial_writes(tiny.image("inv")))
+    with plugged_in(Line()) as name:
+        outcome = cli("run", *MASK, "--port", name)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "wrong answer" in outcome.err
+
+
 def test_no_run_follows_one_that_was_cut_short(mask):
     """The chip would be in mid-block, and take the next key for data."""
-    with scripted(b"\1", b"\1", b"junk!") as name, dfc.load("tiny.json").connect(name) as board:
+    line = Scripted(BEFORE_BLOCKS, b"junk!")
+    with plugged_in(line) as name, dfc.load("tiny.json").connect(name) as board:
         with pytest.raises(dfc.DeviceError, match="garbled"):
             board.run(key="ff00", block="0ff0")
         with pytest.raises(dfc.DeviceError, match="cut short"):

@@ -13,14 +13,22 @@ from dfc.backends.ga144.board import driver, program, wire
 from dfc.backends.ga144.board.replay import read_stream
 from dfc.backends.ga144.board.stream import boot_stream
 from dfc.backends.ga144.board.waves import Happening
-from dfc.backends.ga144.chip import IO_REGISTER, NODES, neighbours, port_towards
+from dfc.backends.ga144.chip import IO_REGISTER, NODES, UP, neighbours, port_towards
 from dfc.backends.ga144.image import Node, Transfer
+from dfc.backends.ga144.isa import Op, decode
 from dfc.backends.ga144.settings import Settings
 from tests.board.chips import booted, settle
 from tests.ga144.rig import node
 from tests.product import tiny
 
-EMPTY_REQUEST = driver.request((), {})
+EMPTY_CODE = driver.transfer_code((), {})
+EMPTY_REQUEST = driver.request(EMPTY_CODE)
+
+
+def words_in(answer):
+    *marked, end = answer
+    assert (end, set(marked[::4]) - {0}) == (1, set())
+    return [int.from_bytes(marked[i : i + 3], "little") & 0x3FFFF for i in range(1, len(marked), 4)]
 
 
 def confessor(number, rng, depth, return_depth):
@@ -115,12 +123,42 @@ def test_the_driver_makes_long_lists_of_transfers_with_all_neighbours(baud):
     ]
     sends = [Transfer(n, True, word) for n, word in zip(cycle(others), words)]
     reads = [Transfer(n, False, name="result") for n in others for _ in range(20)]
-    got = []
+    got, mirror = [], driver.Mirror()
     for batch in driver.batches(sends + reads):
-        *answer, end = settle(board, driver.request(batch, {}))
-        assert (end, set(answer[::4]) - {0}) == (1, set())
-        got += [int.from_bytes(answer[i : i + 3], "little") for i in range(1, len(answer), 4)]
+        code = driver.transfer_code(batch, {})
+        *read, checksum = words_in(settle(board, driver.request(code)))
+        assert checksum == mirror.expect(code, (), read)
+        got += read
     assert [~word & 0x3FFFF for word in got] == [*words[::3], *words[1::3], *words[2::3]]
+
+
+def test_a_request_without_a_checksum():
+    """As docs/board.md spells it out: 34 words of code, from address 30."""
+    board = booted(program.boot_bytes(tiny.image(), Settings()))
+    code = "@p a! @p . | down | 1 | ! @p ! . | 5" + " | ." * 21
+    code += "| @p ! @p . | 0 | 6 | ! @p . . | 0 | call 19 | jump 0 | ."
+    request = wire.to_bytes(wire.frame(28, 30, node(code).ram))
+    assert len(request) == 3 * (3 + 34)
+    assert [settle(board, request) for _ in range(2)] == [b"\0\3\0\0\1"] * 2
+
+
+def test_the_driver_drops_what_the_wake_pin_gives_at_once():
+    board = booted(boot_stream({708: driver.DRIVER}), stepped=[708])
+    last_step = [e for e in board.take_events() if e[1] == Happening.STEP][-1]
+    _, word, *_, a, _ = last_step[3]
+    assert (a, decode(word).ops[:2]) == (UP, (Op.FETCH, Op.DROP))
+
+
+@pytest.mark.parametrize("boot_node", [200, 300, 1, 701])
+def test_a_boot_node_is_focused_before_its_neighbours_write_to_it(boot_node):
+    """Each writes `jump 63` at once. The boot node shows on io that it takes that for data."""
+    others = neighbours(boot_node)
+    nodes = {n: node("!b @b", b=port_towards(n, boot_node), stack=(0x1003F,)) for n in others}
+    reads = (f"@p a! @ . | {port_towards(boot_node, n)} | !b" for n in others)
+    nodes[boot_node] = node("|".join(reads) + "| @")
+    events = booted(boot_stream(nodes), stepped=[]).take_events()
+    shown = [e[3][0] for e in events if e[1:3] == (Happening.IO_WRITE, boot_node)]
+    assert shown == [0x1003F] * len(others)
 
 
 def test_a_stream_that_blocks_loses_words_as_on_a_chip():
@@ -132,14 +170,15 @@ def test_a_stream_that_blocks_loses_words_as_on_a_chip():
         board.run(1_000_000)
         return board.take_received()
 
-    assert answer(100) == b"\1"
-    assert answer(100_000) != b"\1"
+    assert words_in(answer(100)) == [driver.Mirror().expect(EMPTY_CODE, (), ())]
+    assert answer(100_000) != answer(100)
 
 
 def test_bytes_may_come_one_at_a_time():
     board = booted(b"")
     data = program.boot_bytes(tiny.image(), Settings()) + EMPTY_REQUEST
-    assert b"".join(settle(board, bytes([byte])) for byte in data) == b"\1"
+    answer = b"".join(settle(board, bytes([byte])) for byte in data)
+    assert words_in(answer) == [driver.Mirror().expect(EMPTY_CODE, (), ())]
 
 
 def test_a_stream_that_is_sent_in_a_circle_is_refused():
@@ -159,8 +198,23 @@ def test_a_stream_that_is_sent_in_a_circle_is_refused():
         read_stream(stream, "f.boot")
 
 
-def test_damaged_streams_are_refused_or_survived():
-    stream, rng = program.boot_bytes(tiny.image(), Settings()), Random(0)
+def test_a_boot_file_with_any_bit_flipped_is_refused():
+    stream = program.boot_bytes(tiny.image(), Settings())
+    assert read_stream(stream, "f.boot").keys() == {608, 708}
+    for bit in range(8 * len(stream)):
+        damaged = bytearray(stream)
+        damaged[bit // 8] ^= 1 << bit % 8
+        with pytest.raises(ImageError, match="damaged"):
+            read_stream(bytes(damaged), "f.boot")
+    for length in range(len(stream)):
+        with pytest.raises(ImageError, match="damaged"):
+            read_stream(stream[:length], "f.boot")
+    with pytest.raises(ImageError, match="version 2"):
+        read_stream(wire.to_bytes([wire.READ_FRAME, 0xDFC2, 0]) + stream[9:], "f.boot")
+
+
+def test_damaged_streams_with_no_checksum_are_refused_or_survived():
+    stream, rng = boot_stream({**tiny.image().nodes, 708: driver.DRIVER}), Random(0)
     for length in range(len(stream)):
         with pytest.raises(ImageError, match="damaged"):
             read_stream(stream[:length], "f.boot")

@@ -12,10 +12,12 @@ import dfc
 from dfc.backends.ga144.backend import GA144
 from dfc.backends.ga144.board import driver
 from dfc.backends.ga144.board.replay import read_stream
+from dfc.backends.ga144.board.stream import boot_stream
 from dfc.backends.ga144.board.waves import Happening
 from dfc.backends.ga144.chip import port_towards
 from dfc.backends.ga144.image import Host
 from tests.board.chips import booted, ga_tools_stream
+from tests.ga144.rig import node
 from tests.product import tiny
 
 PAIR = """\
@@ -82,8 +84,9 @@ def test_sim_runs_a_compiled_file_with_serial_input(cli, monkeypatch):
     tiny.install(monkeypatch)
     host = dfc.compile("tiny.df").image.instances[0][0]
     dfc.compile("tiny.df").save()
-    Path("in").write_bytes(driver.request(host.session + host.block, {"key": 5, "block": 6}))
-    assert "reads it: 3\n" in cli("sim", "tiny.ga", "--send", "in").out
+    code = driver.transfer_code(host.session + host.block, {"key": 5, "block": 6})
+    Path("in").write_bytes(driver.request(code))
+    assert "reads it: 3 " in cli("sim", "tiny.ga", "--send", "in").out
 
 
 @pytest.mark.parametrize(
@@ -94,7 +97,12 @@ def test_sim_runs_a_compiled_file_with_serial_input(cli, monkeypatch):
         ("node 1 " + ", 0 " * 65, [], 1, "65 words do not fit"),
         ("", [], 1, "node 708"),
         ("node 101 relay", [], 1, "ROM routine"),
-        ("node 101 asm\ndup dup +", [], 1, "settled"),
+        ("node 101 asm\ndup dup +\njump warm", [], 0, "warning: node 101 at 0x000 adds before"),
+        ("node 101 asm\n.\ndup +*\njump warm", [], 0, "warning: node 101 at 0x001 adds before"),
+        ("node 101 asm\ndup\ndup", [], 0, "warning: node 101 at 0x002 has come to undefined RAM"),
+        ("node 303 east a! { @p b! @b } ! 0x100 ! warm", [], 0, "warning: node 304 executing"),
+        ("node 117 ldata a! @ warm", [], 1, "reads 0x171, which is `ldata`, the data register"),
+        ("node 9 data a! ! warm", [], 1, "writes to 0x141, which is `data`, the data register"),
         ("\\ old line ends\rnode\u00a01 warm", [], 0, "every node is waiting"),
         ("dup drop", [], 1, "before any line like `node 708`"),
         ("node 008 warm", [], 1, "write 8, not 008"),
@@ -119,6 +127,28 @@ def test_how_sim_ends(cli, source, options, status, message):
     assert message in outcome.out + outcome.err
 
 
+def test_sim_goes_on_after_an_unsettled_sum_and_warns_once(cli):
+    Path("f.ga").write_text("node 303 asm\n@p push\n2\n@p @p +\n40\n2\n!b next 2\njump warm")
+    outcome = cli("sim", "f.ga", "--trace", 303)
+    assert (outcome.out.count("-> io: 0002a"), outcome.out.count("warning")) == (3, 1)
+
+
+def test_a_booted_node_still_hangs_at_an_unsettled_sum():
+    board = booted(b"")
+    board.send(boot_stream({608: node("dup dup +")}))
+    board.run(100_000)
+    assert "before its operands have settled" in board.take_faults()[0]
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "product"), [(0x10000, 0x10000, 0x8000), (0x30000, 0x1001, 0x3F7FF)]
+)
+def test_sim_multiplies_fractions_as_the_rom_does(cli, a, b, product):
+    Path("f.ga").write_text(f"node 404 {a} {b} *.17 !b !b warm")
+    shown = re.findall(r"io: (\w+)", cli("sim", "f.ga", "--trace", 404).out)
+    assert shown == [f"{product:05x}", f"{a:05x}"]
+
+
 def test_disasm_reads_an_image_and_the_streams_of_both_tools(cli, compiled):
     aes = compiled("aes.df")
     aes.save()
@@ -128,7 +158,7 @@ def test_disasm_reads_an_image_and_the_streams_of_both_tools(cli, compiled):
         nodes = {*aes.image.nodes, *([708] if name != "aes.json" else [])}
         assert headings == [f"node {number:03}" for number in sorted(nodes)]
     ours, theirs = (read_stream(Path(n).read_bytes(), n) for n in ("aes.boot", "theirs.boot"))
-    assert {n: replace(node, ram=node.ram or (0,)) for n, node in ours.items()} == theirs
+    assert {n: replace(own, ram=own.ram or (0,)) for n, own in ours.items()} == theirs
     outcome = cli("disasm", Path("aes.html").rename("page"))
     assert outcome.status == 1
     assert "no boot stream" in outcome.err

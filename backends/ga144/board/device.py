@@ -1,42 +1,33 @@
 """Runs sessions on a board, through a serial port and the driver in node 708."""
 
-import errno
-import os
-import sys
+import termios
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from dfc.backends.ga144.board import driver, wire
-from dfc.backends.ga144.board.extras import extra
 from dfc.backends.ga144.board.program import (
-    boot_bytes,
     hosts_of,
     how_to_get_serial_host,
     serial_host,
+    serial_writes,
 )
+from dfc.backends.ga144.board.serial_port import open_port
+from dfc.backends.ga144.board.stream import boot_stream
+from dfc.backends.ga144.chip import SERIAL_NODE
 from dfc.backends.ga144.image import Host, Image, Transfer
 from dfc.backends.ga144.isa import WORD_MASK
-from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.simulate import placed
 from dfc.compiler.backend import Device, Link, Progress, Session
 from dfc.compiler.errors import DeviceError, SimulationError, UsageError
 
-if sys.platform == "win32":
-    _LINE_ERRORS: tuple[type[Exception], ...] = (OSError,)
-else:
-    import termios
-
-    # pyserial lets the second through, from a device that goes away while it is set up or flushed.
-    _LINE_ERRORS: tuple[type[Exception], ...] = (OSError, termios.error)
-# The last two are for a --baud that the port does not offer.
-_OPEN_ERRORS: tuple[type[Exception], ...] = (*_LINE_ERRORS, ValueError, NotImplementedError)
+# pyserial lets the second through, from a device that goes away while it is flushed.
+_LINE_ERRORS = (OSError, termios.error)
 
 _BITS_A_BYTE = 10
-_BOOT_CHUNK_BYTES = 3072
 _EXCHANGE_BYTES = 1024  # more than any request and its answer
-# The chip needs 1 ms after a reset. The rest is for the USB bridge.
+# Node 300 can be deaf for 4.1 ms after a reset. The rest is for the USB bridge.
 _RESET_SECONDS = 0.02
 
 _NO_BOOT = (
@@ -44,30 +35,25 @@ _NO_BOOT = (
     "(or press reset first) and that the no-boot jumper is fitted; then try a lower --baud"
 )
 _BAD_LINE = "check the cable and try a lower --baud"
+_WRONG = "check the supply. `dfc verify` without --port tells whether the image is at fault"
 _STUCK = (
     "check the cable and the supply. `dfc verify` without --port tells whether the image is at "
     "fault. A slow program needs a longer --timeout, above all on `dfc board`"
 )
-_OPEN_HINTS = {
-    errno.ENOENT: "check the cable and the name: ports are called /dev/ttyUSB0, "
-    "/dev/cu.usbserial-* or COM3, and `dfc board` prints its own",
-    errno.EACCES: "join the group that owns the device, often dialout or uucp, and log in again",
-    errno.EBUSY: "close the program that is using it",
-    errno.EAGAIN: "close the program that is using it",
-}
 
 
 @contextmanager
 def connect(image: Image, link: Link, progress: Progress) -> Iterator[Device]:
     """Reset the chip and boot the image."""
     host, baud = _serial_host(image), wire.checked_baud(link.baud)
-    stream = boot_bytes(image, Settings())
+    writes = serial_writes(image)
+    longest = max((len(words) for _, words in writes), default=0) * wire.WORD_BYTES
     # Set once, for the longest wait: a new timeout configures the port anew, in mid-stream.
-    patience = link.timeout + (len(stream) + _EXCHANGE_BYTES) * _BITS_A_BYTE / baud
-    with _open(link.port, baud, patience) as port:
+    patience = link.timeout + (longest + _EXCHANGE_BYTES) * _BITS_A_BYTE / baud
+    with open_port(link.port, baud, patience) as port:
         board = _Board(port, link.port, host)
         try:
-            board.boot(stream, progress)
+            board.boot(writes, progress)
             yield board.run
         finally:
             # Closing waits for unsent bytes, which a dead line never takes.
@@ -86,21 +72,6 @@ def _serial_host(image: Image) -> Host:
     )
 
 
-def _open(name: str, baud: int, patience: float) -> Any:
-    serial = extra("serial", "--port")
-    try:
-        return serial.Serial(name, baud, timeout=patience, write_timeout=patience, exclusive=True)
-    except _OPEN_ERRORS as error:
-        number = getattr(error, "errno", None)
-        reason = os.strerror(number) if number else str(error)
-        if number == errno.EAGAIN:
-            reason = "it is in use"
-        hint = _OPEN_HINTS.get(
-            number or 0, "check that it is a serial port that offers this --baud"
-        )
-        raise UsageError(f"cannot open {name}: {reason}", hint=hint) from None
-
-
 class _Board:
     def __init__(self, port: Any, name: str, host: Host) -> None:
         self.port = port
@@ -108,9 +79,12 @@ class _Board:
         self.host = host
         self.session_batches = list(driver.batches(host.session))
         self.block_batches = list(driver.batches(host.block))
+        self.mirror = driver.Mirror()
         self.is_in_step = True
+        self.sessions = 0
 
-    def boot(self, stream: bytes, progress: Progress) -> None:
+    def boot(self, writes: Sequence[tuple[int, Sequence[int]]], progress: Progress) -> None:
+        """The driver comes first and passes the rest on, so that its checksum covers every word."""
         with self._line():
             for level in (False, True):
                 # A pseudo-terminal has no RTS, and nor have some cables.
@@ -118,14 +92,29 @@ class _Board:
                     self.port.rts = level
                 time.sleep(_RESET_SECONDS)
             self.port.reset_input_buffer()
-            for start in range(0, len(stream), _BOOT_CHUNK_BYTES):
-                progress("booting", start / len(stream))
-                self.port.write(stream[start : start + _BOOT_CHUNK_BYTES])
+            self.port.write(boot_stream({SERIAL_NODE: driver.DRIVER}))
         self._exchange((), {}, "after the boot stream", _NO_BOOT)
 
+        when, done, total = "during the boot", 0, sum(len(words) for _, words in writes)
+        for port, words in writes:
+            progress("booting", done / total)
+            code = driver.relay_code(port, len(words))
+            self._ask(driver.request(code), 0, when, _NO_BOOT)
+            (checksum,) = self._ask(wire.to_bytes(words), 1, when, _NO_BOOT)
+            self._compare(checksum, self.mirror.expect(code, words, ()), when)
+            done += len(words)
+
     def run(self, session: Session) -> Iterator[int]:
+        self.sessions += 1
+        own = self.sessions
         self._transfer(self.session_batches, session.once, "at the start of a session")
         for number, block in enumerate(session.blocks, 1):
+            # The chip holds one key and one state, which by now would be another session's.
+            if self.sessions != own:
+                raise UsageError(
+                    f"this session on {self.name} ended when a later one began",
+                    hint="a board runs one session at a time",
+                )
             yield self._transfer(
                 self.block_batches, {**session.once, **block}, f"in block {number}"
             )
@@ -147,7 +136,7 @@ class _Board:
                     result |= placed(word, transfer, self.host)
                 except SimulationError as error:
                     message = f"wrong answer from {self.name} {when}: {error.message}"
-                    raise DeviceError(message, hint=_BAD_LINE) from None
+                    raise DeviceError(message, hint=_WRONG) from None
         self.is_in_step = True
         return result
 
@@ -155,9 +144,19 @@ class _Board:
         self, batch: Sequence[Transfer], values: Mapping[str, int], when: str, if_silent: str
     ) -> list[tuple[Transfer, int]]:
         reads = [transfer for transfer in batch if not transfer.inbound]
-        request = driver.request(batch, values)
-        marks = bytes([driver.WORD_MARK] * len(reads) + [driver.END_MARK])
-        size = len(reads) * driver.ANSWER_BYTES + 1
+        code = driver.transfer_code(batch, values)
+        *words, checksum = self._ask(driver.request(code), len(reads) + 1, when, if_silent)
+        self._compare(checksum, self.mirror.expect(code, (), words), when)
+        return list(zip(reads, words, strict=True))
+
+    def _compare(self, checksum: int, expected: int, when: str) -> None:
+        if checksum != expected:
+            raise DeviceError(f"wrong checksum from {self.name} {when}", hint=_BAD_LINE)
+
+    def _ask(self, request: bytes, count: int, when: str, if_silent: str) -> list[int]:
+        """Send bytes, and read an answer of `count` words."""
+        marks = bytes([driver.WORD_MARK] * count + [driver.END_MARK])
+        size = count * driver.ANSWER_BYTES + 1
         with self._line():
             self.port.write(request)
             answer = self.port.read(size)
@@ -171,7 +170,7 @@ class _Board:
             raise DeviceError(f"short answer {source}: {len(answer)} of {size} bytes", hint=_STUCK)
         starts = range(1, size, driver.ANSWER_BYTES)
         words = (int.from_bytes(answer[i : i + wire.WORD_BYTES], "little") for i in starts)
-        return [(transfer, word & WORD_MASK) for transfer, word in zip(reads, words, strict=True)]
+        return [word & WORD_MASK for word in words]
 
     @contextmanager
     def _line(self) -> Iterator[None]:

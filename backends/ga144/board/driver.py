@@ -4,11 +4,16 @@ The driver knows no image. A request is a boot frame that puts code for the next
 into the driver's free RAM, and runs it. So the ROM does all the receiving, and it has finished
 before any neighbour can make the node wait. The answer has 0x00 and three bytes for each word
 that was read, and ends with 0x01, which is also what the listener of ga-tools expects.
+
+The last word of an answer is a checksum. It covers the node's whole RAM as it was before the
+request ran, and so both the driver and the request, and then each word that was relayed or read.
+The checksum stays in the RAM, so an answer to an earlier request cannot pass for this one's.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial, reduce
 from itertools import groupby
+from operator import xor
 
 from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.board import wire
@@ -20,65 +25,113 @@ from dfc.backends.ga144.isa import WORD_MASK, Op
 WORD_MARK, END_MARK = 0, 1
 ANSWER_BYTES = 1 + wire.WORD_BYTES
 
-_DONE, _IDLE, _READ, _BEGIN = 0, 2, 19, 28
+_DONE, _IDLE, _READ, _BEGIN, _BUFFER, _CHECKSUM = 0, 2, 19, 28, 41, RAM_WORDS - 1
 
 # B points at io throughout. d is one bit time, in turns of the ROM's loop: the ROM measures it on
 # every word that it receives, so the answer follows the baud rate, the supply and the heat.
+# c is the checksum. The stack is a ring, so old copies of both may be left under the new.
 _LISTING = rf"""
 {_DONE}:  @p call byte
           {END_MARK}
-{_IDLE}:  @p a! @ .           \ sleeps until the line goes high
+{_IDLE}:  @p a! . .
           up
+          @ drop . .          \ sleeps until the line goes high; DB001 3.4.1 demands the drop
           jump {wire.READ_FRAME}
 
-byte:     @p call bit         \ ( d w -- d w>>8 )
-          3
-          drop @p >r .
+byte:     @p >r . .           \ ( d w -- d w>>8 )
           7
-data:     dup @p and @p       \ 2 drives the pin low, for a one, and 3 high
-          1
-          3
-          xor call bit
-          drop 2/ next data
-          @p call bit
-          2
+          dup 2* call bit     \ the start bit
+data:     drop dup call bit
+          drop 2/ dup .
+          next data
+          2* inv call bit     \ the stop bit
           drop ;
-bit:      !b over >r .        \ ( d w level -- d w io )
-          jump {wire.DELAY}
+bit:      @p and @p .         \ ( d w b -- d w io ) sends the low bit of b
+          1
+          3                   \ 2 drives the pin low, for a one, and 3 high
+          xor !b over .
+          >r jump {wire.DELAY}
 
-{_READ}:  >r . . .            \ ( d count-1 -- d ) from the port in A
-word:     dup dup xor .
+{_READ}:  >r dup dup .        \ ( c d count-1 -- c d ) from the address in A
+word:     xor call byte
+          drop over @ dup
+          >r xor over .
+          r> call byte
           call byte
-          drop @ . .
           call byte
-          call byte
-          call byte
-          drop next word
-          ;
+          dup next word
+          drop drop ;
 
 {_BEGIN}: @p . + .            \ sending a bit takes three turns besides the wait
-          {-3 & WORD_MASK}   \ the request follows
+          {-3 & WORD_MASK}
+          @p dup dup .        \ the first c, the first address and the count
+          {_CHECKSUM}
+          a! >r . .
+sum:      dup 2* . +
+          @+ xor next sum
+          over call {_BUFFER}
+          over @p a! .
+          {_CHECKSUM}
+          ! dup dup .
+          xor call {_READ}
+          jump {_DONE}
 """
 
-DRIVER = Node(assemble(_LISTING), _IDLE, role="driver")
-_BUFFER = len(DRIVER.ram)
+# Summing the RAM takes longer than the gap between two words, so the words wait for a mark.
+_RELAY = rf"""
+{_BUFFER}: @p a! @p .         \ ( c d -- c d )
+          {{port}}
+          {{turns}}
+          >r @p . .
+          {END_MARK}
+          call byte
+          drop . . .
+more:     dup call {wire.READ_WORD}
+          drop dup ! .
+          >r drop over dup
+          2* . + .
+          r> xor over .
+          next more
+          ;
+"""
+
+# Every word is given, since the checksum covers them all.
+DRIVER = Node(assemble(_LISTING + ";\n" * (RAM_WORDS - _BUFFER)), _IDLE, role="driver")
 # Reads take next to no code, but their answer should not overrun a serial port's buffer.
 _LONGEST = 128
 
 
+class Mirror:
+    """The computer's copy of the driver's RAM, from which it knows each answer's checksum."""
+
+    def __init__(self) -> None:
+        self._ram = list(DRIVER.ram)
+
+    def expect(self, code: Sequence[int], relayed: Iterable[int], read: Iterable[int]) -> int:
+        """The checksum of the next exchange. Call it once for each, in order."""
+        self._ram[_BUFFER : _BUFFER + len(code)] = code
+        checksum = _CHECKSUM
+        # Each step can be undone, so one wrong word always shows in the end.
+        for word in (self._ram[_CHECKSUM], *self._ram[:_CHECKSUM], *relayed):
+            checksum = 3 * checksum & WORD_MASK ^ word
+        self._ram[_CHECKSUM] = reduce(xor, read, checksum)
+        return self._ram[_CHECKSUM]
+
+
 def batches(transfers: Sequence[Transfer]) -> Iterator[Sequence[Transfer]]:
     """Cut a host's list into runs that each fit in one request."""
+    code = partial(transfer_code, values={})
     while transfers:
-        count = how_many_fit(transfers[:_LONGEST], partial(_code, values={}), RAM_WORDS - _BUFFER)
+        count = how_many_fit(transfers[:_LONGEST], code, _CHECKSUM - _BUFFER)
         yield transfers[:count]
         transfers = transfers[count:]
 
 
-def request(batch: Sequence[Transfer], values: Mapping[str, int]) -> bytes:
-    return wire.to_bytes(wire.frame(_BEGIN, _BUFFER, _code(batch, values)))
+def request(code: Sequence[int]) -> bytes:
+    return wire.to_bytes(wire.frame(_BEGIN, _BUFFER, code))
 
 
-def _code(batch: Sequence[Transfer], values: Mapping[str, int]) -> list[int]:
+def transfer_code(batch: Sequence[Transfer], values: Mapping[str, int]) -> list[int]:
     steps: list[Step] = []
     for neighbour, with_one in groupby(batch, lambda transfer: transfer.neighbour):
         steps += literal(port_towards(SERIAL_NODE, neighbour), Op.SET_A)
@@ -87,7 +140,12 @@ def _code(batch: Sequence[Transfer], values: Mapping[str, int]) -> list[int]:
                 steps += (step for t in run for step in literal(_word(t, values), Op.STORE))
             else:
                 steps += [*literal(len(list(run)) - 1), Step(Op.CALL, _READ)]
-    return packed([*steps, Step(Op.JUMP, _DONE)])
+    return packed([*steps, Step(Op.RETURN)])
+
+
+def relay_code(port: int, count: int) -> Sequence[int]:
+    """Sends `END_MARK`, and then passes `count` words from the line on to a neighbour."""
+    return assemble(_LISTING + _RELAY.format(port=port, turns=count - 1))[_BUFFER:]
 
 
 def _word(transfer: Transfer, values: Mapping[str, int]) -> int:

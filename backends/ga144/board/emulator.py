@@ -8,8 +8,8 @@ import ctypes
 import errno
 import os
 import select
-import sys
 import time
+import tty
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NoReturn
@@ -24,8 +24,6 @@ _IN_OPEN = 0x20
 
 
 def serve(baud: int, announce: Callable[[str], None], log: Callable[[str], None]) -> NoReturn:
-    if sys.platform == "win32":
-        raise UsageError("`dfc board` needs pseudo-terminals, which Windows lacks", hint="use WSL")
     with ExitStack() as stack:
         terminal = _Terminal(stack)
         announce(terminal.name)
@@ -56,8 +54,6 @@ class _Terminal:
     """The far end of a pseudo-terminal, which has to notice when its device is opened."""
 
     def __init__(self, stack: ExitStack) -> None:
-        import tty
-
         try:
             self.master, device = os.openpty()
         except OSError as error:

@@ -1,11 +1,12 @@
 """An image with drivers in its hosts: everything that is put on a chip."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.board.driver import DRIVER
-from dfc.backends.ga144.board.stream import boot_stream
-from dfc.backends.ga144.chip import SERIAL_NODE, neighbours, port_towards
+from dfc.backends.ga144.board.header import with_header
+from dfc.backends.ga144.board.stream import boot_stream, port_writes
+from dfc.backends.ga144.chip import NODES, SERIAL_NODE, neighbours, port_towards
 from dfc.backends.ga144.image import Host, Image, Node
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import ImageError, UsageError
@@ -45,9 +46,21 @@ def driver_nodes(image: Image, settings: Settings) -> dict[int, Node]:
 
 
 def boot_bytes(image: Image, settings: Settings) -> bytes:
-    parked = {number: _parked(host) for number, host in hosts_of(image).items()}
-    nodes: Mapping[int, Node] = {**image.nodes, **parked, **driver_nodes(image, settings)}
-    return boot_stream(nodes, settings.avoid)
+    nodes = _with_parked_hosts(image) | driver_nodes(image, settings)
+    return with_header(boot_stream(nodes, settings.avoid))
+
+
+def serial_writes(image: Image) -> list[tuple[int, list[int]]]:
+    """The `port_writes` that load the instance of host 708.
+
+    An instance is in one piece, so these are the nodes that 708 reaches through the image's own.
+    No other node is touched, and so none that `--avoid` named, which an image does not record.
+    """
+    nodes = _with_parked_hosts(image)
+    reached = [SERIAL_NODE]
+    for number in reached:
+        reached += [n for n in neighbours(number) if n in nodes and n not in reached]
+    return port_writes({n: nodes[n] for n in reached}, {*NODES} - {*reached}, {})
 
 
 def boot_file(image: Image, settings: Settings) -> dict[str, bytes]:
@@ -77,6 +90,10 @@ def notes(image: Image, settings: Settings) -> Iterator[str]:
         boot_bytes(image, settings)
     except ImageError as error:
         yield f"there is no boot stream, because {error.message}: {error.hint}"
+
+
+def _with_parked_hosts(image: Image) -> dict[int, Node]:
+    return {**image.nodes, **{number: _parked(host) for number, host in hosts_of(image).items()}}
 
 
 def _parked(host: Host) -> Node:

@@ -9,6 +9,7 @@ from itertools import islice
 
 from dfc.backends.ga144 import chip
 from dfc.backends.ga144.board import wire
+from dfc.backends.ga144.board.header import check_header
 from dfc.backends.ga144.chip import SERIAL_NODE, neighbours, port_towards
 from dfc.backends.ga144.image import Node
 from dfc.backends.ga144.isa import ADDRESS_MASK, IO_BIT, P_MASK, Op, decode, increment
@@ -23,6 +24,7 @@ _BUDGET = 200_000
 def read_stream(data: bytes, file_name: str) -> dict[int, Node]:
     """Nodes that only relay the stream are left out."""
     try:
+        check_header(data)
         loaded = _Chip().boot(iter(wire.to_words(data)))
     except ValueError as error:
         raise ImageError(

@@ -28,6 +28,18 @@ _SEND_AND_RETURN = encode([Op.STORE_P, Op.UNEXT, Op.RETURN])
 def boot_stream(nodes: Mapping[int, Node], avoid: Collection[int] = ()) -> bytes:
     """Other nodes relay only where `nodes` do not touch, and those to `avoid` if no others can."""
     completion, handovers = _start_of_serial_node(nodes, avoid)
+    frames = [
+        wire.frame(wire.READ_FRAME, port, words)
+        for port, words in port_writes(nodes, avoid, handovers)
+    ]
+    frames.append(wire.frame(completion, 0, nodes.get(SERIAL_NODE, _RELAY).ram))
+    return wire.to_bytes(chain.from_iterable(frames))
+
+
+def port_writes(
+    nodes: Mapping[int, Node], avoid: Collection[int], handovers: Mapping[int, list[int]]
+) -> list[tuple[int, list[int]]]:
+    """What 708 must write to which port, in order, to load and start all nodes but itself."""
     children = _tree({*nodes, *handovers}, avoid)
 
     def relayed(node: int, words_for: Callable[[int, int], list[int]]) -> list[int]:
@@ -35,19 +47,18 @@ def boot_stream(nodes: Mapping[int, Node], avoid: Collection[int] = ()) -> bytes
         return list(chain.from_iterable(pumps))
 
     def focus(node: int, parent: int) -> list[int]:
-        return [encode([Op.CALL], port_towards(node, parent)), *relayed(node, focus)]
+        calls = [encode([Op.CALL], port_towards(node, parent))] * (1 + (node == wire.ONE_WIRE_NODE))
+        return [*calls, *relayed(node, focus)]
 
     def load(node: int, parent: int) -> list[int]:
         own = nodes.get(node, _RELAY)
         return [*relayed(node, load), *_copy(0, own.ram), *_start(own, handovers.get(node, []))]
 
-    words = []
-    for words_for in (focus, load):
-        for child in children[SERIAL_NODE]:
-            port = port_towards(SERIAL_NODE, child)
-            words += wire.frame(wire.READ_FRAME, port, words_for(child, SERIAL_NODE))
-    ram = list(nodes.get(SERIAL_NODE, _RELAY).ram)
-    return wire.to_bytes([*words, *wire.frame(completion, 0, ram)])
+    return [
+        (port_towards(SERIAL_NODE, child), words_for(child, SERIAL_NODE))
+        for words_for in (focus, load)
+        for child in children[SERIAL_NODE]
+    ]
 
 
 def _tree(wanted: Collection[int], avoid: Collection[int]) -> dict[int, list[int]]:
