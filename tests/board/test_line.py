@@ -75,6 +75,17 @@ def test_flipped_bits_on_a_pseudo_terminal():
     assert outcomes["right"] < 8
 
 
+def test_an_answer_at_a_slightly_wrong_rate_is_not_believed():
+    """Entered at 30 for 28, the driver holds each bit too long, so that bit 7 reads as bit 6."""
+    echo, clean = rig("@b !b jump 0"), Line()
+    with plugged_in(clean) as name, connected(echo, name):
+        second_bit_of_request = clean.counts["sent"] + 7
+    for word in range(0x40, 0x80, 2):
+        line = Line(("sent", second_bit_of_request))
+        with plugged_in(line) as name, connected(echo, name) as run, pytest.raises(dfc.DeviceError):
+            next(run(Session({}, ({"x": word},))))
+
+
 def test_no_node_outside_the_instance_is_touched():
     """The way to the other instance, and the way round 705, lead through nodes left out."""
     chain = dict.fromkeys((707, 706, 705, 704, 317), node("@b", b=port_towards(706, 606)))

@@ -99,8 +99,8 @@ def test_the_files_boot_and_the_listener_of_ga_tools_reads_the_answer(
             code = driver.transfer_code(batch, {"key": int(KEY, 16), "block": int(PLAINTEXT, 16)})
             line.write(driver.request(code))
             listener.gather()
-            *words, checksum = listener.data
-            assert checksum == mirror.expect(code, (), words)
+            *words, checksum, pattern = listener.data
+            assert [checksum, pattern] == mirror.expect(code, (), words)
             reads = [transfer for transfer in batch if not transfer.inbound]
             result |= sum(word << t.bit for t, word in zip(reads, words, strict=True))
     assert (f"{result:032x}", listener.errors) == (CIPHERTEXT, [])
@@ -155,9 +155,9 @@ def test_verify_runs_the_cases_on_the_device(cli, mask, port, monkeypatch):
         (0, b"", "no answer from {} after the boot stream", "jumper"),
         (3, b"", "no answer from {} during the boot", "jumper"),
         (BEFORE_BLOCKS, b"", "no answer from {} in block 1", "supply"),
-        (BEFORE_BLOCKS, b"\0\xf0", "short answer from {} in block 1: 2 of 9", "cable"),
+        (BEFORE_BLOCKS, b"\0\xf0", "short answer from {} in block 1: 2 of 13", "cable"),
         (0, b"login:", "garbled answer from {}", "--baud"),
-        (BEFORE_BLOCKS, bytes(8) + b"\1", "wrong checksum from {} in block 1", "--baud"),
+        (BEFORE_BLOCKS, bytes(12) + b"\1", "wrong checksum from {} in block 1", "--baud"),
         (1, None, "lost the line to {}", "cable"),
     ],
 )

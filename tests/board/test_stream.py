@@ -126,8 +126,8 @@ def test_the_driver_makes_long_lists_of_transfers_with_all_neighbours(baud):
     got, mirror = [], driver.Mirror()
     for batch in driver.batches(sends + reads):
         code = driver.transfer_code(batch, {})
-        *read, checksum = words_in(settle(board, driver.request(code)))
-        assert checksum == mirror.expect(code, (), read)
+        *read, checksum, pattern = words_in(settle(board, driver.request(code)))
+        assert [checksum, pattern] == mirror.expect(code, (), read)
         got += read
     assert [~word & 0x3FFFF for word in got] == [*words[::3], *words[1::3], *words[2::3]]
 
@@ -170,7 +170,7 @@ def test_a_stream_that_blocks_loses_words_as_on_a_chip():
         board.run(1_000_000)
         return board.take_received()
 
-    assert words_in(answer(100)) == [driver.Mirror().expect(EMPTY_CODE, (), ())]
+    assert words_in(answer(100)) == driver.Mirror().expect(EMPTY_CODE, (), ())
     assert answer(100_000) != answer(100)
 
 
@@ -178,7 +178,7 @@ def test_bytes_may_come_one_at_a_time():
     board = booted(b"")
     data = program.boot_bytes(tiny.image(), Settings()) + EMPTY_REQUEST
     answer = b"".join(settle(board, bytes([byte])) for byte in data)
-    assert words_in(answer) == [driver.Mirror().expect(EMPTY_CODE, (), ())]
+    assert words_in(answer) == driver.Mirror().expect(EMPTY_CODE, (), ())
 
 
 def test_a_stream_that_is_sent_in_a_circle_is_refused():

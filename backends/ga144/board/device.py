@@ -100,8 +100,8 @@ class _Board:
             progress("booting", done / total)
             code = driver.relay_code(port, len(words))
             self._ask(driver.request(code), 0, when, _NO_BOOT)
-            (checksum,) = self._ask(wire.to_bytes(words), 1, when, _NO_BOOT)
-            self._compare(checksum, self.mirror.expect(code, words, ()), when)
+            checks = self._ask(wire.to_bytes(words), driver.CHECK_WORDS, when, _NO_BOOT)
+            self._compare(checks, self.mirror.expect(code, words, ()), when)
             done += len(words)
 
     def run(self, session: Session) -> Iterator[int]:
@@ -145,12 +145,13 @@ class _Board:
     ) -> list[tuple[Transfer, int]]:
         reads = [transfer for transfer in batch if not transfer.inbound]
         code = driver.transfer_code(batch, values)
-        *words, checksum = self._ask(driver.request(code), len(reads) + 1, when, if_silent)
-        self._compare(checksum, self.mirror.expect(code, (), words), when)
+        answer = self._ask(driver.request(code), len(reads) + driver.CHECK_WORDS, when, if_silent)
+        words, checks = answer[: len(reads)], answer[len(reads) :]
+        self._compare(checks, self.mirror.expect(code, (), words), when)
         return list(zip(reads, words, strict=True))
 
-    def _compare(self, checksum: int, expected: int, when: str) -> None:
-        if checksum != expected:
+    def _compare(self, checks: list[int], expected: list[int], when: str) -> None:
+        if checks != expected:
             raise DeviceError(f"wrong checksum from {self.name} {when}", hint=_BAD_LINE)
 
     def _ask(self, request: bytes, count: int, when: str, if_silent: str) -> list[int]:

@@ -5,9 +5,11 @@ into the driver's free RAM, and runs it. So the ROM does all the receiving, and 
 before any neighbour can make the node wait. The answer has 0x00 and three bytes for each word
 that was read, and ends with 0x01, which is also what the listener of ga-tools expects.
 
-The last word of an answer is a checksum. It covers the node's whole RAM as it was before the
-request ran, and so both the driver and the request, and then each word that was relayed or read.
-The checksum stays in the RAM, so an answer to an earlier request cannot pass for this one's.
+Two more words follow those read. The first is a checksum. It covers the node's whole RAM as it was
+before the request ran, and so both the driver and the request, and then each word that was relayed
+or read. It stays in the RAM, so an answer to an earlier request cannot pass for this one's. The
+second has alternating bits. A flipped bit can make the driver answer at a slightly wrong rate,
+which spoils all words alike, the checksum too, and only such a pattern is sure to show that.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,14 +20,16 @@ from operator import xor
 from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.board import wire
 from dfc.backends.ga144.board.straight import Step, how_many_fit, literal, packed
-from dfc.backends.ga144.chip import RAM_WORDS, SERIAL_NODE, port_towards
+from dfc.backends.ga144.chip import SERIAL_NODE, port_towards
 from dfc.backends.ga144.image import Node, Transfer
 from dfc.backends.ga144.isa import WORD_MASK, Op
 
 WORD_MARK, END_MARK = 0, 1
 ANSWER_BYTES = 1 + wire.WORD_BYTES
+CHECK_WORDS = 2
 
-_DONE, _IDLE, _READ, _BEGIN, _BUFFER, _CHECKSUM = 0, 2, 19, 28, 41, RAM_WORDS - 1
+_DONE, _IDLE, _READ, _BEGIN, _BUFFER, _CHECKSUM, _LAST = 0, 2, 19, 28, 42, 62, 63
+_PATTERN = 0x15555
 
 # B points at io throughout. d is one bit time, in turns of the ROM's loop: the ROM measures it on
 # every word that it receives, so the answer follows the baud rate, the supply and the heat.
@@ -52,9 +56,9 @@ bit:      @p and @p .         \ ( d w b -- d w io ) sends the low bit of b
           xor !b over .
           >r jump {wire.DELAY}
 
-{_READ}:  >r dup dup .        \ ( c d count-1 -- c d ) from the address in A
+{_READ}:  >r dup dup .        \ ( c d count-1 -- c d ) from A on; a port stays put
 word:     xor call byte
-          drop over @ dup
+          drop over @+ dup
           >r xor over .
           r> call byte
           call byte
@@ -65,15 +69,16 @@ word:     xor call byte
 {_BEGIN}: @p . + .            \ sending a bit takes three turns besides the wait
           {-3 & WORD_MASK}
           @p dup dup .        \ the first c, the first address and the count
-          {_CHECKSUM}
+          {_LAST}
           a! >r . .
 sum:      dup 2* . +
           @+ xor next sum
           over call {_BUFFER}
           over @p a! .
           {_CHECKSUM}
-          ! dup dup .
-          xor call {_READ}
+          ! @p . .
+          {CHECK_WORDS - 1}
+          call {_READ}
           jump {_DONE}
 """
 
@@ -96,26 +101,26 @@ more:     dup call {wire.READ_WORD}
 """
 
 # Every word is given, since the checksum covers them all.
-DRIVER = Node(assemble(_LISTING + ";\n" * (RAM_WORDS - _BUFFER)), _IDLE, role="driver")
+DRIVER = Node((*assemble(_LISTING), *[0] * (_LAST - _BUFFER), _PATTERN), _IDLE, role="driver")
 # Reads take next to no code, but their answer should not overrun a serial port's buffer.
 _LONGEST = 128
 
 
 class Mirror:
-    """The computer's copy of the driver's RAM, from which it knows each answer's checksum."""
+    """The computer's copy of the driver's RAM, from which it knows how each answer must end."""
 
     def __init__(self) -> None:
         self._ram = list(DRIVER.ram)
 
-    def expect(self, code: Sequence[int], relayed: Iterable[int], read: Iterable[int]) -> int:
-        """The checksum of the next exchange. Call it once for each, in order."""
+    def expect(self, code: Sequence[int], relayed: Iterable[int], read: Iterable[int]) -> list[int]:
+        """The check words of the next exchange. Call it once for each, in order."""
         self._ram[_BUFFER : _BUFFER + len(code)] = code
-        checksum = _CHECKSUM
+        checksum = _LAST
         # Each step can be undone, so one wrong word always shows in the end.
-        for word in (self._ram[_CHECKSUM], *self._ram[:_CHECKSUM], *relayed):
+        for word in (self._ram[_LAST], *self._ram[:_LAST], *relayed):
             checksum = 3 * checksum & WORD_MASK ^ word
         self._ram[_CHECKSUM] = reduce(xor, read, checksum)
-        return self._ram[_CHECKSUM]
+        return self._ram[_CHECKSUM:]
 
 
 def batches(transfers: Sequence[Transfer]) -> Iterator[Sequence[Transfer]]:
