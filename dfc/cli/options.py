@@ -74,7 +74,7 @@ Optimize = Annotated[
 ]
 Port = Annotated[
     str | None,
-    Option(metavar="DEVICE", help="Use the board on this serial port.", rich_help_panel=_BOARD),
+    Option(metavar="DEVICE", help="A board's serial port or pyserial URL.", rich_help_panel=_BOARD),
 ]
 Baud = Annotated[
     int | None,
