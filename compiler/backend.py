@@ -40,6 +40,10 @@ class Session:
     blocks: tuple[Mapping[str, int], ...]
 
 
+Runner = Callable[[Sequence[Mapping[str, int]]], Iterable[int]]
+"""Runs the next blocks of an open session, and gives their results."""
+
+
 @dataclass(frozen=True, slots=True)
 class Simulation:
     results: Sequence[Sequence[int]]  # by session, then by block
@@ -154,6 +158,9 @@ class Backend(ABC, Generic[Image, Settings]):
         "energy_nj",
     )
     ranked_by: str | None = None  # `dfc explore` also lists all choices by what they save of it
+    # Whether its `Device` only iterates over a session's blocks, and yields each result before it
+    # asks for the next block. dfc then hands it blocks as they come, in place of a tuple.
+    has_lazy_device: bool = False
 
     @abstractmethod
     def settings(self, options: Options) -> Settings:
@@ -183,6 +190,13 @@ class Backend(ABC, Generic[Image, Settings]):
     @abstractmethod
     def read(self, text: str, file_name: str) -> Image:
         """The image that `write` wrote. Raises `ImageError` if it is damaged or too new."""
+
+    def open_session(
+        self, image: Image, once: Mapping[str, int], seed: int
+    ) -> AbstractContextManager[Runner] | None:
+        """Start a session on the simulator, whose blocks are yet to come. It should keep nothing
+        of those that have run. With None, dfc gets each result from `simulate`."""
+        return None
 
     def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
         """The rules and constraints that an image breaks, and what could not be decided of it."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from dfc.compiler.abridged import Repeats, Stretches
 from dfc.compiler.analysis import varying
@@ -92,25 +92,34 @@ class Interpreter:
             (self._block if self._varies[value] else self._once).add(value)
 
     def run(self, session: Session) -> list[int]:
+        return self.start(session.once)(session.blocks)
+
+    def start(self, once: Mapping[str, int]) -> Callable[[Iterable[Mapping[str, int]]], list[int]]:
+        """Gives what runs the session's next blocks. If it refuses one, none of them counts."""
         values = self._start.copy()
-        self._receive(values, session.once, once=True)
+        self._receive(values, once, once=True)
         early_fault = self._once.run(values)
         self._require(values, per_block=False)
-        carried = [values[initial] for _, initial, _ in self._states]
-        results = []
-        for block in session.blocks:
-            self._receive(values, block, once=False)
-            for (state, _, _), word in zip(self._states, carried, strict=True):
-                values[state] = word
-            fault = self._block.run(values)
-            # A broken `require` is the cause and a built-in's complaint its symptom.
-            self._require(values, per_block=True)
-            if self._outputs and (fault := early_fault or fault):
-                raise fault
-            carried = [values[following] for _, _, following in self._states]
-            result = self._graph.signature.result
-            results.append(number_of(result, (values[output] for output in self._outputs)))
-        return results
+        kept = [values[initial] for _, initial, _ in self._states]
+
+        def run(blocks: Iterable[Mapping[str, int]]) -> list[int]:
+            carried, results = kept, []
+            for block in blocks:
+                self._receive(values, block, once=False)
+                for (state, _, _), word in zip(self._states, carried, strict=True):
+                    values[state] = word
+                fault = self._block.run(values)
+                # A broken `require` is the cause and a built-in's complaint its symptom.
+                self._require(values, per_block=True)
+                if self._outputs and (fault := early_fault or fault):
+                    raise fault
+                carried = [values[following] for _, _, following in self._states]
+                result = self._graph.signature.result
+                results.append(number_of(result, (values[output] for output in self._outputs)))
+            kept[:] = carried
+            return results
+
+        return run
 
     def _receive(self, values: list[int], given: Mapping[str, int], *, once: bool) -> None:
         ports = enumerate(self._graph.signature.inputs)

@@ -4,14 +4,15 @@ Drawing again until the requirements hold fails as soon as they bound a dozen wo
 split into conditions, and a broken condition is mended by redrawing only the words that it reads.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
 from dfc.compiler.analysis import cone
 from dfc.compiler.backend import Session
-from dfc.compiler.graph import Graph, Kind, Port, Requirement, Signature, Value
+from dfc.compiler.graph import Graph, Kind, Op, Port, Requirement, Signature, Value
 from dfc.compiler.interpret import Interpreter, PreconditionError, number_of, words_of
+from dfc.compiler.preconditions import needed_across_blocks
 
 # How many operations may be evaluated to mend one block, and the fewest tries whatever they cost.
 MENDING_WORK = 100_000
@@ -74,10 +75,13 @@ class _Condition:
     words: tuple[tuple[Port, int], ...]
     constants: tuple[int, ...]
     requirement: Requirement
+    reads_state: bool
+    reads_block: bool  # whether the inputs of its own block have a say
 
-    def holds(self, values: Mapping[str, int]) -> bool:
+    def holds(self, values: Mapping[str, int], earlier: Sequence[Mapping[str, int]]) -> bool:
+        blocks = (*earlier, values) if self.reads_state else (values,)
         try:
-            return self.interpreter.run(Session(values, (values,))) == [self.wanted]
+            return self.interpreter.run(Session(values, blocks))[-1] == self.wanted
         except PreconditionError:  # a modular built-in in it was given operands out of range
             return False
 
@@ -108,17 +112,29 @@ def _conjuncts(graph: Graph, holds: Value) -> Iterator[tuple[Value, int]]:
 def _condition(graph: Graph, holds: Value, wanted: int, requirement: Requirement) -> _Condition:
     renamed = {value: index for index, value in enumerate(sorted(cone(graph, [holds])))}
     ops = [graph.ops[value] for value in renamed]
-    ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
     signature = replace(graph.signature, result=Port("result", graph.ops[holds].width, ()))
-    places = (op.attr for op in ops if op.kind is Kind.INPUT and isinstance(op.attr, tuple))
+    reads_block = any(not port.once for port, _ in _words_in(signature, ops))
+    if reads_state := any(op.kind is Kind.STATE for op in ops):
+        alone = replace(graph, signature=signature, outputs=(holds,), requirements=())
+        ops = [graph.ops[value] for value in needed_across_blocks(graph, [holds])]
+    else:
+        ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
+        alone = Graph(signature, tuple(ops), (renamed[holds],), (), (), graph.span)
     return _Condition(
-        Interpreter(Graph(signature, tuple(ops), (renamed[holds],), (), (), graph.span)),
+        Interpreter(alone),
         wanted,
         len(ops),
-        tuple((signature.inputs[port], word) for port, word in places),
+        _words_in(signature, ops),
         (wanted, *(op.known for op in ops if op.known is not None)),
         requirement,
+        reads_state,
+        reads_block,
     )
+
+
+def _words_in(signature: Signature, ops: Sequence[Op]) -> tuple[tuple[Port, int], ...]:
+    places = (op.attr for op in ops if op.kind is Kind.INPUT and isinstance(op.attr, tuple))
+    return tuple((signature.inputs[port], word) for port, word in places)
 
 
 class Mender:
@@ -134,32 +150,52 @@ class Mender:
         self.unmet: Requirement | None = None  # the last one that could not be met
 
     def mend(self, session: Session, fixed: Mapping[str, int]) -> Session | None:
-        """The session with the `fixed` values in it and its requirements met, if a way is found."""
+        """The session with the `fixed` values in it and its requirements met, if a way is found.
+        It ends early where its state admits no further block."""
         once = {**session.once, **fixed}
         frozen = set(fixed)
-        blocks = []
-        for block in session.blocks:
+        blocks: list[dict[str, int]] = []
+        now = [(each, 0) for each in self.conditions]
+        # A condition on the state alone can be met only by the block before.
+        ahead = [(each, 1) for each in self.conditions if each.reads_state and not each.reads_block]
+        for number, block in enumerate(session.blocks, 1):
             values = {**once, **block}
-            if not self._mend_block(values, frozen):
+            if ahead and number < len(session.blocks):
+                self._unmet(values, blocks, frozen, now + ahead)
+            if unmet := self._unmet(values, blocks, frozen, now):
+                if blocks and unmet.reads_state:
+                    break
+                self.unmet = unmet.requirement
                 return None
             once = {name: values[name] for name in once}
             blocks.append({name: values[name] for name in block})
             frozen = set(once)
         return Session(once, tuple(blocks))
 
-    def _mend_block(self, values: dict[str, int], frozen: set[str]) -> bool:
-        work, tries = 0, -MENDING_TRIES * len(self.conditions)
-        while broken := [each for each in self.conditions if not each.holds(values)]:
-            for condition in broken:
+    def _unmet(
+        self,
+        values: dict[str, int],
+        earlier: Sequence[Mapping[str, int]],
+        frozen: set[str],
+        goals: Sequence[tuple[_Condition, int]],
+    ) -> _Condition | None:
+        """Mend a block's `values`, and give the condition that defeats that, if one does. Each is
+        to hold so many blocks later."""
+
+        def holds(condition: _Condition, later: int) -> bool:
+            return condition.holds(values, [*earlier, *[values] * later])
+
+        work, tries = 0, -MENDING_TRIES * len(goals)
+        while broken := [goal for goal in goals if not holds(*goal)]:
+            for condition, later in broken:
                 free = [(port, word) for port, word in condition.words if port.name not in frozen]
-                while not condition.holds(values):
+                while not holds(condition, later):
                     work += 20 + condition.size
                     tries += 1
                     if not free or (work > MENDING_WORK and tries > 0):
-                        self.unmet = condition.requirement
-                        return False
+                        return condition
                     self._redraw(values, *self.rng.choice(free), condition)
-        return True
+        return None
 
     def _redraw(
         self, values: dict[str, int], port: Port, index: int, condition: _Condition

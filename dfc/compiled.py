@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import asdict
 from functools import cached_property
 from os import PathLike
@@ -12,7 +12,7 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Session, Subject
+from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Runner, Session, Subject
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.graph import Signature
 from dfc.compiler.masking.ports import ORDER, Randomness
@@ -23,9 +23,10 @@ from dfc.files import check_replaceable, read_stored, write_files
 from dfc.layout import FAMILY as LAYOUT_FAMILY
 from dfc.layout import Layout
 from dfc.origin import Origin
+from dfc.replay import WholeSession, replayed
 from dfc.request import Request, request_of
-from dfc.requirements import enforce
-from dfc.running import Runnable
+from dfc.requirements import StoredGuard
+from dfc.running import Block, Guard, Runnable, Started
 from dfc.targets import target_names
 
 if TYPE_CHECKING:
@@ -70,11 +71,37 @@ class Compiled(Runnable):
             return session
         return self.masking.encode(self.backend.signature(self.image), session, masks)
 
-    def _results(self, session: Session) -> Sequence[int]:
+    def _start(self, once: Block) -> AbstractContextManager[Started]:
         self._refuse_if_damaged()
-        self.refuse_if_invalid(session)
-        session = self.image_session(session, SystemRandom())
-        return self.backend.simulate(self.image, [session], 0).results[0]
+        return self.started(
+            once,
+            lambda sent: self.backend.open_session(self.image, sent, 0),
+            lambda whole: self.backend.simulate(self.image, [whole], 0).results[0],
+        )
+
+    @contextmanager
+    def started(
+        self,
+        once: Block,
+        open_session: Callable[[Block], AbstractContextManager[Runner] | None],
+        run_whole: WholeSession,
+    ) -> Iterator[Started]:
+        """A session on a simulator or a device, which gets only blocks that the guard has passed,
+        and gets them masked if the image is. `run_whole` serves if it cannot open a session."""
+        guard, masks = self.guard(once), SystemRandom()
+        sent = self.image_session(Session(once, ()), masks).once
+        with ExitStack() as stack:
+            if opening := open_session(sent):
+                machine = Started(stack.enter_context(opening))
+            else:
+                machine = replayed(run_whole, sent, is_stateless=self.origin.stateless)
+
+            def run(blocks: Sequence[Block]) -> Iterable[int]:
+                if guard:
+                    guard(blocks)
+                return machine.run(self.image_session(Session({}, tuple(blocks)), masks).blocks)
+
+            yield machine._replace(run=run)
 
     def _refuse_if_damaged(self) -> None:
         """`verify` does run such an image, to tell what goes wrong."""
@@ -84,11 +111,15 @@ class Compiled(Runnable):
                 hint='compile it again. To run an edit, take out the "checksum" of what you edited',
             )
 
-    def refuse_if_invalid(self, session: Session) -> None:
+    def guard(self, once: Block) -> Guard | None:
         if self.source:
-            self.source.refuse_if_invalid(session)
-        else:
-            enforce(self.origin.requires, self.open_signature, session)
+            return self.source.guard(once)
+        return self._stored_guard.start(once) if self._stored_guard else None
+
+    @cached_property
+    def _stored_guard(self) -> StoredGuard | None:
+        stored = self.origin.requires
+        return StoredGuard(stored, self.open_signature) if stored else None
 
     @contextmanager
     def connect(
@@ -103,7 +134,7 @@ class Compiled(Runnable):
         self._refuse_if_damaged()
         link = Link(str(port), baud, timeout)
         with self.backend.connect(self.image, link, progress or (lambda *_: None)) as device:
-            yield Connection(lambda plain: device(self.image_session(plain, SystemRandom())), self)
+            yield Connection(device, self)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -149,7 +180,7 @@ class Compiled(Runnable):
         graph = self.source.graph_for(self.backend) if self.source else None
         subject = Subject(self.origin.file, texts, graph, self._sample, self.figures, self.fixed)
         return {
-            ".json": self.backend.write(self.image, self.origin.as_json()),
+            ".json": self.backend.write(self.image, self.origin.for_image()),
             **self.backend.files(self.image, self.request.settings, subject),
         }
 

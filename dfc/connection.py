@@ -1,27 +1,50 @@
 """An image that has been booted on a device."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, cast
 
-from dfc.compiler.backend import Device, Session
+from dfc.compiler.backend import Device, Runner, Session
+from dfc.compiler.errors import UsageError
 from dfc.compiler.graph import Signature
-from dfc.running import Runnable
+from dfc.running import Block, Runnable, Started
+
+if TYPE_CHECKING:
+    from dfc.compiled import Compiled
 
 
 class Connection(Runnable):
-    """Made by `Compiled.connect`. Each `run` is a new session, and needs no reboot."""
+    """Made by `Compiled.connect`. A new session needs no reboot, and ends the one before."""
 
-    def __init__(self, device: Device, program: Runnable) -> None:
+    def __init__(self, device: Device, program: "Compiled") -> None:
         self._device = device
         self._program = program
+        self._latest: Iterator[int] | None = None  # the results of the session that is on it
         self.fixed = program.fixed
 
     @property
     def open_signature(self) -> Signature:
         return self._program.open_signature
 
-    def _results(self, session: Session) -> Iterable[int]:
-        self.refuse_if_invalid(session)
-        return self._device(session)
+    def _start(self, once: Block) -> AbstractContextManager[Started]:
+        return self._program.started(once, self._open, self._device)
 
-    def refuse_if_invalid(self, session: Session) -> None:
-        self._program.refuse_if_invalid(session)
+    def _open(self, once: Block) -> AbstractContextManager[Runner] | None:
+        if not self._program.backend.has_lazy_device:
+            return None
+        waiting: deque[Block] = deque()
+        as_they_come = cast(tuple[Block, ...], iter(waiting.popleft, None))
+        results = self._latest = self._device(Session(once, as_they_come))
+
+        def run(blocks: Sequence[Block]) -> Iterator[int]:
+            if self._latest is not results:
+                raise UsageError(
+                    "a later session on the board has ended this one",
+                    hint="a board holds one session at a time, and its own `run` is one too",
+                )
+            for block in blocks:
+                waiting.append(block)
+                yield next(results)
+
+        return nullcontext(run)

@@ -1,7 +1,7 @@
 """What an image or a layout says of the source that it came from."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -15,26 +15,40 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Enough to find the cipher again, to verify or rebuild an image. Never a fixed value."""
+    """Enough to find the cipher again, to verify or rebuild an image."""
 
     file: str = ""
     entry: str | None = None
     params: Mapping[str, int] = field(default_factory=dict)
     fixed: tuple[str, ...] = ()
     reference: str | None = None
-    requires: tuple[requirements.StoredRequirement, ...] = ()
     masking: Masking | None = None
+    # What running an image needs. A guard may hold fixed values, as the image's code does.
+    requires: requirements.Stored | None = field(default=None, repr=False)
+    stateless: bool = False  # False if it is not known
 
     @staticmethod
     def of(source: "Source") -> "Origin":
-        fixed = tuple(sorted(source.fixed))
-        requires = tuple(requirements.stored(source.abridged, fixed))
-        name, reference = source.path.name, source.reference_name
-        return Origin(name, source.entry, source.params, fixed, reference, requires, source.masking)
+        return Origin(
+            source.path.name,
+            source.entry,
+            source.params,
+            tuple(sorted(source.fixed)),
+            source.reference_name,
+            source.masking,
+            requirements.stored(source.guard_graph) if source.guard_graph else None,
+            source.is_stateless,
+        )
 
     def as_json(self) -> dict[str, object]:
-        members = {**asdict(self), "masking": self.masking and self.masking.as_json()}
-        return {k: v for k, v in members.items() if v or k not in ("requires", "masking")}
+        """Never with a fixed value, and so fit for a layout."""
+        names = ("file", "entry", "params", "fixed", "reference")
+        masking = {"masking": self.masking.as_json()} if self.masking else {}
+        return {name: getattr(self, name) for name in names} | masking
+
+    def for_image(self) -> dict[str, object]:
+        more = {"stateless": self.stateless, "requires": self.requires}
+        return self.as_json() | {name: value for name, value in more.items() if value}
 
     @staticmethod
     def from_json(stored: object) -> "Origin":
@@ -53,9 +67,12 @@ class Origin:
         )
         params = {k: v for k, v in member("params", dict).items() if text(k) and type(v) is int}
         fixed = tuple(filter(text, member("fixed", list)))
-        requires = tuple(requirements.from_json(member("requires", list)))
+        requires = requirements.from_json(member("requires", dict) or member("requires", list))
         masking = Masking.from_json(given) if (given := member("masking", dict)) else None
-        return Origin(file, entry or None, params, fixed, reference or None, requires, masking)
+        stateless = member("stateless", bool)
+        return Origin(
+            file, entry or None, params, fixed, reference or None, masking, requires, stateless
+        )
 
     def source_at(
         self,

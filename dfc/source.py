@@ -1,7 +1,7 @@
 """One cipher of a `.df` file, with its params set and any inputs fixed, in the interpreter."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -16,10 +16,11 @@ from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Construct, Graph, Scope, Signature
 from dfc.compiler.interpret import Interpreter
 from dfc.compiler.masking.ports import Masking, checked_order
+from dfc.compiler.preconditions import guard_of, has_preconditions
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.compiler.verify import Case
 from dfc.dsl.source import read_source
-from dfc.running import Inputs, Runnable
+from dfc.running import Block, Guard, Runnable, Started
 
 if TYPE_CHECKING:
     from dfc.verification import Verification
@@ -113,20 +114,30 @@ class Source(Runnable):
     def interpreter(self) -> Interpreter:
         return Interpreter(self.abridged)
 
-    def _results(self, session: Session) -> Sequence[int]:
-        return self.interpreter.run(self._with_fixed(session))
+    def _start(self, once: Block) -> AbstractContextManager[Started]:
+        return nullcontext(Started(self.interpreter.start({**once, **self.fixed})))
 
     def _with_fixed(self, session: Session) -> Session:
         return Session({**session.once, **self.fixed}, session.blocks)
 
-    def refuse_if_invalid(self, session: Session) -> None:
-        """Raise `PreconditionError` if the inputs break a `require`."""
-        if self.abridged.requirements:
-            self._requirements.run(self._with_fixed(session))
+    @cached_property
+    def guard_graph(self) -> Graph | None:
+        """What decides which inputs are refused; None if none are."""
+        if not has_preconditions(self.abridged):
+            return None
+        guard = guard_of(self.graph, self.fixed)
+        return guard if guard.requirements else None
+
+    def guard(self, once: Block) -> Guard | None:
+        return self._guard.start(once) if self._guard else None
 
     @cached_property
-    def _requirements(self) -> Interpreter:
-        return Interpreter(self.abridged, requirements_only=True)
+    def _guard(self) -> Interpreter | None:
+        return Interpreter(self.guard_graph) if self.guard_graph else None
+
+    @property
+    def is_stateless(self) -> bool:
+        return not self.abridged.states
 
     def tests(self) -> list[Case]:
         """The file's tests of this cipher under these params."""
@@ -163,10 +174,8 @@ class Source(Runnable):
                 depths.setdefault(origin, depth)
         return depths
 
-    def trace(self, inputs: Inputs) -> str:
-        return "\n".join(
-            "  " * call.depth + str(call) for call in self.calls(self.session_of(inputs))
-        )
+    def trace(self, session: Session) -> str:
+        return "\n".join("  " * call.depth + str(call) for call in self.calls(session))
 
     def verify(
         self,

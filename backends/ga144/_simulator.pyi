@@ -36,6 +36,10 @@ def simulate(
     windows: Sequence[tuple[int, int]] = (),
 ) -> Outcome: ...
 
+class OpenChip:
+    def __init__(self, image: Image, seed: int, budget: int, /) -> None: ...
+    def run(self, sessions: Sequence[bool], feeds: Sequence[Sequence[int]], /) -> Outcome: ...
+
 _Run = tuple[Sequence[Sequence[int]], int]  # each host's words, and the seed
 
 class Tracer:

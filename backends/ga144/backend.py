@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
 from dfc.backends.ga144 import simulate
@@ -29,6 +29,7 @@ from dfc.compiler.backend import (
     Model,
     Probe,
     Progress,
+    Runner,
     Session,
     Simulation,
     Subject,
@@ -43,6 +44,7 @@ class GA144(Backend[Image, Settings], TakesAbridged):
     options = OPTIONS
     objectives = ("latency", "throughput", "energy", "nodes")
     stages = ("routine", "atoms", "plan", "listing")
+    has_lazy_device = True
 
     def settings(self, options: Options) -> Settings:
         return settings_of(options)
@@ -71,6 +73,11 @@ class GA144(Backend[Image, Settings], TakesAbridged):
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
         run = simulate.run(image, sessions, seed=seed)
         return Simulation(run.results, (run.session_times, run.block_times))
+
+    def open_session(
+        self, image: Image, once: Mapping[str, int], seed: int
+    ) -> AbstractContextManager[Runner]:
+        return nullcontext(simulate.open_session(image, once, seed))
 
     def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
         return tracer(image, model, session)

@@ -13,7 +13,7 @@ from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.chip import NODES
 from dfc.backends.ga144.image import Host, Image, Transfer
 from dfc.backends.ga144.rules import form_faults, patience, signature_of
-from dfc.compiler.backend import Session
+from dfc.compiler.backend import Runner, Session
 from dfc.compiler.errors import ImageError, SimulationError, UsageError
 
 BUDGET = 1_000_000_000
@@ -133,6 +133,21 @@ def run(
         awake_ps=dict(outcome.awake),
         trace=writes,
     )
+
+
+def open_session(image: Image, once: Mapping[str, int], seed: int) -> Runner:
+    """Start a session on a chip that stays switched on for its blocks."""
+    refuse_if_malformed(image)
+    chip = _simulator.OpenChip(image, seed % 2**64, BUDGET * patience(image))
+
+    def run_phases(phases: Sequence[_Phase]) -> list[int]:
+        outcome = chip.run([phase.is_session for phase in phases], _feeds(image, phases))
+        if outcome.fault:
+            raise HaltedError(outcome.fault)
+        return _results(image, phases, outcome)
+
+    run_phases([_Phase(True, False, once)])
+    return lambda blocks: run_phases([_Phase(False, False, {**once, **each}) for each in blocks])
 
 
 def measure(image: Image, session: Session, *, seed: int = 0) -> Figures:

@@ -1,6 +1,7 @@
 """The LPSP as the driver sees it: the code generator, checker, simulator and formats, joined up."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from dfc.backends.lpsp import simulate
@@ -25,6 +26,7 @@ from dfc.plugin import (
     Option,
     Options,
     Progress,
+    Runner,
     Session,
     Signature,
     Simulation,
@@ -81,6 +83,13 @@ class LPSP(Backend[Image, Settings], TakesAbridged):
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
         results, times = simulate.run(image, sessions, seed)
         return Simulation(results, tuple(times))
+
+    def open_session(
+        self, image: Image, once: Mapping[str, int], seed: int
+    ) -> AbstractContextManager[Runner]:
+        simulator = simulate.Simulator(image, seed)
+        simulator.session(once)
+        return nullcontext(lambda blocks: map(simulator.result_of, blocks))
 
     def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
         return tracer(image, model, session)

@@ -92,11 +92,20 @@ class Simulator:
     def session(self, once: Mapping[str, int], timeline: int = 0) -> Run:
         """`timeline` is how many firings to record."""
         self._write(once, once=True)
-        return self._run("session", 0, timeline)
+        return _summed_up(self._run("session", 0, timeline))
 
     def block(self, inputs: Mapping[str, int], timeline: int = 0) -> tuple[int, Run]:
         self._write(inputs, once=False)
-        run = self._run("block", self._block_start, timeline)
+        run = _summed_up(self._run("block", self._block_start, timeline))
+        return self._result(), run
+
+    def result_of(self, inputs: Mapping[str, int]) -> int:
+        """`block` without its figures, which take longer to gather than a short block to run."""
+        self._write(inputs, once=False)
+        self._run("block", self._block_start, 0)
+        return self._result()
+
+    def _result(self) -> int:
         result = 0
         for field in self.image.result:
             word = self.read(field.address)
@@ -105,7 +114,7 @@ class Simulator:
                     f"the result's word at address {field.address} has more than {field.width} bits"
                 )
             result |= word << field.bit
-        return result, run
+        return result
 
     def read(self, address: int) -> int:
         """A word of the block memory."""
@@ -117,21 +126,25 @@ class Simulator:
                 word = values[field.name] >> field.bit & (1 << field.width) - 1
                 self.processor.write(field.address, word)
 
-    def _run(self, program: str, start: int, timeline: int) -> Run:
+    def _run(self, program: str, start: int, timeline: int) -> _simulator.Report:
         report = self.processor.run(start, self.arbitration, timeline)
         if isinstance(report, dict):
             raise SimulationError(f"in the {program}: {explain(report, self.words)}")
-        firings, busy = report.firings, report.busy
-        used = [unit for unit in Unit if firings[unit]]
-        return Run(
-            report.time,
-            report.commands,
-            report.deliveries,
-            report.crossings,
-            {unit: firings[unit] for unit in used},
-            {unit: busy[unit] for unit in used},
-            report.timeline,
-        )
+        return report
+
+
+def _summed_up(report: _simulator.Report) -> Run:
+    firings, busy = report.firings, report.busy
+    used = [unit for unit in Unit if firings[unit]]
+    return Run(
+        report.time,
+        report.commands,
+        report.deliveries,
+        report.crossings,
+        {unit: firings[unit] for unit in used},
+        {unit: busy[unit] for unit in used},
+        report.timeline,
+    )
 
 
 def run(

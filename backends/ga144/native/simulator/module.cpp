@@ -108,6 +108,18 @@ Outcome simulate_image(py::handle image, const std::vector<std::pair<bool, bool>
     return simulate(program, job, poll_signals);
 }
 
+std::unique_ptr<OpenChip> open_chip(py::handle image, uint64_t seed, uint64_t budget) {
+    return std::make_unique<OpenChip>(to_program(image), seed, budget, poll_signals);
+}
+
+Outcome run_open_chip(OpenChip& chip, const std::vector<bool>& sessions,
+                      std::vector<std::vector<uint32_t>> feeds) {
+    std::vector<Phase> phases;
+    for (bool session : sessions) phases.push_back({session, false});
+    const py::gil_scoped_release unlock;
+    return chip.run(std::move(phases), std::move(feeds));
+}
+
 std::unique_ptr<Tracer> make_tracer(py::handle image, bool distance, uint64_t budget) {
     const Model model = distance ? Model::Distance : Model::Weight;
     return std::make_unique<Tracer>(to_program(image), model, budget, poll_signals);
@@ -227,6 +239,7 @@ PYBIND11_MODULE(_simulator, module) {
         .def_readonly("awake_when_idle", &Outcome::awake_when_idle)
         .def_readonly("profiles", &Outcome::profiles)
         .def_property_readonly("trace", trace_of);
+    py::class_<OpenChip>(module, "OpenChip").def(py::init(&open_chip)).def("run", run_open_chip);
     py::class_<Tracer>(module, "Tracer")
         .def(py::init(&make_tracer))
         .def("survey", &Tracer::survey)

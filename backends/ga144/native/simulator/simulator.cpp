@@ -111,9 +111,7 @@ class Chip {
 
     Outcome run() && {
         try {
-            do {
-                while (!agenda_.empty()) advance(agenda_.take());
-            } while (open_next_phase());
+            run_phases();
         } catch (const Fault& fault) {
             outcome_.fault = fault.what();
         }
@@ -130,7 +128,64 @@ class Chip {
         return std::move(outcome_);
     }
 
+    // Goes on with the phases and feeds that the job has been given since the last call.
+    Outcome run_on() {
+        for (size_t i = 0; i < scripts_.size(); ++i) scripts_[i].feed = &job_.feeds.at(i);
+        try {
+            if (agenda_.in_time_order() || !ran_in_any_order()) run_from_first_phase();
+        } catch (const Fault& fault) {
+            outcome_.fault = fault.what();
+        }
+        return outcome_;
+    }
+
   private:
+    void run_phases() {
+        do {
+            while (!agenda_.empty()) advance(agenda_.take());
+        } while (open_next_phase());
+    }
+
+    // If time order turns out to matter, puts the chip back as it was, to keep that order for good.
+    bool ran_in_any_order() {
+        std::vector<Station> stations = stations_;
+        const Domain domain = domain_;
+        try {
+            run_from_first_phase();
+            return true;
+        } catch (const NeedsTimeOrder&) {
+            stations_ = std::move(stations);
+            domain_ = domain;
+            agenda_ = Agenda(true);
+            for (Site site = 0; site < kSites; ++site) {
+                if (stations_[site].state == State::Running) wake(site);
+            }
+            return false;
+        }
+    }
+
+    void run_from_first_phase() {
+        outcome_.awake_when_idle.clear();
+        instructions_at_last_host_word_ = outcome_.instructions;
+        Picoseconds now = 0;
+        for (const Station& station : stations_) now = std::max(now, station.core.time);
+        for (Script& script : scripts_) {
+            script.phase = script.step = script.fed = 0;
+            script.record->received.clear();
+            script.record->phases.assign(job_.phases.size(), {-1, -1});
+        }
+        // The hosts have finished, or else a node was stopped as it polled the io register.
+        for (Site site = 0; site < kSites; ++site) {
+            Station& station = stations_[site];
+            if (!station.present || station.state != State::Resting) continue;
+            station.slept += now - station.core.time;
+            station.core.time = now;
+            station.state = station.script ? State::Running : State::Arrived;
+            agenda_.add(site, now);
+        }
+        run_phases();
+    }
+
     Picoseconds awake(Site site) const { return stations_[site].core.time - stations_[site].slept; }
 
     std::string who(Site site) const {
@@ -411,6 +466,27 @@ Outcome run_chip(const Program& program, const Job& job, const Poll& poll, const
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll) {
     return run_chip(program, job, poll, Concrete(job.seed));
+}
+
+struct OpenChip::Parts {
+    Program program;
+    Job job;
+    Poll poll;
+    Chip<Concrete> chip{program, job, poll, Concrete(job.seed), false};
+};
+
+OpenChip::OpenChip(Program program, uint64_t seed, uint64_t budget, Poll poll) {
+    Job job{{}, {}, seed, budget, false, false, {}};
+    job.feeds.resize(program.hosts.size());
+    parts_.reset(new Parts{std::move(program), std::move(job), std::move(poll)});
+}
+
+OpenChip::~OpenChip() = default;
+
+Outcome OpenChip::run(std::vector<Phase> phases, std::vector<std::vector<uint32_t>> feeds) {
+    parts_->job.phases = std::move(phases);
+    parts_->job.feeds = std::move(feeds);
+    return parts_->chip.run_on();
 }
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<uint32_t>& meter) {

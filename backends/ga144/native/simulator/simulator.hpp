@@ -1,6 +1,7 @@
 // Runs a program on the whole chip, with the timing model.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -49,7 +50,22 @@ struct Outcome {
 
 Outcome simulate(const Program& program, const Job& job, const Poll& poll);
 
-// The same run, in which `meter` sees every instruction.
+// A chip that stays switched on from one list of phases to the next.
+class OpenChip {
+  public:
+    OpenChip(Program program, uint64_t seed, uint64_t budget, Poll poll);
+    ~OpenChip();
+
+    // Starts when the chip has fallen asleep. The outcome has only the fault and the hosts' records
+    // of these phases. After a fault or an exception the chip must not be run again.
+    Outcome run(std::vector<Phase> phases, std::vector<std::vector<uint32_t>> feeds);
+
+  private:
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
+};
+
+// The run of `simulate`, in which `meter` sees every instruction.
 Outcome simulate(const Program& program, const Job& job, const Poll& poll, Meter<uint32_t>& meter);
 
 // A run for each seed, or else `OutOfStep`. Their words take turns in what a host sends and

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
@@ -135,9 +136,22 @@ class C(_Cpu):
     figures_heading = "size"
 
     def simulate(self, image: Image, sessions: Sequence[p.Session], seed: int) -> p.Simulation:
-        from dfc_cpu.host import run_on_host
+        from dfc_cpu.host import process_of
 
-        return p.Simulation(run_on_host(image.code, image.executable, sessions, seed), timing=None)
+        results = []
+        with process_of(image.code, image.executable, seed) as process:
+            for session in sessions:
+                process.start_session(session.once)
+                results.append([*process.run(session.blocks)])
+        return p.Simulation(results, timing=None)
+
+    @contextmanager
+    def open_session(self, image: Image, once: Mapping[str, int], seed: int) -> Iterator[p.Runner]:
+        from dfc_cpu.host import process_of
+
+        with process_of(image.code, image.executable, seed) as process:
+            process.start_session(once)
+            yield process.run
 
     def figures(self, image: Image, settings: Settings, session: p.Session) -> p.Figures:
         return {
@@ -200,6 +214,12 @@ class RV32(_Cpu):
         runs = [core.run(session) for session in sessions]
         timing = tuple(tuple(counts) for _, counts in runs)
         return p.Simulation([results for results, _ in runs], timing)
+
+    @contextmanager
+    def open_session(self, image: Image, once: Mapping[str, int], seed: int) -> Iterator[p.Runner]:
+        core = self.core(image, seed)
+        core.run(p.Session(once, ()))
+        yield core.run_on
 
     def figures(self, image: Image, settings: Settings, session: p.Session) -> p.Figures:
         from dfc_cpu.hardware.circuits import gates_of

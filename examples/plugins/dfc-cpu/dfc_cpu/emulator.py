@@ -5,7 +5,7 @@ number of instructions by itself, but does not tell how many it ran. So the code
 known length, and returns to a loop that counts how much of the last slice was left.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -79,28 +79,44 @@ class Core:
         counts = [self._call(arguments(names, session.once, once=True), once=True)]
         for block in session.blocks:
             counts.append(self._call(arguments(names, block, once=False), once=False))
-            result = self.engine.mem_read(self._addresses["result"], size_of(names.result.port))
-            results.append(int.from_bytes(result))
+            results.append(self._result())
         return results, counts
 
+    def run_on(self, blocks: Iterable[Mapping[str, int]]) -> Iterator[int]:
+        """Further blocks of the latest session, without fresh noise in every register: that takes
+        far longer than a short block does."""
+        for block in blocks:
+            self._pass(arguments(self._names, block, once=False), once=False)
+            self._execute(self._binary.entry(once=False))
+            yield self._result()
+
+    def _result(self) -> int:
+        size = size_of(self._names.result.port)
+        return int.from_bytes(self.engine.mem_read(self._addresses["result"], size))
+
     def _call(self, inputs: Sequence[bytes], *, once: bool) -> Count:
+        for number in range(1, 32):
+            self.engine.reg_write(rv.UC_RISCV_REG_X0 + number, self._noise.getrandbits(32))
+        self._pass(inputs, once=once)
+        self._calls = self._cycles = 0
+        instructions = self._execute(self._binary.entry(once=once))
+        return Count(instructions, self._calls, self._cycles)
+
+    def _pass(self, inputs: Sequence[bytes], *, once: bool) -> None:
+        """Set up a call of the session function or of the block function."""
         engine = self.engine
         places = [self._addresses[b.parameter] for b in self._names.inputs_of(once=once).values()]
         for place, data in zip(places, inputs, strict=True):
             engine.mem_write(place, data)
         pointers = [self._addresses["context"], *places, *[self._addresses["result"]] * (not once)]
-        for number in range(1, 32):
-            engine.reg_write(rv.UC_RISCV_REG_X0 + number, self._noise.getrandbits(32))
         for number, pointer in enumerate(pointers[:_REGISTER_ARGUMENTS]):
             engine.reg_write(rv.UC_RISCV_REG_A0 + number, pointer)
         spilled = b"".join(each.to_bytes(4, "little") for each in pointers[_REGISTER_ARGUMENTS:])
         stack = _STACK_TOP - len(spilled) & ~15
-        engine.mem_write(stack, spilled)
+        if spilled:
+            engine.mem_write(stack, spilled)
         engine.reg_write(rv.UC_RISCV_REG_SP, stack)
         engine.reg_write(rv.UC_RISCV_REG_RA, _IDLE)
-        self._calls = self._cycles = 0
-        instructions = self._execute(self._binary.entry(once=once))
-        return Count(instructions, self._calls, self._cycles)
 
     def _execute(self, pc: int) -> int:
         done, length = 0, _FIRST_SLICE

@@ -4,19 +4,24 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from dfc.plugin import Session, SimulationError, UsageError
+from dfc.plugin import SimulationError, UsageError
 
 from dfc_cpu.buffers import arguments
 from dfc_cpu.c.names import Buffer, size_of
 from dfc_cpu.c.source import Code
 from dfc_cpu.tools import OUTPUT, build, diagnosis
 
-# Reads a letter, S for a session or B for a block, and then that function's inputs. The context
-# and the result start as noise, so that code which leaves a part of them unset is caught.
+# Writing more blocks before their results are read could fill both pipes, and neither side go on.
+_PIPE_BYTES = 4096
+
+# Reads a letter, S for a session or B for a block, and then that function's inputs; F asks for the
+# results so far. The context and the result start as noise, so that code which leaves a part of
+# them unset is caught.
 _MAIN = """\
 #include <stdio.h>
 #include <string.h>
@@ -32,6 +37,8 @@ int main(void)
     for (int letter; (letter = getchar()) != EOF;) {{
         if (letter == 'S') {{
             {session}
+        }} else if (letter == 'F') {{
+            if (fflush(stdout)) return 1;
         }} else {{
             memset(result, noise, sizeof result);
             {block}
@@ -75,31 +82,71 @@ def _words(variable: str) -> list[str]:
         raise UsageError(f"cannot split the variable {variable} into words: {error}") from None
 
 
-def run_on_host(
-    code: Code, executable: bytes, sessions: Sequence[Session], seed: int
-) -> list[list[int]]:
+class Process:
     """Inputs go through a pipe, where no other user sees a key."""
-    parts = [bytes([(0xA5 + 0x3B * seed) % 256])]
-    for session in sessions:
-        parts += [b"S", *arguments(code.names, session.once, once=True)]
-        for block in session.blocks:
-            parts += [b"B", *arguments(code.names, block, once=False)]
+
+    def __init__(
+        self, code: Code, child: "subprocess.Popen[bytes]", errors: Path, seed: int
+    ) -> None:
+        self._names, self._child, self._errors = code.names, child, errors
+        self._unsent = [bytes([(0xA5 + 0x3B * seed) % 256])]
+
+    def start_session(self, once: Mapping[str, int]) -> None:
+        self._unsent += [b"S", *arguments(self._names, once, once=True)]
+
+    def run(self, blocks: Sequence[Mapping[str, int]]) -> Iterator[int]:
+        size = size_of(self._names.result.port)
+        ports = [each.port for each in self._names.inputs_of(once=False).values()]
+        sizes = [(port.name, size_of(port)) for port in ports]
+        most = max(_PIPE_BYTES // (size or 1), 1)
+        for start in range(0, len(blocks), most):
+            some = blocks[start : start + most]
+            for block in some:
+                self._unsent += [b"B", *(block[name].to_bytes(length) for name, length in sizes)]
+            answer = self._exchange(size * len(some))
+            yield from (int.from_bytes(answer[i * size : (i + 1) * size]) for i in range(len(some)))
+
+    def _exchange(self, size: int) -> bytes:
+        assert self._child.stdin and self._child.stdout
+        request, self._unsent = b"".join([*self._unsent, b"F"]), []
+        with suppress(BrokenPipeError):
+            self._child.stdin.write(request)
+            self._child.stdin.flush()
+        if len(answer := self._child.stdout.read(size)) < size:
+            raise self._failure()
+        return answer
+
+    def finish(self) -> None:
+        if self._child.communicate()[0] or self._child.returncode:
+            raise self._failure()
+
+    def _failure(self) -> SimulationError:
+        status = self._child.wait()
+        said = diagnosis(self._errors.read_bytes())
+        return SimulationError(f"the C ended with status {status}{said}")
+
+
+@contextmanager
+def process_of(code: Code, executable: bytes, seed: int) -> Iterator[Process]:
     with TemporaryDirectory(prefix="dfc-cpu-") as folder:
-        path = Path(folder, OUTPUT)
+        path, errors = Path(folder, OUTPUT), Path(folder, "errors")
         path.write_bytes(executable)
         path.chmod(0o700)
         try:
-            done = subprocess.run([path], input=b"".join(parts), capture_output=True)
+            with errors.open("wb") as stderr:
+                pipe = subprocess.PIPE
+                child = subprocess.Popen([path], stdin=pipe, stdout=pipe, stderr=stderr)
         except OSError as error:
             raise UsageError(
                 f"cannot run what the C compiler built: {error.strerror}",
                 hint="CC must build for this machine, and TMPDIR must allow programs to run",
             ) from None
-    size = size_of(code.names.result.port)
-    if done.returncode or len(done.stdout) != size * sum(len(each.blocks) for each in sessions):
-        raise SimulationError(f"the C ended with status {done.returncode}{diagnosis(done.stderr)}")
-    starts = iter(range(0, len(done.stdout) + 1, size or 1))
-    return [
-        [int.from_bytes(done.stdout[(at := next(starts, 0)) : at + size]) for _ in session.blocks]
-        for session in sessions
-    ]
+        try:
+            process = Process(code, child, errors, seed)
+            yield process
+            process.finish()
+        finally:
+            child.kill()
+            # Closing the pipe to a child that has ended fails if bytes are left in its buffer.
+            with suppress(BrokenPipeError), child:
+                child.wait()
