@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from os.path import lexists
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from typer import Context
 
 import dfc
 from dfc.cli import options as opt
+from dfc.cli.secrets import without_keys
 from dfc.cli.suffixes import expect
 from dfc.cli.target_options import given_to_target
 from dfc.compiler.backend import DEFAULT_TIMEOUT, Dump, Link
@@ -58,6 +60,11 @@ def say_if_bundled(file: str) -> None:
     from dfc import bundled
 
     expect(file, "a program", ".df")
+    if "=" in file and not (lexists(file) or file.lower().endswith(".df")):
+        raise UsageError(
+            "the file is missing: an input stands in its place",
+            hint="name a program or an image first, as in dfc run FILE.df NAME=HEX",
+        )
     if example := bundled.standing_in_for(file):
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
 
@@ -164,7 +171,11 @@ def failure_as_json(as_json: bool, verdict: str) -> Iterator[None]:
         yield
     except DfcError as error:
         if as_json:
-            place = str(error.span) if error.span else None
-            failure = {"error": error.message, "place": place, "hint": error.hint}
-            print(json.dumps({verdict: False, **failure}))
+            print(json.dumps({verdict: False, **failure_json(error)}))
         raise
+
+
+def failure_json(error: DfcError) -> dict[str, str | None]:
+    shown = without_keys(error)
+    place = str(shown.span) if shown.span else None
+    return {"error": shown.message, "place": place, "hint": shown.hint}

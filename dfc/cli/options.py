@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from dfc.cli.streams import name_of, opened, reading
 from dfc.compiler.errors import UsageError
 
 
@@ -28,6 +29,7 @@ class ObjectiveChoice(StrEnum):
 
 
 _PROGRAM, _TARGET, _BOARD = "Program", "Target", "Board"
+_MOST_VALUE_BYTES = 16 << 20
 
 SourceOrImage = Annotated[
     str, Argument(metavar="FILE.df|IMAGE.json", help="A program, or an image compiled from one.")
@@ -44,7 +46,7 @@ Fix = Annotated[
     list[str] | None,
     Option(
         metavar="NAME=HEX",
-        help="Make a once input a constant. The image then holds it.",
+        help="Make a once input a constant; NAME=@FILE reads its bytes. The image then holds it.",
         rich_help_panel=_PROGRAM,
     ),
 ]
@@ -132,8 +134,13 @@ def read_defines(texts: Sequence[str] | None) -> dict[str, int]:
     return defines
 
 
-def read_inputs(words: Sequence[str]) -> dict[str, list[str]]:
-    """Each name's values. Hex with spaces, typed without quotes, arrives as several words."""
+def read_inputs(words: Sequence[str]) -> dict[str, list[str | bytes]]:
+    """Each name's values: hex, or the bytes of the file that it names after an `@`."""
+    return {name: [*map(_value_in, texts)] for name, texts in named_values(words).items()}
+
+
+def named_values(words: Sequence[str]) -> dict[str, list[str]]:
+    """Hex with spaces, typed without quotes, arrives as several words."""
     inputs: dict[str, list[str]] = {}
     latest: list[str] | None = None
     for word in words:
@@ -148,7 +155,7 @@ def read_inputs(words: Sequence[str]) -> dict[str, list[str]]:
     return inputs
 
 
-def read_fixed(texts: Sequence[str] | None) -> dict[str, str]:
+def read_fixed(texts: Sequence[str] | None) -> dict[str, str | bytes]:
     fixed: dict[str, str] = {}
     for text in texts or ():
         name, equals, value = text.partition("=")
@@ -156,4 +163,23 @@ def read_fixed(texts: Sequence[str] | None) -> dict[str, str]:
             raise UsageError("--fix needs a name and a value", hint="write --fix NAME=HEX")
         if fixed.setdefault(name.strip(), value) != value:
             raise UsageError(f"--fix gives `{name}` two values")
-    return fixed
+    return {name: _value_in(value) for name, value in fixed.items()}
+
+
+def _value_in(text: str) -> str | bytes:
+    if not text.startswith("@"):
+        return text
+    if not (file := text[1:]):
+        raise UsageError("an `@` needs a file after it", hint="write NAME=@FILE, or NAME=@-")
+    with opened(file) as stream, reading(file):
+        if stream.isatty():
+            raise UsageError(
+                f"{name_of(file)} is a terminal, and `@` takes bytes", hint="pipe them in"
+            )
+        data = stream.read(_MOST_VALUE_BYTES + 1)
+    if len(data) > _MOST_VALUE_BYTES:
+        raise UsageError(
+            f"{name_of(file)} passes the limit of {_MOST_VALUE_BYTES >> 20} MiB for one value",
+            hint="`dfc run --blocks FILE --raw` takes a file of many blocks",
+        )
+    return data
