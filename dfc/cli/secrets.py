@@ -20,9 +20,7 @@ HIDDEN = "[hidden]"
 
 _BYTES = r"(?:0x[0-9a-f]+|(?:[0-9a-f]{2})+)"
 # Hex of 8 digits or more, or groups of it, that stand apart; or 16 digits in the midst of anything.
-_APART = re.compile(
-    rf"(?<![\w./])({_BYTES}(?:[ _:,-]+{_BYTES})+|(?:0x)?[0-9a-f]+)(?![\w./])", re.IGNORECASE
-)
+_APART = re.compile(rf"(?<![\w./])({_BYTES}(?:[ _:,-]+{_BYTES})+|(?:0x)?[0-9a-f]+)(?![\w./])", re.I)
 _LONG = re.compile("[0-9a-f]{16,}", re.I)
 _FEWEST_DIGITS = 8
 _NAMED = re.compile(r"([a-z_]\w*=)(?!@).+(?<!\.df)(?<!\.json)", re.I | re.S)
@@ -43,7 +41,7 @@ def without_keys(error: DfcError) -> DfcError:
     """The error as it may be shown."""
     span, quoted = error.span, []
     # A key file given in place of a program, or of some other text, fails on the key itself.
-    if span and span.text and not span.file.lower().endswith((".df", ".ga", ".toml")):
+    if span and not span.file.lower().endswith((".df", ".ga", ".toml")) and _is_data(span.text):
         span, quoted = replace(span, text=""), [span.text]
     hint = error.hint and _hidden(error.hint, quoted)
     return DfcError(_hidden(error.message, quoted), span=span, hint=hint)
@@ -85,6 +83,12 @@ def _hidden(text: str, quoted: Iterable[str] = ()) -> str:
     for named in filter(None, map(_NAMED.fullmatch, words)):
         text = re.sub(rf"(?<!\w){re.escape(named[0])}(?!\w)", named[1] + HIDDEN, text)
     return text
+
+
+def _is_data(line: str) -> bool:
+    """Whether it may be bytes, base64 or hex."""
+    is_text = "\ufffd" not in line and line.isprintable() and " " in line.strip()
+    return not is_text or _hidden(line, [line]) != line
 
 
 def _names_a_file(word: str) -> bool:
