@@ -10,7 +10,7 @@ LAYOUT := build/layout
 PLUGIN := examples/plugins/dfc-cpu
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 # `make bench-NAME` runs the module of that name in benchmarks/.
-BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds
+BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds streaming
 
 .PHONY: demo test test-plugin native types lint format bench bench-examples \
 	$(BENCHMARKS:%=bench-%) fuzz install-check layout clean

@@ -172,9 +172,9 @@ def leak(
         print("\n".join(assessment_text(found, written)))
 
 
-def _files_and_inputs(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+def _files_and_inputs(words: Sequence[str]) -> tuple[list[str], dict[str, str | bytes]]:
     def is_input(word: str) -> bool:
-        return "=" in word and not word.lower().endswith((".df", ".json"))
+        return "=@" in word or ("=" in word and not word.lower().endswith((".df", ".json")))
 
     count = next((index for index, word in enumerate(words) if is_input(word)), len(words))
     files, inputs = list(words[:count]), opt.read_inputs(words[count:])
