@@ -1,7 +1,7 @@
 """The GA144 as the driver sees it: the mapper, checker, simulator and file formats, joined up."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
 from dfc.backends.ga144 import simulate
@@ -28,6 +28,7 @@ from dfc.compiler.backend import (
     Model,
     Probe,
     Progress,
+    Runner,
     Session,
     Simulation,
     Subject,
@@ -44,6 +45,7 @@ class GA144(Backend[Image, Settings], TakesAbridged):
     stages = ("routine", "atoms", "plan", "listing")
     suffixes = (".ga", ".boot", ".html")
     has_checksums = True
+    has_lazy_device = True
 
     def settings(self, options: Options) -> Settings:
         return settings_of(options)
@@ -72,6 +74,11 @@ class GA144(Backend[Image, Settings], TakesAbridged):
     def simulate(self, image: Image, sessions: Sequence[Session], seed: int) -> Simulation:
         run = simulate.run(image, sessions, seed=seed)
         return Simulation(run.results, (run.session_times, run.block_times))
+
+    def open_session(
+        self, image: Image, once: Mapping[str, int], seed: int
+    ) -> AbstractContextManager[Runner]:
+        return nullcontext(simulate.open_session(image, once, seed))
 
     def tracer(self, image: Image, model: Model, session: Session) -> Tracer:
         return tracer(image, model, session)
