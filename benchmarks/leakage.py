@@ -173,7 +173,9 @@ def lpsp(*_):
             window = {"average": True, "start": start, "until": until}
             found = dfc.leak(images, cpa=line, model=model, **window, **usual).cpa
             byte = next(guess for guess in found.guesses if guess.name == "key[0]")
-            figures = f"{byte.peaks[-1, byte.right]:.3f}", str(byte.ranks[-1]), str(found.found)
+            # The paper ranks by the correlation alone, with no profile.
+            by_peak = sum(guess.rank_by_peak == 1 for guess in found.guesses)
+            figures = f"{byte.peaks[-1, byte.right]:.3f}", str(byte.rank_by_peak), str(by_peak)
             averaged.append([name, model, f"{start:.0f}-{until:.0f}", *figures])
         window = {"start": 0, "until": FIRST_ROUND_NS * (2 if images is synchronous else 1)}
         found = dfc.leak(images, cpa="sub_bytes", model="distance", **window, **usual).cpa

@@ -32,6 +32,15 @@ def weights(array: Words) -> NDArray[np.uint32]:
     return counts
 
 
+def places_of(mask: int) -> list[int]:
+    return [place for place in range(mask.bit_length()) if mask >> place & 1]
+
+
+def bits_of(array: Words, mask: int) -> NDArray[np.float32]:
+    """The bits under the mask, along a new last axis."""
+    return np.stack([(array >> place & 1).astype(np.float32) for place in places_of(mask)], -1)
+
+
 def operands(graph: Graph, value: Value) -> tuple[Value, ...]:
     """In a session's first block, where `state` has its initial value."""
     op = graph.ops[value]

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from dfc.leakage.hypotheses import unmasked
 from dfc.leakage.inputs import InputDrawer
 from dfc.leakage.plan import Asked, Plan, plan_of
 from dfc.leakage.pool import Pool
+from dfc.leakage.recovery import recover
 from dfc.leakage.results import Assessment, Cpa, Tvla
 from dfc.leakage.timing import check_timing
 from dfc.leakage.tvla import both_sets
@@ -77,15 +77,14 @@ def assess(
     (example,) = bench.runs("random", range(1))
     found = replace(found, times_ns=bench.times_ns, example=example.samples)
     with Pool(asked.jobs, asked.scheduler, progress) as pool:
-        stream = partial(cpa.batches, pool, campaign, traces)
         if asked.tvla:
             found = replace(found, tvla=_tvla(pool, campaign, traces, bool(found.masks), graph))
         if graph and plan.targets:
-            found = replace(found, cpa=_cpa(graph, plan, campaign, stream, traces))
+            found = replace(found, cpa=_cpa(pool, campaign, traces, graph, plan))
         if asked.export:
             signature = plan.inputs.signature
             ports = [*(input_named(signature, name) for name in plan.vary), signature.result]
-            batches = stream("exporting", slice(None))
+            batches = cpa.batches(pool, campaign, traces, "exporting", slice(None))
             export(Path(asked.export), batches, traces, ports, bench.times_ns, plan.power.rate)
     return found
 
@@ -141,14 +140,13 @@ def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Grap
     return Tvla(traces, t, places, len(campaign.window.steps) if campaign.window else None)
 
 
-def _cpa(graph: Graph, plan: Plan, campaign: Campaign, stream: cpa.Stream, traces: int) -> Cpa:
+def _cpa(pool: Pool, campaign: Campaign, traces: int, graph: Graph, plan: Plan) -> Cpa:
     times_ns, targets = campaign.bench.times_ns, plan.targets
     graph = unmasked(graph, plan.fresh)
-    tallies, curves = cpa.attack(graph, targets, stream, len(times_ns), traces)
+    outcomes = recover(pool, campaign, traces, graph, targets)
     secrets = {**plan.inputs.held, **plan.inputs.fixed}
     guesses = tuple(
-        cpa.ranked(graph, target, tally, curve, times_ns, secrets)
-        for target, tally, curve in zip(targets, tallies, curves, strict=True)
+        cpa.ranked(graph, target, outcomes[target], times_ns, secrets) for target in targets
     )
     checkpoints = tuple(cpa.checkpoints(traces))
     return Cpa(str(plan.asked.cpa), checkpoints, guesses, cpa.recovered(graph, targets, guesses))

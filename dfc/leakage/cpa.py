@@ -5,12 +5,15 @@ with the secrets.
 
 The highest peak is often a wrong guess's: a table that keeps two entries in a word moves both. But
 only the right one goes on through the program. So every sample counts towards the rank.
+
+A target may have controls: weights that need no key, and that some guess would take for its own.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,7 @@ from dfc.leakage.inputs import Values
 from dfc.leakage.pool import Pool
 
 Matrix = NDArray[np.float32]
+Columns = slice | NDArray[np.intp]
 
 CHECKPOINTS = 20
 # The sums for every guess at every sample may not fit in memory. Samples are then taken a stretch
@@ -36,6 +40,8 @@ _BATCH_TRACES = 256
 _NEGATIVE_WORTH = 0.999
 # In N traces, chance seldom takes a correlation past this over √N.
 NOISE_SIGMAS = 4
+# More evidence than the few samples give that pass that level by chance.
+_SURE_EVIDENCE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,8 +51,19 @@ class Batch:
     results: list[int]
 
 
-Stream = Callable[[str, slice], Iterable[Batch]]
+Stream = Callable[[str, Columns], Iterable[Batch]]
 """Given a stage's name and which samples are wanted, the same traces each time."""
+
+
+class Controls(NamedTuple):
+    public: int  # how many are functions of the known inputs; the others are words of the result
+    weights: Callable[[Batch], Matrix]  # by trace and control
+
+
+class Outcome(NamedTuple):
+    scores: NDArray[np.float64]  # by checkpoint and guess
+    peaks: Matrix  # likewise
+    curve: Matrix  # the best guess's correlation, by sample
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,19 +85,20 @@ def checkpoints(traces: int) -> list[int]:
 
 
 def batches(
-    pool: Pool, campaign: Campaign, traces: int, stage: str, columns: slice
+    pool: Pool, campaign: Campaign, traces: int, stage: str, columns: Columns, name: str = "random"
 ) -> Iterator[Batch]:
     widest = len(campaign.bench.times_ns[columns])
     size = min(max(_MOST_IN_BATCH // widest, 1), _BATCH_TRACES)
-    for _, batch in pool.map(stage, partial(_batch, columns), campaign, checkpoints(traces), size):
+    job = partial(_batch, name, columns)
+    for _, batch in pool.map(stage, job, campaign, checkpoints(traces), size):
         yield batch
 
 
-def _batch(columns: slice, bench: Bench, numbers: range) -> Batch:
+def _batch(name: str, columns: Columns, bench: Bench, numbers: range) -> Batch:
     samples, known, results = [], [], []
-    for run in bench.runs("random", numbers):
+    for run in bench.runs(name, numbers):
         samples.append(run.samples[columns].astype(np.float32))
-        known.append({name: run.inputs[name] for name in bench.campaign.vary})
+        known.append({each: run.inputs[each] for each in bench.campaign.vary})
         results.append(run.result)
     return Batch(np.stack(samples), known, results)
 
@@ -88,15 +106,16 @@ def _batch(columns: slice, bench: Bench, numbers: range) -> Batch:
 class Correlator:
     """Running sums, from which Pearson's coefficient follows for each prediction and sample."""
 
-    def __init__(self, predictions: int, samples: int) -> None:
+    def __init__(self) -> None:
         self.count = 0
-        self._products = np.zeros((predictions, samples), np.float32)
-        self._sums = [np.zeros((2, predictions)), np.zeros((2, samples))]
-        self._centres: list[Matrix] = []
 
     def add(self, predictions: Matrix, samples: Matrix) -> None:
-        # Taking off rough means keeps the sums small enough for single precision.
-        self._centres = self._centres or [predictions.mean(axis=0), samples.mean(axis=0)]
+        if not self.count:
+            sizes = predictions.shape[1], samples.shape[1]
+            self._products = np.zeros(sizes, np.float32)
+            self._sums = [np.zeros((2, size)) for size in sizes]
+            # Taking off rough means keeps the sums small enough for single precision.
+            self._centres = predictions.mean(axis=0), samples.mean(axis=0)
         pair = predictions - self._centres[0], samples - self._centres[1]
         self._products += pair[0].T @ pair[1]
         for sums, centred in zip(self._sums, pair, strict=True):
@@ -121,62 +140,103 @@ class Correlator:
 class Tally:
     """What the samples so far say of one target, by checkpoint and guess."""
 
-    def __init__(self, checkpoints: int, guesses: int) -> None:
+    def __init__(self, checkpoints: int, guesses: int, public: int = 0) -> None:
+        self._public = public
         self.peaks = np.zeros((checkpoints, guesses), np.float32)
         self._evidence = np.zeros((checkpoints, guesses))
+        self._beyond_controls = np.zeros((checkpoints, guesses))
 
     def add(self, checkpoint: int, correlations: Matrix, traces: int) -> None:
+        """Rows after those of the guesses are of controls."""
+        correlations, controls = np.split(correlations, [self.peaks.shape[1]])
         sizes = np.maximum(correlations, -_NEGATIVE_WORTH * correlations)
         self.peaks[checkpoint] = np.maximum(self.peaks[checkpoint], sizes.max(axis=1))
-        sizes *= sizes
-        sizes -= NOISE_SIGMAS**2 / traces
-        self._evidence[checkpoint] += traces * sizes.clip(min=0, out=sizes).sum(axis=1)
+
+        def beyond(others: Matrix) -> Matrix:
+            # With its sign, or the complement of a public word could never score.
+            return _evidence((correlations - others.max(axis=0, initial=0)).clip(min=0), traces)
+
+        if len(controls):
+            self._evidence[checkpoint] += beyond(controls[self._public :])
+            self._beyond_controls[checkpoint] += beyond(controls)
+        else:
+            self._evidence[checkpoint] += _evidence(sizes, traces)
 
     @property
     def scores(self) -> NDArray[np.float64]:
-        """The peak decides among guesses that have no evidence."""
-        return self._evidence + self.peaks
+        """The peak decides among guesses that have no evidence. What a public word explains too
+        decides only if no guess does better than that: a key of zero leaves a word as it was."""
+        plain = self._evidence + self.peaks
+        sure = self._beyond_controls > _SURE_EVIDENCE
+        return np.where(sure, self._beyond_controls + plain.max(axis=1, keepdims=True), plain)
+
+
+def _evidence(sizes: Matrix, traces: int) -> Matrix:
+    """Overwrites `sizes`, which is large."""
+    sizes *= sizes
+    sizes -= NOISE_SIGMAS**2 / traces
+    evidence: Matrix = traces * sizes.clip(min=0, out=sizes).sum(axis=1)
+    return evidence
 
 
 def attack(
-    graph: Graph, targets: Sequence[Target], stream: Stream, samples: int, traces: int
-) -> tuple[list[Tally], Matrix]:
-    """For each target, its tally and the whole curve of its best guess."""
+    graph: Graph,
+    targets: Sequence[Target],
+    stream: Stream,
+    samples: int,
+    traces: int,
+    controls: Mapping[Target, Controls],
+    scored: Mapping[Target, NDArray[np.float64]],
+) -> list[Outcome]:
+    """Targets that are `scored` already get only their correlations here."""
 
-    def predicted(batch: Batch, guesses: Sequence[Sequence[int]]) -> Matrix:
+    def predicted(batch: Batch, guesses: Sequence[Sequence[int]]) -> list[Matrix]:
         known = arrays.input_arrays(graph, batch.known)
-        columns = map(
-            partial(hypotheses.predictions, graph), targets, [known] * len(targets), guesses
-        )
-        return np.hstack(list(columns), dtype=np.float32)
+        return [
+            hypotheses.predictions(graph, target, known, own).astype(np.float32)
+            for target, own in zip(targets, guesses, strict=True)
+        ]
 
     stops = checkpoints(traces)
     every = [range(target.guesses) for target in targets]
-    rows = [slice(*ends) for ends in pairwise([0, *accumulate(map(len, every))])]
-    tallies = [Tally(len(stops), target.guesses) for target in targets]
-    for stage, columns in _stretches("CPA", samples, rows[-1].stop):
-        sums = Correlator(rows[-1].stop, columns.stop - columns.start)
+    tallies = [
+        Tally(len(stops), target.guesses, controls[target].public if target in controls else 0)
+        for target in targets
+    ]
+    for stage, columns in stretches("CPA", samples, sum(map(len, every))):
+        sums = Correlator()
         for batch in stream(stage, columns):
-            sums.add(predicted(batch, every), batch.samples)
+            parts = [
+                np.hstack([own, controls[target].weights(batch)]) if target in controls else own
+                for target, own in zip(targets, predicted(batch, every), strict=True)
+            ]
+            rows = rows_of(part.shape[1] for part in parts)
+            sums.add(np.hstack(parts), batch.samples)
             if sums.count in stops:
                 for own, tally in zip(rows, tallies, strict=True):
                     tally.add(stops.index(sums.count), sums.correlations(own), sums.count)
 
-    best = [[int(tally.scores[-1].argmax())] for tally in tallies]
+    scores = [scored.get(each, tally.scores) for each, tally in zip(targets, tallies, strict=True)]
+    best = [[int(each[-1].argmax())] for each in scores]
     if columns.start == 0:
         # The one pass's sums have every curve, so the traces need not be made again.
         chosen = (own.start + guess for own, (guess,) in zip(rows, best, strict=True))
-        return tallies, np.vstack([sums.correlations(slice(row, row + 1)) for row in chosen])
-    curves = []
-    for stage, columns in _stretches("CPA's curves", samples, len(targets)):
-        sums = Correlator(len(targets), columns.stop - columns.start)
-        for batch in stream(stage, columns):
-            sums.add(predicted(batch, best), batch.samples)
-        curves.append(sums.correlations(slice(None)))
-    return tallies, np.hstack(curves)
+        curves = np.vstack([sums.correlations(slice(row, row + 1)) for row in chosen])
+    else:
+        curves = np.empty((len(targets), samples), np.float32)
+        for stage, columns in stretches("CPA's curves", samples, len(targets)):
+            sums = Correlator()
+            for batch in stream(stage, columns):
+                sums.add(np.hstack(predicted(batch, best)), batch.samples)
+            curves[:, columns] = sums.correlations(slice(None))
+    return list(map(Outcome, scores, (tally.peaks for tally in tallies), curves))
 
 
-def _stretches(stage: str, samples: int, predictions: int) -> Iterator[tuple[str, slice]]:
+def rows_of(counts: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise([0, *accumulate(counts)])]
+
+
+def stretches(stage: str, samples: int, predictions: int) -> Iterator[tuple[str, slice]]:
     starts = range(0, samples, _MOST_SUMS // predictions)
     for number, start in enumerate(starts, 1):
         name = f"{stage}, pass {number} of {len(starts)}" if len(starts) > 1 else stage
@@ -184,16 +244,13 @@ def _stretches(stage: str, samples: int, predictions: int) -> Iterator[tuple[str
 
 
 def ranked(
-    graph: Graph,
-    target: Target,
-    tally: Tally,
-    curve: Matrix,
-    times_ns: NDArray[np.float64],
-    secrets: Values,
+    graph: Graph, target: Target, outcome: Outcome, times_ns: NDArray[np.float64], secrets: Values
 ) -> Guess:
-    right = hypotheses.right_guess(graph, target, secrets)
+    right = hypotheses.right_guesses(
+        target, hypotheses.secret_words(graph, target, [secrets])
+    ).item()
+    scores, peaks, curve = outcome
     # A tie counts against the right guess, since the attacker could not have told them apart.
-    scores, peaks = tally.scores, tally.peaks
     ranks = (scores >= scores[:, right, None]).sum(axis=1)
     at = np.abs(curve).argmax()
     return Guess(

@@ -3,11 +3,12 @@
 The attacker knows some inputs and not the others. Where a value that depends on secrets alone meets
 known data, its bits are what can be guessed: the key's own, or a round key's. Flipping each shows
 which bits of the attacked values it reaches. Those are then cut into targets, each of which depends
-on few enough secret bits to try them all.
+on few enough secret bits to try them all. A target may also need bits that earlier ones find, as a
+byte of a sum needs the carry from below: extend and prune.
 """
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cache
 from itertools import groupby
@@ -28,7 +29,7 @@ MOST_BITS = 12
 _MOST_GUESSES = 1 << 16
 _MOST_WORK = 2_000_000  # operations times secret bits, in the search for targets
 _PROBES = 64
-_MOVES = {Kind.SLICE, Kind.CONCAT, Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR}
+MOVES = {Kind.SLICE, Kind.CONCAT, Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,8 @@ class Target:
     guessed: tuple[Bit, ...]  # bit i of a guess is the i-th of these
     order: tuple[Value, ...]  # what computes it
     secrets: tuple[Value, ...]  # the values in `order` that the attacker cannot compute
+    needs: tuple[Bit, ...] = ()  # secret bits that earlier targets guess
+    assumed: int = field(default=0, repr=False)  # their values, once those have been attacked
 
     @property
     def guesses(self) -> int:
@@ -56,7 +59,7 @@ def unmasked(graph: Graph, masks: Collection[str]) -> Graph:
 
 def targets_of(graph: Graph, named: str, known: Collection[str]) -> list[Target]:
     """`named` is a layer or the number of a line, and `known` the inputs that the attacker sees."""
-    varies = _depends_on(graph, known)
+    varies = depends_on(graph, known)
     what = f"line {named}" if named.isdecimal() else f"`{named}`"
     results = _first_results(graph, named, varies)
     if not results:
@@ -77,10 +80,11 @@ def targets_of(graph: Graph, named: str, known: Collection[str]) -> list[Target]
             break
         supports = _supports(graph, order, secrets, bits)
         fewest = min(filter(None, [fewest, *map(len, supports)]), default=0)
-        for mask, guessed in _pieces(supports):
+        for mask, guessed, needs in _pieces(supports):
             if not covered.issuperset(guessed):
                 covered |= guessed
-                targets.append(Target(value, mask, tuple(sorted(guessed)), tuple(order), secrets))
+                own, earlier = tuple(sorted(guessed)), tuple(sorted(needs))
+                targets.append(Target(value, mask, own, tuple(order), secrets, earlier))
     if not targets and not fewest:
         raise UsageError(
             f"no secret has reached {what} when it first runs", hint="name a later layer or line"
@@ -98,25 +102,43 @@ def targets_of(graph: Graph, named: str, known: Collection[str]) -> list[Target]
     return targets
 
 
+def predicted_words(
+    graph: Graph, target: Target, given: Mapping[Value, arrays.Words], guesses: Sequence[int]
+) -> dict[Value, arrays.Words]:
+    """The target's word and all that computes it: a row for each row of what is given, and a column
+    for each guess. A secret that is given supplies the bits that are not guessed."""
+    words, numbers = dict(given), np.array(guesses)
+    for secret in target.secrets:
+        width = graph.ops[secret].width
+        assumed = sum(
+            (target.assumed >> index & 1) << bit
+            for index, (owner, bit) in enumerate(target.needs)
+            if owner == secret
+        )
+        word = given.get(secret, arrays.words([[assumed]], width))
+        for index, (owner, bit) in enumerate(target.guessed):
+            if owner == secret:
+                others = (1 << width) - 1 ^ 1 << bit
+                word = word & others | arrays.words(numbers >> index & 1, width) << bit
+        words[secret] = word
+    return arrays.run(graph, target.order, words)
+
+
 def predictions(
     graph: Graph, target: Target, known: Mapping[Value, arrays.Words], guesses: Sequence[int]
 ) -> NDArray[np.uint32]:
-    """The target's weight: a row for each row of the known inputs, and a column for each guess."""
-    given, numbers = dict(known), np.array(guesses)
-    for secret in target.secrets:
-        given[secret] = arrays.words([[0]], graph.ops[secret].width)
-    for index, (secret, bit) in enumerate(target.guessed):
-        row = arrays.words(numbers >> index & 1, graph.ops[secret].width)
-        given[secret] = given[secret] | row << bit
-    return arrays.weights(arrays.run(graph, target.order, given)[target.value] & target.mask)
+    words = predicted_words(graph, target, known, guesses)
+    return arrays.weights(words[target.value] & target.mask)
 
 
-def right_guess(graph: Graph, target: Target, inputs: Values) -> int:
-    order = arrays.cone(graph, target.secrets)
-    computed = arrays.run(graph, order, arrays.input_arrays(graph, [inputs]))
-    return sum(
-        (computed[value].item() >> bit & 1) << i for i, (value, bit) in enumerate(target.guessed)
-    )
+def secret_words(graph: Graph, target: Target, rows: Sequence[Values]) -> dict[Value, arrays.Words]:
+    """The target's secrets and the inputs, from rows that have every input."""
+    return arrays.run(graph, arrays.cone(graph, target.secrets), arrays.input_arrays(graph, rows))
+
+
+def right_guesses(target: Target, secrets: Mapping[Value, arrays.Words]) -> NDArray[np.intp]:
+    bits = [(secrets[value][:, 0] >> bit & 1).astype(np.intp) for value, bit in target.guessed]
+    return np.array(sum(each << index for index, each in enumerate(bits)))
 
 
 def name_of(graph: Graph, target: Target) -> str:
@@ -142,7 +164,7 @@ def _input_of(graph: Graph, op: Op) -> str | None:
     return None
 
 
-def _depends_on(graph: Graph, inputs: Collection[str]) -> list[bool]:
+def depends_on(graph: Graph, inputs: Collection[str]) -> list[bool]:
     depends: list[bool] = []
     for value, op in enumerate(graph.ops):
         operands = arrays.operands(graph, value)
@@ -156,7 +178,7 @@ def _is_secret(graph: Graph, value: Value, varies: Sequence[bool]) -> bool:
     if varies[value] or op.known is not None or op.kind is Kind.STATE:
         return False
     amounts = () if op.kind is Kind.CONCAT else op.args[1:]
-    return op.kind not in _MOVES or any(graph.ops[arg].known is None for arg in amounts)
+    return op.kind not in MOVES or any(graph.ops[arg].known is None for arg in amounts)
 
 
 def _first_results(graph: Graph, named: str, varies: Sequence[bool]) -> list[Value]:
@@ -236,21 +258,33 @@ def _supports(
     ]
 
 
-def _pieces(supports: Sequence[set[Bit]]) -> list[tuple[int, set[Bit]]]:
-    """Masks over a word, each with the secret bits under it. A bit joins the piece that it adds
-    least to, which brings together what a permutation has scattered."""
-    pieces: list[tuple[int, set[Bit]]] = []
-    for place, support in enumerate(supports):
-        if not 0 < len(support) <= MOST_BITS:
-            continue
-        added = {
-            index: len(support - bits)
-            for index, (_, bits) in enumerate(pieces)
-            if len(support | bits) <= max(USUAL_BITS, len(bits))
-        }
-        if added:
-            index = min(added, key=added.__getitem__)
-            pieces[index] = pieces[index][0] | 1 << place, pieces[index][1] | support
+def _pieces(supports: Sequence[set[Bit]]) -> Iterator[tuple[int, set[Bit], set[Bit]]]:
+    """Masks over a word, each with the secret bits to guess and those that earlier pieces give.
+
+    The bit that needs least that is new goes first, which follows a carry upwards. It joins the
+    last piece that it shares a secret bit with, which brings together what a permutation has
+    scattered."""
+    masks: list[int] = []
+    guessed: list[set[Bit]] = []
+    left = {place: set(support) for place, support in enumerate(supports) if support}
+    while left:
+        place = min(left, key=lambda each: len(left[each]))
+        if len(new := left.pop(place)) > MOST_BITS:
+            break
+        shared = [index for index, bits in enumerate(guessed) if bits & supports[place]]
+        for index in range(max(shared, default=0), len(guessed)):
+            if not new or len(guessed[index] | new) <= USUAL_BITS:
+                masks[index] |= 1 << place
+                guessed[index] |= new
+                break
         else:
-            pieces.append((1 << place, support))
-    return pieces
+            masks.append(1 << place)
+            guessed.append(new)
+        for support in left.values():
+            support -= new
+    earlier: set[Bit] = set()
+    for mask, bits in zip(masks, guessed, strict=True):
+        # Probes miss a long carry, so a piece that needs any earlier bit is given them all.
+        needs = any(earlier & supports[place] for place in arrays.places_of(mask))
+        yield mask, bits, earlier if needs else set()
+        earlier = earlier | bits

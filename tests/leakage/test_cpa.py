@@ -10,6 +10,7 @@ import dfc
 from dfc.compiler.interpret import interpret, number_of
 from dfc.compiler.sampling import random_session
 from dfc.leakage import arrays, cpa, hypotheses
+from dfc.leakage.public import PublicWords
 from tests.leakage.programs import AES_KEY, KEY
 from tests.random_programs import program
 
@@ -71,6 +72,61 @@ def test_long_traces_are_attacked_a_stretch_at_a_time(small, monkeypatch):
     for pieced, wanted in zip(recovered(small).guesses, whole.guesses, strict=True):
         assert (pieced.best, pieced.ranks) == (wanted.best, wanted.ranks)
         assert pieced.curve == pytest.approx(wanted.curve, abs=1e-4)
+
+
+def keyed(folder, word, body, result="mix(x, k)", keys="k"):
+    path = folder / "keyed.df"
+    once = "".join(f"once {key}: {word}, " for key in keys)
+    path.write_text(
+        f"layer mix(a: {word}, b: {word}) -> {word} = {body}\n"
+        f"cipher f({once}x: {word}) -> {word} = {result}\n"
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    ("program", "model", "key"),
+    [
+        (("u8[3]", "a ^ b"), "weight", "00ff6d"),
+        (("u8[3]", "a ^ b"), "distance", "6d00ff"),
+        (("u16", "a + b"), "weight", "00ff"),
+        (("u16", "a - b"), "distance", "ffc4"),
+        (("u12", "a ^ b", "mix((x ^ 0xa53) + 0x111, k)"), "weight", "0c69"),
+        (("u8", "a + b", "mix(x, k) ^ j", "kj"), "weight", "00"),
+    ],
+)
+def test_leakage_that_needs_no_key_does_not_score(tmp_path, program, model, key):
+    image = dfc.compile(keyed(tmp_path, *program), effort="quick")
+    found = recovered(image, inputs={"k": key}, cpa="mix", model=model, traces=1000)
+    assert found.recovered == {"k": key}
+    assert found.found == len(found.guesses)
+
+
+def test_public_words_do_not_score_against_a_key_in_the_code(tmp_path):
+    image = dfc.compile(keyed(tmp_path, "u8[4]", "a ^ b"), effort="quick", fix={"k": "6d00ff01"})
+    assert recovered(image, inputs={}, cpa="mix", traces=1000).recovered == {"k": "6d00ff01"}
+
+
+def test_a_word_of_the_result_scores_less_than_a_key_of_zero():
+    # Guess 0 is the input, which moves once, and guess 1 is the result, which moves twice.
+    guesses = [[1, 0, 0], [0, 1, 1]]
+    tally = cpa.Tally(1, 2, public=1)
+    tally.add(0, np.array(guesses + guesses, np.float32), 1000)
+    assert tally.scores[0].argmax() == 0
+
+
+def test_a_wide_sum_is_guessed_a_byte_at_a_time_from_its_low_end(tmp_path):
+    graph = dfc.Source(keyed(tmp_path, "u64", "(a + b) <<< 13")).graph
+    targets = hypotheses.targets_of(graph, "mix", ["x"])
+    names = [hypotheses.name_of(graph, target) for target in targets]
+    assert names == [f"k bits {low}-{low + 7}" for low in range(0, 64, 8)]
+    assert [len(target.needs) for target in targets] == list(range(0, 64, 8))
+
+
+def test_no_guess_behind_the_aes_sbox_resembles_a_public_word():
+    graph = dfc.Source("aes.df").graph
+    target = hypotheses.targets_of(graph, "sub_bytes", ["block"])[0]
+    assert PublicWords(graph, ["block"]).resembling(target) == {}
 
 
 def test_a_guess_seen_at_many_samples_beats_one_higher_peak():
