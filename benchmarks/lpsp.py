@@ -1,4 +1,4 @@
-"""Compiles every cipher for the LPSP, and prints its model time beside the published figures."""
+"""Compiles every cipher for the LPSP, and sets its commands beside the published cycles."""
 
 import argparse
 import sys
@@ -18,11 +18,13 @@ FOLDERS = ("examples", "tests/programs", "benchmarks/unseen")
 ARBITRATIONS = 1000
 SMALL_MACHINE = 'format = "dfc-lpsp-machine/1"\n[buffers]\nentries = 4\n'
 
-# The paper's µs and parallelism, then the µs that dfc must reach.
+# The paper's 12.64 µs for AES are 632 cycles at this clock. Its other times are taken to be so too.
+PAPER_MHZ = 50
+# The paper's µs and parallelism, then the most commands that dfc may take.
 PUBLISHED = {
-    "examples/aes.df encrypt": ("AES-128", 12.64, 1.68, 12.64),
-    "examples/rc6.df encrypt": ("RC6", 3.01, 1.75, 6),
-    "examples/twofish.df encrypt": ("Twofish", 14.66, 1.91, 20),
+    "examples/aes.df encrypt": ("AES-128", 12.64, 1.68, 800),
+    "examples/rc6.df encrypt": ("RC6", 3.01, 1.75, 800),
+    "examples/twofish.df encrypt": ("Twofish", 14.66, 1.91, 2000),
 }
 MOST_OVER_BOUND = 1.5
 MOST_SECONDS = 30
@@ -81,7 +83,7 @@ def misses(name, trial):
         yield f"{ARBITRATIONS - trial.agreeing} arbitrations gave a wrong result"
     if name in PUBLISHED:
         limits = (
-            ("µs", trial.microseconds, PUBLISHED[name][-1]),
+            ("commands", trial.default.summary["commands"], PUBLISHED[name][-1]),
             ("times the bound", trial.over_bound, MOST_OVER_BOUND),
             ("s to compile", trial.default.seconds, MOST_SECONDS),
         )
@@ -101,10 +103,18 @@ def cells(trial):
     ]
 
 
-def published_cells(trial, name, microseconds, parallelism, _):
-    summary = trial.default.summary
-    ours = (trial.microseconds, summary["lower_bound_ns"] / 1000, summary["parallelism"])
-    return [name, *(f"{figure:.2f}" for figure in (*ours, microseconds, parallelism))]
+def published_cells(program, effort):
+    name, microseconds, parallelism, _ = PUBLISHED[program]
+    path, entry = program.split()
+    options = ("--entry", entry, "--effort", effort, "--machine", f"{PAPER_MHZ}mhz")
+    result = compile_measured(ROOT / path, *options, target="lpsp")
+    if result.error:
+        sys.exit(f"{program}: {result.error}")
+    summary, cycles = result.summary, microseconds * PAPER_MHZ
+    ours = summary["latency_ns"] / 1000
+    counts = (summary["commands"], ours * PAPER_MHZ, cycles)
+    figures = (ours, microseconds, ours / microseconds, summary["parallelism"], parallelism)
+    return [name, *(f"{each:,.0f}" for each in counts), *(f"{each:.2f}" for each in figures)]
 
 
 def main():
@@ -125,10 +135,11 @@ def main():
                 trials[name] = try_cipher(path, entry, arguments.effort)
 
     built = {name: trial for name, trial in trials.items() if not trial.default.error}
+    columns = ["cipher", "commands", "cycles", "paper's", "model µs", "paper's", "ratio"]
     print_table(
-        "LPSP in model time, beside the paper's figures from a Virtex-5",
-        ["cipher", "model µs", "bound µs", "parallelism", "paper µs", "paper's parallelism"],
-        [published_cells(built[name], *row) for name, row in PUBLISHED.items() if name in built],
+        f"LPSP with every clock at {PAPER_MHZ} MHz, beside the paper's figures from a Virtex-5",
+        [*columns, "parallelism", "paper's"],
+        [published_cells(name, arguments.effort) for name in PUBLISHED if name in built],
     )
     columns = ["program", "µs", "÷ bound", "cold µs", "commands", "µs, 4 entries"]
     print_table(

@@ -20,7 +20,7 @@ from dfc.plugin import TextFile, UsageError, read_toml, toml_span
 FORMAT = "dfc-lpsp-machine/1"
 BUNDLED = {
     name: Path(__file__).with_name("machines") / f"{name}.toml"
-    for name in ("default", "synchronous")
+    for name in ("default", "synchronous", "50mhz")
 }
 
 Key = tuple[str, ...]

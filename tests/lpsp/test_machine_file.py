@@ -28,6 +28,13 @@ def test_nothing_crosses_in_the_synchronous_machine():
     assert machine.issue_mhz == machine.regions[0].mhz
 
 
+def test_the_50_mhz_machine_differs_from_the_default_in_its_clocks_alone():
+    default = bundled_machine()
+    regions = tuple(replace(region, mhz=50) for region in default.regions)
+    slow = replace(default, name="50mhz", regions=regions, issue_mhz=50, global_mhz=50)
+    assert bundled_machine("50mhz") == slow
+
+
 def test_a_key_that_is_left_out_has_its_default():
     machine = parse_machine(FORMAT + "[buffers]\nentries = 4\n", "folder/small.toml")
     assert machine == replace(bundled_machine(), name="small", entries=4)
