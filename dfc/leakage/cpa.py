@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.graph import Graph, Kind
+from dfc.compiler.graph import Graph
 from dfc.compiler.values import size_of
 from dfc.leakage import arrays, hypotheses
 from dfc.leakage.bench import Bench, Campaign
@@ -269,15 +269,12 @@ def ranked(
 
 def recovered(graph: Graph, targets: Sequence[Target], guesses: Sequence[Guess]) -> dict[str, str]:
     """The best guesses at inputs, in hex, with `?` for a digit that was not wholly guessed."""
-    found: dict[int, dict[int, int]] = {}
+    found: dict[hypotheses.Bit, int] = {}
     for target, guess in zip(targets, guesses, strict=True):
-        for index, (value, bit) in enumerate(target.guessed):
-            op = graph.ops[value]
-            if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
-                place = graph.signature.inputs[op.attr[0]].bit_of(op.attr[1]) + bit
-                found.setdefault(op.attr[0], {}).setdefault(place, guess.best >> index & 1)
+        for index, bit in enumerate(target.guessed):
+            found.setdefault(bit, guess.best >> index & 1)
     texts = {}
-    for index, bits in found.items():
+    for index, bits in hypotheses.input_bits(graph, found).items():
         port = graph.signature.inputs[index]
         digits = []
         for low in range(0, 8 * size_of(port), 4):

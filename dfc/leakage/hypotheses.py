@@ -141,6 +141,17 @@ def right_guesses(target: Target, secrets: Mapping[Value, arrays.Words]) -> NDAr
     return np.array(sum(each << index for index, each in enumerate(bits)))
 
 
+def input_bits(graph: Graph, found: Mapping[Bit, int]) -> dict[int, dict[int, int]]:
+    """Those of the bits that are an input's: by its index, and their place in its value."""
+    inputs: dict[int, dict[int, int]] = {}
+    for (value, bit), state in found.items():
+        op = graph.ops[value]
+        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
+            place = graph.signature.inputs[op.attr[0]].bit_of(op.attr[1]) + bit
+            inputs.setdefault(op.attr[0], {})[place] = state
+    return inputs
+
+
 def name_of(graph: Graph, target: Target) -> str:
     """Such as `key[3]`, or `key[0] bits 8-15`."""
     names = []

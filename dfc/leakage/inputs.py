@@ -1,7 +1,7 @@
 """The inputs of each trace: some held fixed, the others random, and all within any `require`."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 
 from dfc.compiler.backend import Session
@@ -12,6 +12,8 @@ from dfc.compiler.sampling import Mender
 from dfc.compiler.values import size_of
 
 Values = Mapping[str, int]
+Pinned = Mapping[str, tuple[int, int]]
+"""For some random inputs, a value and a mask of the only bits that may differ from it."""
 
 _MENDING_DRAWS = 20
 
@@ -22,6 +24,7 @@ class Inputs:
     held: Values  # each input's value where it is not random
     fixed: Values  # the inputs that were made constants, if the source is at hand
     guarded: Graph | None  # the source's graph, if it has requirements
+    pinned: Pinned = field(default_factory=dict)
 
 
 class InputDrawer:
@@ -42,6 +45,8 @@ class InputDrawer:
                 name: held[name] if name in held else rng.getrandbits(length) & used
                 for name, (length, used) in self._bits.items()
             }
+            for name, (value, free) in self.inputs.pinned.items():
+                values[name] = values[name] & free | value & ~free
             if not self._mender:
                 return values
             self._mender.rng = rng

@@ -6,7 +6,7 @@ mean over all guesses, which leaves nothing that the known inputs alone could ex
 input, a public function of it, and a result that another key has changed all count for nothing.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -18,8 +18,8 @@ from dfc.compiler.graph import Graph
 from dfc.leakage import arrays, cpa
 from dfc.leakage.basis import Basis
 from dfc.leakage.bench import Campaign
-from dfc.leakage.hypotheses import Target
-from dfc.leakage.inputs import Values
+from dfc.leakage.hypotheses import Target, input_bits
+from dfc.leakage.inputs import Pinned, Values
 from dfc.leakage.pool import Pool
 from dfc.leakage.tvla import Floats
 
@@ -39,7 +39,7 @@ class Profile(NamedTuple):
     points: NDArray[np.intp]  # the samples that count
     projection: Floats  # by point and bit: the bit's factor, over the covariance of all else
     gram: Floats  # by bit and bit: what the bits project to
-    keyless: Floats  # by guess: what a trace scores from leakage that needs no key
+    bias: Floats  # by guess: what a trace scores from leakage that is not the target's
 
 
 def profiles_of(
@@ -47,25 +47,51 @@ def profiles_of(
 ) -> dict[Target, Profile]:
     if not targets:
         return {}
-    # Noise would only blur the fit, and its variance is known.
-    rekeyed = replace(
+    stream = _stream(pool, campaign, min(max(traces, _FEWEST_TRACES), _MOST_TRACES), {})
+    bases = [Basis(graph, target, campaign.power.model) for target in targets]
+    points = _points(bases, stream, len(campaign.bench.times_ns))
+    rows, samples = _gathered(stream, points)
+    return {
+        basis.target: _fit(basis, rows, own, columns, campaign.power.noise)
+        for basis, own, columns in zip(bases, points, samples, strict=True)
+    }
+
+
+def refined(
+    pool: Pool, campaign: Campaign, graph: Graph, profile: Profile, keys: Values
+) -> Profile:
+    """Fitted again with the rest of the keys as guessed. An input that overwrites another word of
+    a key is noise under random keys, but under one key it would pass for the target."""
+    ports = graph.signature.inputs
+    own = input_bits(graph, dict.fromkeys(profile.basis.target.guessed, 1))
+    free = {ports[index].name: sum(1 << place for place in bits) for index, bits in own.items()}
+    if not free:
+        return profile  # a round key's bits cannot be changed alone
+    pinned = {name: (key, free.get(name, 0)) for name, key in keys.items()}
+    rows, (samples,) = _gathered(_stream(pool, campaign, _FEWEST_TRACES, pinned), [profile.points])
+    return _fit(profile.basis, rows, profile.points, samples, campaign.power.noise)
+
+
+def _stream(pool: Pool, campaign: Campaign, traces: int, pinned: Pinned) -> cpa.Stream:
+    """Traces with every input random. Noise would only blur a fit, so there is none."""
+    own = replace(
         campaign,
+        inputs=replace(campaign.inputs, pinned=pinned),
         vary=tuple(name for name in campaign.inputs.held if name not in campaign.fresh),
         power=replace(campaign.power, noise=0),
     )
-    traces = min(max(traces, _FEWEST_TRACES), _MOST_TRACES)
-    stream = partial(cpa.batches, pool, rekeyed, traces, name="profile")
-    bases = [Basis(graph, target, campaign.power.model) for target in targets]
-    points = _points(bases, stream, len(campaign.bench.times_ns))
+    return partial(cpa.batches, pool, own, traces, name="profile")
+
+
+def _gathered(
+    stream: cpa.Stream, points: Sequence[NDArray[np.intp]]
+) -> tuple[list[Values], Iterator[cpa.Matrix]]:
+    """Each trace's inputs, and the samples at each set of points."""
     wanted = np.unique(np.concatenate(points))
     batches = list(stream("profiling", wanted))
     samples = np.vstack([batch.samples for batch in batches])
     rows = [row for batch in batches for row in batch.known]
-    variance = campaign.power.noise**2 + _LEAST_VARIANCE
-    return {
-        basis.target: _fit(basis, rows, own, samples[:, wanted.searchsorted(own)], variance)
-        for basis, own in zip(bases, points, strict=True)
-    }
+    return rows, (samples[:, wanted.searchsorted(own)] for own in points)
 
 
 def scores_of(
@@ -93,7 +119,7 @@ class _Likelihood:
 
     def __init__(self, profile: Profile) -> None:
         self.profile, self.count = profile, 0
-        guesses, bits = len(profile.keyless), len(profile.gram)
+        guesses, bits = len(profile.bias), len(profile.gram)
         self._fits, self._bits = np.zeros(guesses), np.zeros((guesses, bits))
         self._projected = np.zeros(bits)
 
@@ -106,7 +132,7 @@ class _Likelihood:
 
     def scores(self) -> Floats:
         means = self._fit(self._bits, self._projected) / self.count
-        return self._fits - means - self.count * self.profile.keyless
+        return self._fits - means - self.count * self.profile.bias
 
     def _fit(self, bits: cpa.Matrix | Floats, projected: Floats) -> Floats:
         fit: Floats = np.einsum("...b,...b", bits, projected - bits @ (self.profile.gram / 2))
@@ -142,19 +168,23 @@ def _fit(
     rows: Sequence[Values],
     points: NDArray[np.intp],
     samples: cpa.Matrix,
-    variance: float,
+    noise: float,
 ) -> Profile:
-    parts = [slice(first, first + _TOGETHER) for first in range(0, len(rows), _TOGETHER)]
-    right = np.vstack([basis.of_traces(rows[part])[1] for part in parts], dtype=np.float64)
+    right = np.vstack([own for _, own in _bits(basis, rows)], dtype=np.float64)
     right -= right.mean(axis=0)
     centred = samples - samples.mean(axis=0, dtype=np.float64)
     factors = np.linalg.lstsq(right, centred, rcond=1e-6)[0]
     rest = centred - right @ factors
-    covariance = rest.T @ rest / len(rows) + variance * np.eye(len(points))
+    covariance = rest.T @ rest / len(rows) + (noise**2 + _LEAST_VARIANCE) * np.eye(len(points))
     projection = np.linalg.solve(covariance, factors.T)
     # A sample may hold the input as well as the target.
-    keyless = np.zeros(basis.target.guesses)
-    for part in parts:
-        bits, _ = basis.of_traces(rows[part])
-        keyless += np.einsum("tgb,tb->g", bits, rest[part] @ projection) / len(rows)
-    return Profile(basis, points, projection, factors @ projection, keyless)
+    projected = np.split(rest @ projection, range(_TOGETHER, len(rows), _TOGETHER))
+    bias = np.zeros(basis.target.guesses)
+    for (bits, _), own in zip(_bits(basis, rows), projected, strict=True):
+        bias += np.einsum("tgb,tb->g", bits, own) / len(rows)
+    return Profile(basis, points, projection, factors @ projection, bias)
+
+
+def _bits(basis: Basis, rows: Sequence[Values]) -> Iterator[tuple[cpa.Matrix, cpa.Matrix]]:
+    for first in range(0, len(rows), _TOGETHER):
+        yield basis.of_traces(rows[first : first + _TOGETHER])

@@ -10,6 +10,7 @@ import dfc
 from dfc.compiler.interpret import interpret, number_of
 from dfc.compiler.sampling import random_session
 from dfc.leakage import arrays, cpa, hypotheses
+from dfc.leakage.bench import Bench, Run
 from dfc.leakage.public import PublicWords
 from tests.leakage.programs import AES_KEY, KEY
 from tests.random_programs import program
@@ -100,6 +101,26 @@ def test_leakage_that_needs_no_key_does_not_score(tmp_path, program, model, key)
     found = recovered(image, inputs={"k": key}, cpa="mix", model=model, traces=1000)
     assert found.recovered == {"k": key}
     assert found.found == len(found.guesses)
+
+
+def test_an_input_that_overwrites_another_byte_of_the_key_is_not_taken_for_its_own(
+    tmp_path, monkeypatch
+):
+    def power(order):
+        key, block = (order.inputs[name].to_bytes(2) for name in "kx")
+        words = [block[0] ^ key[0], block[1] ^ key[1], block[1] ^ key[0]]
+        first, own, other = (word.bit_count() for word in words)
+        return np.array([first, own + 2 * other], np.float32)
+
+    def sampled(bench, order, trace):
+        samples = np.zeros(len(bench.times_ns), np.float32)
+        samples[:2] = power(order)
+        return Run(samples, order.inputs, trace.result)
+
+    monkeypatch.setattr(Bench, "_sampled", sampled)
+    image = dfc.compile(keyed(tmp_path, "u8[2]", "a ^ b"), effort="quick")
+    found = recovered(image, inputs={"k": "6dc1"}, cpa="mix", model="distance", jobs=1)
+    assert found.recovered == {"k": "6dc1"}
 
 
 def test_public_words_do_not_score_against_a_key_in_the_code(tmp_path):
