@@ -26,7 +26,7 @@ def recover(
     public = PublicWords(graph, campaign.vary)
     in_code = depends_on(graph, campaign.inputs.fixed)
     alike = {target: words for target in targets if (words := public.resembling(target))}
-    profiled = [each for each in alike if not any(in_code[value] for value, _ in each.guessed)]
+    profiled = [each for each in alike if not any(in_code[value] for value in each.secrets)]
     controls = {each: public.controls(each, alike[each]) for each in alike if each not in profiled}
     profiles = profiling.profiles_of(pool, campaign, traces, graph, profiled)
 
