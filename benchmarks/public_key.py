@@ -27,6 +27,7 @@ LOOPS = [
     )
     for turns in (1000, 100_000)
 ]
+PAPER_CLOCK = ("--machine", "50mhz")
 JOBS = {
     "ga144": [
         Job("RSA-1024 modexp", "rsa.df", "modexp", (), "598.1 ms, 22.3 mJ, 107 nodes", 120),
@@ -39,15 +40,19 @@ JOBS = {
         Job("RSA-2048 modexp", "rsa.df", "modexp", ("-D", "BITS=2048"), slow=True),
         *LOOPS,
     ],
-    # The paper's ECC figure is for two scalar multiplications, so each gets half of 100 ms.
+    # The paper's times are taken to be at 50 MHz, as its time for AES is. Its ECC figure is for
+    # two scalar multiplications, so each gets half of 100 ms.
     "lpsp": [
-        Job("RSA-1024 crt", "rsa.df", "crt", (), "774 ms", 774),
+        Job("RSA-1024 crt", "rsa.df", "crt"),
+        Job("RSA-1024 crt, 50 MHz", "rsa.df", "crt", PAPER_CLOCK, "774 ms", 774),
         Job("RSA-1024 modexp", "rsa.df", "modexp"),
         Job("RSA-512 crt", "rsa.df", "crt", ("-D", "BITS=512")),
         Job("RSA-256 crt", "rsa.df", "crt", ("-D", "BITS=256")),
         Job("RSA-2048 encrypt", "rsa.df", "encrypt", ("-D", "BITS=2048"), slow=True),
-        Job("K-163", "ecc163.df", "k163", (), "413.56 ms for two", 50),
-        Job("B-163", "ecc163.df", "b163", (), "413.56 ms for two", 50),
+        Job("K-163", "ecc163.df", "k163"),
+        Job("K-163, 50 MHz", "ecc163.df", "k163", PAPER_CLOCK, "413.56 ms for two", 50),
+        Job("B-163", "ecc163.df", "b163"),
+        Job("B-163, 50 MHz", "ecc163.df", "b163", PAPER_CLOCK, "413.56 ms for two", 50),
         *LOOPS,
     ],
 }
