@@ -1,5 +1,9 @@
 from collections.abc import Sequence
+from typing import TypeAlias
 
+_LoopTree: TypeAlias = Sequence[int | tuple[int, _LoopTree]]
+
+MOST_RUNS: int  # of all blocks together; a `Problem` with more is a `ValueError`
 WIDEST_BEND: int
 
 def geometric(first: float, last: float, share: float, /) -> float: ...
@@ -10,11 +14,13 @@ class Problem:
         snippets: Sequence[tuple[Sequence[tuple[int, int]], bool, int, int, int]],
         tables: Sequence[tuple[int, int]],
         atoms: Sequence[tuple[int, int, int, Sequence[int], Sequence[int], Sequence[int], int]],
-        session: Sequence[int],
-        block: Sequence[int],
+        session: _LoopTree,
+        block: _LoopTree,
         goal: int,
         /,
     ) -> None: ...
+    def session_leaves(self) -> list[tuple[int, int]]: ...
+    def block_leaves(self) -> list[tuple[int, int]]: ...
     def snippet_costs(self) -> list[tuple[float, float]]: ...
 
 class Placement:

@@ -58,7 +58,8 @@ class _Track:
 
 def can_be_pipelined(problem: Problem) -> bool:
     """A loop comes back to its nodes, so it holds one block at a time."""
-    return len(set(problem.program.block)) == len(problem.program.block)
+    leaves = problem.native.block_leaves()
+    return len(dict(leaves)) == sum(runs for _, runs in leaves)
 
 
 def stagings(problem: Problem) -> Iterator[Copies]:
@@ -114,7 +115,7 @@ def place_pipeline(
     for node in sorted(track.places.keys() - {node for _, seat in seats for node in seat}):
         columns[track.places[node]].append(node)
     wishes: dict[int, list[float]] = defaultdict(list)
-    block_part = set(problem.program.block)
+    block_part = {block for block, _ in problem.native.block_leaves()}
     for index, place in places.items():
         atom, group = problem.program.atoms[index], problem.groups[index]
         if atom.role >= Role.INPUT:
@@ -170,8 +171,8 @@ def _progress(problem: Problem) -> dict[int, float]:
         for value in atom.inputs:
             needed[value] = min(needed[value], latest[index])
     shares: dict[int, float] = {}
-    for part in (program.block, program.session):
-        ranks = {block: rank for rank, block in enumerate(part)}
+    for part in (problem.native.block_leaves(), problem.native.session_leaves()):
+        ranks = {block: rank for rank, (block, _) in enumerate(part)}
         atoms = [i for i in latest if program.atoms[i].block in ranks and i not in shares]
         total, done = sum(words[index] for index in atoms), 0.0
         for index in sorted(atoms, key=lambda i: (ranks[program.atoms[i].block], latest[i])):

@@ -9,85 +9,79 @@ namespace search {
 
 namespace {
 
-constexpr int kLongestPeriod = 256;
-constexpr int kMostTurns = 1 << 18;
+constexpr int kMostTurns = 1 << 18;  // of one counter
 constexpr float kCallTime = 13;
 constexpr float kTurnTime = 7;
 
-int intern(const Phrase& phrase, std::vector<Phrase>& phrases) {
-    const auto found = std::ranges::find(phrases, phrase);
-    if (found != phrases.end()) return static_cast<int>(found - phrases.begin());
-    phrases.push_back(phrase);
-    return static_cast<int>(phrases.size()) - 1;
-}
+// Joins blocks into chains. A chain ends wherever a loop starts, ends or is entered.
+class Chainer {
+  public:
+    Chainer(std::vector<Chain>& chains, int blocks)
+        : chains_(chains), next_(blocks), previous_(blocks), chain_at_(blocks, kNone) {}
 
-bool roll_period(std::vector<int>& sequence, int period, std::vector<Phrase>& phrases) {
-    const int size = static_cast<int>(sequence.size());
-    std::vector<int> rolled;
-    for (int start = 0; start < size;) {
-        int end = start + period;
-        while (end < size && sequence[end] == sequence[end - period] &&
-               (end - start) / period < kMostTurns - 1) {
-            ++end;
-        }
-        if (end > size || end - start < 2 * period) {
-            rolled.push_back(sequence[start++]);
-            continue;
-        }
-        const int extra = (end - start) % period;
-        const Phrase loop{.body = {sequence.begin() + end - period, sequence.begin() + end},
-                          .count = (end - start) / period + (extra > 0),
-                          .entry = extra > 0 ? period - extra : 0};
-        rolled.push_back(intern(loop, phrases));
-        start = end;
-    }
-    const bool changed = std::ssize(rolled) < size;
-    sequence = std::move(rolled);
-    return changed;
-}
-
-// Code that never ends needs only one period of a sequence that repeats.
-void keep_one_period(std::vector<int>& sequence) {
-    for (size_t period = 1; 2 * period <= sequence.size(); ++period) {
-        if (sequence.size() % period == 0 &&
-            std::equal(sequence.begin() + period, sequence.end(), sequence.begin())) {
-            return sequence.resize(period);
-        }
-    }
-}
-
-// Joins blocks into chains, and rewrites both parts as sequences of chains.
-void form_chains(Control& control, int blocks) {
-    std::vector<std::set<int>> next(blocks), previous(blocks);
-    for (const auto* part : {&control.session, &control.block}) {
-        for (size_t i = 0; i < part->size(); ++i) {
-            next[(*part)[i]].insert(i + 1 < part->size() ? (*part)[i + 1] : kNone);
-            previous[(*part)[i]].insert(i > 0 ? (*part)[i - 1] : kNone);
-        }
-    }
-    const auto only = [](const std::set<int>& set) {
-        return set.size() == 1 ? *set.begin() : kNone;
-    };
-    const auto follower = [&](int block) {
-        const int after = only(next[block]);
-        return after != kNone && only(previous[after]) == block ? after : kNone;
-    };
-    std::vector<int> chain_at(blocks, kNone);
-    for (auto* part : {&control.session, &control.block}) {
-        std::vector<int> chains;
-        for (size_t i = 0; i < part->size(); i += control.chains[chains.back()].blocks.size()) {
-            const int first = (*part)[i];
-            if (chain_at[first] == kNone) {
-                chain_at[first] = static_cast<int>(control.chains.size());
-                Chain& chain = control.chains.emplace_back();
-                for (int block = first; block != kNone; block = follower(block)) {
-                    chain.blocks.push_back(block);
-                }
+    void observe(const LoopTree& items, int entry = 0) {
+        const int size = static_cast<int>(items.size());
+        for (int i = 0; i < size; ++i) {
+            if (items[i].is_loop()) {
+                observe(items[i].body, items[i].entry);
+                continue;
             }
-            chains.push_back(chain_at[first]);
+            next_[items[i].leaf].insert(i + 1 < size && i + 1 != entry ? items[i + 1].leaf : kNone);
+            previous_[items[i].leaf].insert(i > 0 && i != entry ? items[i - 1].leaf : kNone);
         }
-        *part = std::move(chains);
     }
+
+    // The same loop, or list, with chains for leaves. Needs every tree to have been observed.
+    LoopItem rewrite(const LoopTree& items, int count = 0, int entry = 0) {
+        LoopItem result{{.count = count}};
+        for (int i = 0; i < std::ssize(items);) {
+            if (i == entry) result.entry = static_cast<int>(result.body.size());
+            const LoopItem& item = items[i];
+            if (item.is_loop()) {
+                result.body.push_back(rewrite(item.body, item.count, item.entry));
+                ++i;
+            } else {
+                const int chain = chain_from(item.leaf);
+                result.body.push_back({{.leaf = chain}});
+                i += static_cast<int>(chains_[chain].blocks.size());
+            }
+        }
+        return result;
+    }
+
+  private:
+    static int only(const std::set<int>& set) { return set.size() == 1 ? *set.begin() : kNone; }
+
+    int follower(int block) const {
+        const int after = only(next_[block]);
+        return after != kNone && only(previous_[after]) == block ? after : kNone;
+    }
+
+    int chain_from(int first) {
+        if (chain_at_[first] == kNone) {
+            chain_at_[first] = static_cast<int>(chains_.size());
+            Chain& chain = chains_.emplace_back();
+            for (int block = first; block != kNone; block = follower(block)) {
+                chain.blocks.push_back(block);
+            }
+        }
+        return chain_at_[first];
+    }
+
+    std::vector<Chain>& chains_;
+    std::vector<std::set<int>> next_;
+    std::vector<std::set<int>> previous_;
+    std::vector<int> chain_at_;
+};
+
+int first_chain_of(const Control& control, int index) {
+    const Phrase& phrase = control.phrases[index];
+    return phrase.is_loop() ? first_chain_of(control, phrase.body[phrase.entry]) : phrase.leaf;
+}
+
+int last_chain_of(const Control& control, int index) {
+    const Phrase& phrase = control.phrases[index];
+    return phrase.is_loop() ? last_chain_of(control, phrase.body.back()) : phrase.leaf;
 }
 
 void link_chains(Control& control) {
@@ -97,19 +91,23 @@ void link_chains(Control& control) {
         while (parent[end] != end) end = parent[end];
         return end;
     };
-    const auto link = [&](int from, int to) {
+    const auto link = [&](int earlier, int later) {
+        const int from = last_chain_of(control, earlier);
+        const int to = first_chain_of(control, later);
         std::vector<int>& successors = control.chains[from].successors;
         if (std::ranges::find(successors, to) != successors.end()) return;
         successors.push_back(to);
         parent[root(2 * from + 1)] = root(2 * to);
     };
-    control.first_chain = control.flagged ? 0 : control.block.front();
-    for (const auto* part : {&control.session, &control.block}) {
-        if (part->empty() && !control.flagged) continue;
-        int last = control.flagged ? 0 : part->back();
-        for (const int chain : *part) link(std::exchange(last, chain), chain);
-        if (control.flagged) link(last, 0);
+    const auto link_cycle = [&](const std::vector<int>& cycle) {
+        for (size_t i = 0; i < cycle.size(); ++i) link(cycle[i], cycle[(i + 1) % cycle.size()]);
+    };
+    control.first_chain = control.flagged ? 0 : first_chain_of(control, control.block.front());
+    for (std::vector<int> part : {control.session, control.block}) {
+        if (control.flagged) part.push_back(0);
+        link_cycle(part);
     }
+    for (const Phrase& phrase : control.phrases) link_cycle(phrase.body);
     std::vector<int> joint(parent.size(), kNone);
     const auto joint_of = [&](int end) {
         int& number = joint[root(end)];
@@ -133,8 +131,8 @@ void charge_chains(Control& control, const std::vector<int>& sequence, int depth
     for (const int index : sequence) {
         const Phrase& phrase = control.phrases[index];
         const bool called = control.references[index] > 1;
-        if (phrase.leaf == kNone) {
-            charge_chains(control, phrase.body, depth + called + 1);
+        if (phrase.is_loop()) {
+            charge_chains(control, phrase.body, depth + called + 1 + (phrase.count > kMostTurns));
             continue;
         }
         Chain& chain = control.chains[phrase.leaf];
@@ -144,16 +142,16 @@ void charge_chains(Control& control, const std::vector<int>& sequence, int depth
     }
 }
 
-void finish(Control& control) {
+// The leaves of both trees are chains.
+void finish(Control& control, const LoopTree& session, const LoopTree& block) {
+    control.phrases = leaf_phrases(static_cast<int>(control.chains.size()));
+    control.session = find_loops(session, control.phrases);
+    control.block = find_loops(block, control.phrases);
     link_chains(control);
-    for (int index = 0; index < std::ssize(control.chains); ++index) {
-        control.phrases.push_back({.leaf = index});
-        control.hottest_first.push_back(index);
-    }
+    control.hottest_first.resize(control.chains.size());
+    std::iota(control.hottest_first.begin(), control.hottest_first.end(), 0);
     std::ranges::stable_sort(control.hottest_first, std::greater{},
                              [&](int index) { return control.chains[index].runs; });
-    control.session = find_loops(control.session, control.phrases);
-    control.block = find_loops(control.block, control.phrases);
     control.references.assign(control.phrases.size(), 0);
     for (const auto* part : {&control.session, &control.block}) count_references(control, *part);
     for (const auto* part : {&control.session, &control.block}) charge_chains(control, *part, 0);
@@ -161,35 +159,37 @@ void finish(Control& control) {
 
 }  // namespace
 
-std::vector<int> find_loops(std::vector<int> sequence, std::vector<Phrase>& phrases) {
-    for (int period = 1; period <= kLongestPeriod && 2 * period <= std::ssize(sequence);) {
-        period = roll_period(sequence, period, phrases) ? 1 : period + 1;
+Counters counters_for(int count) {
+    const int least = (count - 1) / kMostTurns + 1;
+    for (int outer = least; outer <= count / outer; ++outer) {
+        if (count % outer == 0) return {outer, count / outer, count / outer};
     }
-    return sequence;
+    return {least, kMostTurns, count - (least - 1) * kMostTurns};
 }
 
 Control derive_control(const Problem& problem, const std::vector<int>& active) {
     Control control;
     const auto is_active = [&](int block) { return std::ranges::binary_search(active, block); };
-    std::ranges::copy_if(problem.session, std::back_inserter(control.session), is_active);
-    std::ranges::copy_if(problem.block, std::back_inserter(control.block), is_active);
+    LoopTree session = simplified(problem.session, is_active);
+    LoopTree block = simplified(problem.block, is_active);
     control.flagged = is_active(kFlagBlock);
     if (control.flagged) {
         control.chains.emplace_back().blocks = {kFlagBlock};
     } else {
-        keep_one_period(control.block);
+        block = one_period(std::move(block));
     }
-    form_chains(control, problem.blocks());
+    Chainer chainer(control.chains, problem.blocks());
+    for (const auto* part : {&session, &block}) chainer.observe(*part);
+    for (auto* part : {&session, &block}) *part = chainer.rewrite(*part).body;
     for (Chain& chain : control.chains) chain.runs = problem.runs[chain.blocks.front()];
-    finish(control);
+    finish(control, session, block);
     return control;
 }
 
 Control endless_control(int block) {
     Control control;
     control.chains.emplace_back().blocks = {block};
-    control.block = {0};
-    finish(control);
+    finish(control, {}, {{{.leaf = 0}}});
     return control;
 }
 

@@ -8,19 +8,15 @@
 
 namespace search {
 
-// A leaf, or a loop over other phrases. The first of its `count` turns starts at `entry`, which
-// spells "a b a b a" without a second copy of a.
-struct Phrase {
-    int leaf = kNone;
-    std::vector<int> body = {};
-    int count = 0;
-    int entry = 0;
-
-    bool operator==(const Phrase&) const = default;
+// A count as turns of 18-bit counters. Past one counter's range, an outer loop runs an inner one
+// `outer` times. Where the count has no factors that fit, the inner loop's first run is shorter.
+struct Counters {
+    int outer;
+    int inner;
+    int first_inner;
 };
 
-// Rewrites a sequence of phrases with loops, which it adds to `phrases`.
-std::vector<int> find_loops(std::vector<int> sequence, std::vector<Phrase>& phrases);
+Counters counters_for(int count);
 
 // Blocks that, for this node, always run one straight after the other.
 struct Chain {

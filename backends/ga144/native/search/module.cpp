@@ -17,14 +17,33 @@ using SnippetRow = std::tuple<std::vector<std::pair<int, int>>, bool, int, int, 
 using AtomRow = std::tuple<int, int, int, Numbers, Numbers, Numbers, int>;
 using BankRow = std::tuple<Cell, int, int, Cell>;
 
+// An item is a block's number, or a pair of a count and items.
+LoopTree make_loop_tree(const py::sequence& items, int depth = 0) {
+    // Each level at least doubles the runs.
+    if (depth > std::countr_zero<unsigned>(kMostRuns))
+        throw py::value_error("blocks run too often");
+    LoopTree tree;
+    for (const py::object item : items) {
+        if (py::isinstance<py::int_>(item)) {
+            tree.push_back({{.leaf = item.cast<int>()}});
+            continue;
+        }
+        const auto [count, body] = item.cast<std::pair<int64_t, py::sequence>>();
+        tree.push_back({{.body = make_loop_tree(body, depth + 1),
+                         .count = static_cast<int>(std::clamp<int64_t>(count, 0, kMostRuns + 1))}});
+    }
+    return tree;
+}
+
 Problem make_problem(const std::vector<SnippetRow>& snippets,
                      const std::vector<std::pair<int, int>>& tables,
-                     const std::vector<AtomRow>& atoms, Numbers session, Numbers block, int goal) {
+                     const std::vector<AtomRow>& atoms, const py::sequence& session,
+                     const py::sequence& block, int goal) {
     Problem problem{.snippets = {},
                     .tables = {},
                     .atoms = {},
-                    .session = session,
-                    .block = block,
+                    .session = make_loop_tree(session),
+                    .block = make_loop_tree(block),
                     .goal = static_cast<Goal>(goal)};
     for (const auto& [code, commutes, data_peak, return_peak, table] : snippets) {
         Snippet snippet{{}, commutes, data_peak, return_peak, table};
@@ -39,6 +58,13 @@ Problem make_problem(const std::vector<SnippetRow>& snippets,
     }
     problem.prepare();
     return problem;
+}
+
+// Each leaf as it is written, as (block, runs).
+std::vector<std::pair<int, int>> leaves_of(const LoopTree& tree) {
+    std::vector<std::pair<int, int>> leaves;
+    for_each_leaf(tree, [&](int block, int runs) { leaves.emplace_back(block, runs); });
+    return leaves;
 }
 
 Placement make_placement(Cell host, Cell drain, const Numbers& usable, int max_nodes,
@@ -95,10 +121,13 @@ py::tuple code_of(Annealer& annealer, Cell cell) {
 PYBIND11_MODULE(_search, module) {
     using Unlocked = py::call_guard<py::gil_scoped_release>;
     module.def("geometric", &geometric);
+    module.attr("MOST_RUNS") = kMostRuns;
     module.attr("WIDEST_BEND") = kWidestBend;
 
     py::class_<Problem>(module, "Problem")
         .def(py::init(&make_problem))
+        .def("session_leaves", [](const Problem& problem) { return leaves_of(problem.session); })
+        .def("block_leaves", [](const Problem& problem) { return leaves_of(problem.block); })
         .def("snippet_costs", [](const Problem& problem) {
             std::vector<std::pair<float, float>> costs;
             for (const Snippet& snippet : problem.snippets) {

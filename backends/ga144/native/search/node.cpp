@@ -208,7 +208,7 @@ void NodeCompiler::point_registers(uint8_t hints) {
         chains_[index].code.clear();
         chains_[index].runs = chain.runs;
         assign_registers(problem_, drafts_[index], pointers_[chain.entry_joint],
-                         pointers_[chain.exit_joint], chains_[index].code);
+                         pointers_[chain.exit_joint], chain.return_depth, chains_[index].code);
     }
 }
 
@@ -241,12 +241,24 @@ void NodeCompiler::spell_phrase(int index) {
     }
     const int top = next_label_++;
     const int entry = next_label_++;
-    program_.push_back({Form::Plain, Op::Literal, 0, kNone, phrase.count - 1});
-    program_.push_back({Form::Plain, Op::Push});
-    if (phrase.entry > 0) program_.push_back({Form::Branch, Op::Jump, 0, kNone, entry});
+    const auto start_counter = [&](int turns) {
+        program_.push_back({Form::Plain, Op::Literal, 0, kNone, turns - 1});
+        program_.push_back({Form::Plain, Op::Push});
+    };
+    const auto [outer, inner, first_inner] = counters_for(phrase.count);
+    const int outer_top = outer > 1 ? next_label_++ : kNone;
+    const bool jumps_in = phrase.entry > 0 || first_inner != inner;
+    if (outer > 1) start_counter(outer);
+    if (outer == 1 || jumps_in) start_counter(first_inner);
+    if (jumps_in) program_.push_back({Form::Branch, Op::Jump, 0, kNone, entry});
+    if (outer > 1) {
+        program_.push_back({.form = Form::Label, .argument = outer_top});
+        start_counter(inner);
+    }
     program_.push_back({.form = Form::Label, .argument = top});
-    spell(phrase.body, phrase.entry > 0 ? phrase.entry : kNone, entry);
+    spell(phrase.body, jumps_in ? phrase.entry : kNone, entry);
     program_.push_back({Form::Branch, Op::Next, 0, kNone, top});
+    if (outer > 1) program_.push_back({Form::Branch, Op::Next, 0, kNone, outer_top});
 }
 
 // A call that ends a subroutine becomes a jump.
@@ -358,6 +370,8 @@ void NodeCompiler::compile(NodeJob& job, const std::vector<uint8_t>& prefers_sta
 
     const int period = period_of(job.steps);
     choose_control(job.steps, period);
+    const auto too_deep = [](const Chain& chain) { return chain.return_depth > kReturnCells; };
+    if (std::ranges::any_of(control_->chains, too_deep)) return give_up();
     if (!number_variables(job.steps)) return give_up();
     find_live_variables(job.steps);
     VariableSet stacked = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <stdexcept>
 
 #include "pack.hpp"
 
@@ -15,6 +16,37 @@ constexpr float kSessionShare = 0.03f;
 template <typename T>
 void make_room(std::vector<T>& items, int index) {
     if (index >= std::ssize(items)) items.resize(index + 1);
+}
+
+void count_runs(Problem& problem) {
+    std::vector<int>& runs = problem.runs;
+    runs.assign(1, 2);
+    int total = 0;
+    const auto count = [&](int block, int times) {
+        if (block <= kFlagBlock) throw std::invalid_argument("blocks count from 1");
+        if (times > kMostRuns - total) throw std::invalid_argument("blocks run too often");
+        total += times;
+        make_room(runs, block);
+        runs[block] += times;
+    };
+    for_each_leaf(problem.block, count);
+    const auto most = static_cast<float>(std::ranges::max(runs));
+    std::vector<int> counted = runs;
+    for_each_leaf(problem.session, count);
+    counted.resize(runs.size());
+
+    // A session's loop, however long, must not outweigh the blocks that the goal is about.
+    const bool discounted = problem.goal != Goal::Latency;
+    problem.in_session.assign(runs.size(), false);
+    for_each_leaf(problem.session, [&](int block, int times) {
+        problem.in_session[block] = problem.has_session = true;
+        counted[block] += discounted ? 1 : times;
+    });
+    problem.weights.assign(counted.begin(), counted.end());
+    if (!discounted) return;
+    for_each_leaf(problem.session, [&](int block, int times) {
+        problem.weights[block] -= 1 - std::min(kSessionShare * static_cast<float>(times), most);
+    });
 }
 
 }  // namespace
@@ -32,19 +64,7 @@ void Problem::prepare() {
             (code[1].op == Op::Xor || code[1].op == Op::And || code[1].op == Op::Add);
         measure(snippet);
     }
-    runs.assign(1, 2);
-    for (const auto* part : {&session, &block}) {
-        for (const int index : *part) {
-            make_room(runs, index);
-            ++runs[index];
-        }
-    }
-    in_session.assign(runs.size(), false);
-    weights.assign(runs.begin(), runs.end());
-    for (const int index : session) {
-        in_session[index] = true;
-        if (goal != Goal::Latency) weights[index] -= 1 - kSessionShare;
-    }
+    count_runs(*this);
 
     for (int index = 0; index < std::ssize(atoms); ++index) {
         const Atom& atom = atoms[index];

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "grid.hpp"
+#include "loops.hpp"
 
 namespace search {
 
@@ -106,8 +107,8 @@ struct Problem {
     std::vector<Snippet> snippets;
     std::vector<Table> tables;
     std::vector<Atom> atoms;  // block by block, in dependency order
-    std::vector<int> session;
-    std::vector<int> block;
+    LoopTree session;         // its leaves are blocks
+    LoopTree block;
     Goal goal = Goal::Latency;
 
     // Filled in by `prepare`.
@@ -118,7 +119,9 @@ struct Problem {
     std::vector<int> runs = {};       // of each block, in one session and one block
     std::vector<float> weights = {};  // the runs that count towards the goal
     std::vector<bool> in_session = {};
+    bool has_session = false;
 
+    // Throws `std::invalid_argument` if the loop trees are unsound, or run more than `kMostRuns`.
     void prepare();
     int blocks() const { return static_cast<int>(runs.size()); }
     int values() const { return static_cast<int>(producer.size()); }

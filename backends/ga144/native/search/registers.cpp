@@ -17,8 +17,14 @@ bool clobbers_a(const Problem& problem, const Token& token) {
 
 class Assigner {
   public:
-    Assigner(const Problem& problem, const Tokens& code, Pointers entry, Pointers exit, Tokens& out)
-        : problem_(problem), code_(code), now_(entry), exit_(exit), out_(out) {
+    Assigner(const Problem& problem, const Tokens& code, Pointers entry, Pointers exit,
+             int return_depth, Tokens& out)
+        : problem_(problem),
+          code_(code),
+          now_(entry),
+          exit_(exit),
+          return_depth_(static_cast<int8_t>(return_depth)),
+          out_(out) {
         a_free_from_ = b_free_from_ = static_cast<int>(out.size());
     }
 
@@ -83,7 +89,7 @@ class Assigner {
         int position = static_cast<int>(out_.size());
         if (!late && last_receive_ >= (in_a ? a_free_from_ : b_free_from_))
             position = last_receive_;
-        const int8_t depth = position > 0 ? out_[position - 1].return_peak : 0;
+        const int8_t depth = position > 0 ? out_[position - 1].return_peak : return_depth_;
         out_.insert(out_.begin() + position,
                     {Form::Point, in_a ? Op::SetA : Op::SetB, depth, kNone, address});
         for (int* index : {&last_receive_, &last_a_access_}) *index += *index >= position;
@@ -118,6 +124,7 @@ class Assigner {
     const Tokens& code_;
     Pointers now_;
     const Pointers exit_;
+    const int8_t return_depth_;
     Tokens& out_;
     int a_free_from_;
     int b_free_from_;
@@ -151,8 +158,8 @@ Pointers wanted_pointers(const Problem& problem, const Tokens& code, bool other_
 }
 
 void assign_registers(const Problem& problem, const Tokens& code, Pointers entry, Pointers exit,
-                      Tokens& out) {
-    Assigner(problem, code, entry, exit, out).run();
+                      int return_depth, Tokens& out) {
+    Assigner(problem, code, entry, exit, return_depth, out).run();
 }
 
 }  // namespace search

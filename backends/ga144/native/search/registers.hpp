@@ -17,6 +17,6 @@ Pointers wanted_pointers(const Problem& problem, const Tokens& code, bool other_
 
 // Appends `code` to `out` with each access given a register, going from `entry` to `exit`.
 void assign_registers(const Problem& problem, const Tokens& code, Pointers entry, Pointers exit,
-                      Tokens& out);
+                      int return_depth, Tokens& out);
 
 }  // namespace search

@@ -251,7 +251,7 @@ bool Router::finish() {
 
 bool Router::mend_flag() {
     const Problem& problem = editor_.problem();
-    if (problem.session.empty()) return true;
+    if (!problem.has_session) return true;
     bool changed = false;
     for (const Cell cell : editor_.touched()) {
         if (plan_.placement.is_host(cell)) continue;

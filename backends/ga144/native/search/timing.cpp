@@ -11,6 +11,7 @@ constexpr float kTicks = 256;  // in a nanosecond
 constexpr double kNotStarted = -1;
 // By the third turn a loop has found its rhythm, and the rest are taken to last as long.
 constexpr int kTimedTurns = 3;
+constexpr int64_t kMostTimedBlocks = 1000;  // for one loop, unless the program itself is longer
 
 constexpr int32_t ticks(float time) { return static_cast<int32_t>(time * kTicks + 0.5f); }
 constexpr double nanoseconds(int64_t ticks) { return static_cast<double>(ticks) / kTicks; }
@@ -18,12 +19,35 @@ constexpr double nanoseconds(int64_t ticks) { return static_cast<double>(ticks) 
 }  // namespace
 
 Timer::Timer(const Problem& problem, const Plan& plan)
-    : goal_(problem.goal), plan_(plan), tails_(problem.blocks()) {
-    for (int block = 0; block < problem.blocks(); ++block) phrases_.push_back({.leaf = block});
+    : goal_(problem.goal),
+      plan_(plan),
+      phrases_(leaf_phrases(problem.blocks())),
+      tails_(problem.blocks()) {
+    int64_t written = 0;
     for (const auto* part : {&problem.session, &problem.block}) {
         if (goal_ == Goal::Period && part == &problem.session) continue;
         sequence_.push_back(kFlagBlock);
-        for (const int phrase : find_loops(*part, phrases_)) sequence_.push_back(phrase);
+        for (const int phrase : find_loops(simplified(*part), phrases_))
+            sequence_.push_back(phrase);
+        for_each_leaf(*part, [&](int, int) { ++written; });
+    }
+    choose_timed_turns(std::max(written, kMostTimedBlocks));
+}
+
+// Several turns at every level of a nest would take time exponential in its depth.
+void Timer::choose_timed_turns(int64_t most_blocks) {
+    std::vector<int64_t> blocks;  // that timing each phrase runs; a loop follows its body
+    for (const Phrase& phrase : phrases_) {
+        int64_t turn = phrase.is_loop() ? 0 : 1;
+        int64_t skipped = 0;
+        for (int i = 0; i < std::ssize(phrase.body); ++i) {
+            turn += blocks[phrase.body[i]];
+            if (i < phrase.entry) skipped = turn;
+        }
+        const int turns = std::clamp(phrase.count, 1, kTimedTurns);
+        const bool affordable = turns * turn - skipped <= most_blocks;
+        timed_turns_.push_back(affordable ? turns : 1);
+        blocks.push_back(affordable ? turns * turn - skipped : turn);
     }
 }
 
@@ -76,10 +100,12 @@ void Timer::run_block(int block) {
     work_ += std::ssize(plan_.hops[block]) * (kTakesNotes ? 2 : 1) + 20;
 }
 
-void Timer::skip_turns(int turns, const PerCell<Ticks>& before) {
+// In a first turn, a node that has been idle catches up, which says nothing of the later turns.
+void Timer::skip_turns(int turns, const PerCell<Ticks>& before, bool after_first) {
+    const Ticks start = after_first ? std::ranges::max(before) : 0;
     Ticks period = 0;
     for (Cell cell = 0; cell < kCells; ++cell)
-        period = std::max(period, clocks_[cell] - before[cell]);
+        period = std::max(period, clocks_[cell] - std::max(start, before[cell]));
     for (Cell cell = 0; cell < kCells; ++cell) {
         clocks_[cell] += clocks_[cell] > before[cell] ? period * turns : 0;
     }
@@ -94,12 +120,12 @@ void Timer::run(std::span<const int> sequence) {
             notes ? run_block<true>(phrase.leaf) : run_block<false>(phrase.leaf);
             continue;
         }
-        run(std::span(phrase.body).subspan(phrase.entry));
-        const int turns = std::min(phrase.count, kTimedTurns);
+        const int turns = timed_turns_[index];
+        if (turns > 1) run(std::span(phrase.body).subspan(phrase.entry));
         for (int turn = 2; turn < turns; ++turn) run(phrase.body);
         const PerCell<Ticks> before = clocks_;
         run(phrase.body);
-        if (phrase.count > turns) skip_turns(phrase.count - turns, before);
+        if (phrase.count > turns) skip_turns(phrase.count - turns, before, turns == 1);
     }
 }
 

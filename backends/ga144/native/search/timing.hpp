@@ -45,16 +45,18 @@ class Timer {
         std::array<int32_t, 2> delays{};
     };
 
+    void choose_timed_turns(int64_t most_blocks);
     void run(std::span<const int> sequence);
     template <bool kTakesNotes>
     void run_block(int block);
-    void skip_turns(int turns, const PerCell<Ticks>& before);
+    void skip_turns(int turns, const PerCell<Ticks>& before, bool after_first);
     void note(int hop, std::array<Ticks, 2> arrivals, Ticks end);
     double period();
 
     const Goal goal_;
     const Plan& plan_;
     std::vector<Phrase> phrases_;
+    std::vector<int> timed_turns_;  // by phrase
     std::vector<int> sequence_;
     std::vector<Hop> hops_;              // by event
     std::vector<PerCell<Ticks>> tails_;  // by block

@@ -15,7 +15,7 @@ namespace {
 // Of a loop, the first turns find its rhythm, one stands for the rest, and the last leads out.
 constexpr int kTurns = 4;
 constexpr int kTypicalTurn = 2;
-constexpr size_t kMostRuns = 60'000;  // past this, loops get one turn
+constexpr size_t kMostUnrolled = 60'000;  // past this, loops get one turn
 
 // An input that is earlier than the latest by this many nanoseconds still counts for a third.
 constexpr double kSoftness = 16;
@@ -50,9 +50,9 @@ Urgency::Urgency(const Problem& problem)
     for (const auto& consumers : problem.consumers) weights.emplace_back(consumers.size(), 0.0f);
     for (const Atom& atom : problem.atoms) ++first_atom_[atom.block + 1];
     std::partial_sum(first_atom_.begin(), first_atom_.end(), first_atom_.begin());
-    for (int block = 0; block < problem.blocks(); ++block) phrases_.push_back({.leaf = block});
+    phrases_ = leaf_phrases(problem.blocks());
     for (const auto* part : {&problem.session, &problem.block}) {
-        unroll(find_loops(*part, phrases_), 1);
+        unroll(find_loops(simplified(*part), phrases_), 1);
     }
 }
 
@@ -63,7 +63,7 @@ void Urgency::unroll(std::span<const int> sequence, double turns) {
             add_block(phrase.leaf);
             continue;
         }
-        const int count = std::min(phrase.count, runs_.size() < kMostRuns ? kTurns : 1);
+        const int count = std::min(phrase.count, runs_.size() < kMostUnrolled ? kTurns : 1);
         for (int turn = 0; turn < count; ++turn) {
             const bool typical = turn == std::min(kTypicalTurn, count - 1);
             laps_.push_back({turns * (typical ? phrase.count - count + 1 : 1)});
