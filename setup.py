@@ -14,22 +14,29 @@ MODULES = {
 }
 
 # Fused multiply-adds round differently, and the search must decide alike on every machine.
-FLAGS = ["-O3", "-Wall", "-Wextra", "-ffp-contract=off"]
+FLAGS = ["-Wall", "-Wextra", "-ffp-contract=off"]
+if os.environ.get("DFC_SANITIZE"):
+    LINK_FLAGS = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+    # The library's assertions catch an index that is out of range but stays within its object.
+    FLAGS += [*LINK_FLAGS, "-Og", "-g1", "-fno-wrapv", "-D_GLIBCXX_ASSERTIONS"]
+else:
+    LINK_FLAGS = []
+    FLAGS += ["-O3"]
 
 
 def files(folder: Path, *patterns: str) -> list[str]:
-    return sorted(path.as_posix() for pattern in patterns for path in folder.glob(pattern))
+    return sorted(path.as_posix() for pattern in patterns for path in folder.rglob(pattern))
 
 
 def headers(folder: Path) -> list[str]:
-    return files(folder, "*.h", "*.hpp") + files(folder.parent, "*.h", "*.hpp")
+    return files(folder, "*.h", "*.hpp")
 
 
 def is_stale(object_file: str, source: str) -> bool:
-    """Whether a source, or any header that it could include, is newer than its object file."""
+    """Whether a source, or any header of its module, is newer than its object file."""
     built = Path(object_file).stat().st_mtime
-    inputs = [source, *headers(Path(source).parent)]
-    return any(Path(path).stat().st_mtime > built for path in inputs)
+    folder = next(folder for _, folder in MODULES.values() if folder in Path(source).parents)
+    return any(Path(path).stat().st_mtime > built for path in [source, *headers(folder)])
 
 
 def module(name: str) -> Pybind11Extension:
@@ -38,8 +45,10 @@ def module(name: str) -> Pybind11Extension:
         full_name,
         files(folder, "*.cpp"),
         depends=headers(folder),
+        include_dirs=[folder.as_posix()],
         cxx_std=20,
         extra_compile_args=FLAGS,
+        extra_link_args=LINK_FLAGS,
     )
 
 

@@ -7,6 +7,7 @@ MOST_RUNS: int  # of all blocks together; a `Problem` with more is a `ValueError
 WIDEST_BEND: int
 
 def geometric(first: float, last: float, share: float, /) -> float: ...
+def run_codegen(name: str, text: str, /) -> str: ...
 
 class Problem:
     def __init__(
@@ -32,10 +33,13 @@ class Placement:
         max_nodes: int,
         cell_of_group: Sequence[int],
         banks: Sequence[tuple[int, int, int, int]],
-        aloof_tables: Sequence[int],
+        dedicated_tables: Sequence[int],
         places: Sequence[int],
         /,
     ) -> None: ...
+
+class Tuning:
+    def __init__(self, record: object, /) -> None: ...
 
 class Score:
     latency: float
@@ -43,10 +47,11 @@ class Score:
     words: int
     overflow: int
 
-class Sketch:
+class GlobalPlacer:
     def __init__(
         self,
         problem: Problem,
+        tuning: Tuning,
         start: Placement,
         stretches: Sequence[tuple[float, float]],
         seed: int,
@@ -67,7 +72,6 @@ class Sketch:
     def placement(self) -> Placement: ...
 
 class Annealer:
-    def __init__(self, problem: Problem, placement: Placement, seed: int, /) -> None: ...
     def run(
         self,
         work: int,
@@ -76,10 +80,10 @@ class Annealer:
         word_price: float,
         blur: float,
         node_price: float,
-        drafts: bool,
+        estimated: bool,
         /,
     ) -> None: ...
-    def bear_grudges(self, growth: float, fading: float) -> None: ...
+    def update_history(self, growth: float, fading: float, /) -> None: ...
     def limit_nodes(self, most: int, /) -> None: ...
     def hosts(self) -> tuple[int, int]: ...
     def goal(self) -> float: ...
@@ -90,14 +94,20 @@ class Annealer:
     def excess(self) -> int: ...
     def words(self) -> list[int]: ...
     def banks(self) -> list[tuple[int, int, int, int]]: ...
-    def agenda(self, cell: int, /) -> list[tuple[int, int, int, int, int]]: ...
+    def node_schedule(self, cell: int, /) -> list[tuple[int, int, int, int, int]]: ...
     def code(
         self, cell: int, /
     ) -> tuple[int, int, list[tuple[list[int], int]], dict[int, int], int, int, int]: ...
 
-def construct(problem: Problem, wish: Placement, seed: int, /) -> Annealer | None: ...
+def route(
+    problem: Problem, tuning: Tuning, placement: Placement, seed: int, /
+) -> Annealer | None: ...
+def construct(
+    problem: Problem, tuning: Tuning, wish: Placement, seed: int, /
+) -> Annealer | None: ...
 def restore(
     problem: Problem,
+    tuning: Tuning,
     placement: Placement,
     events: Sequence[Sequence[int]],
     stacked: Sequence[int],

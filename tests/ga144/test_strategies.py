@@ -16,9 +16,10 @@ from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.region import find_region
-from dfc.backends.ga144.mapper.search import CRAMPED, Trial
+from dfc.backends.ga144.mapper.search import Trial
 from dfc.backends.ga144.mapper.tiles import largest_tiles, most_tiles
-from dfc.backends.ga144.mapper.variants import smallest
+from dfc.backends.ga144.mapper.tuning import TUNING
+from dfc.backends.ga144.mapper.variants import Ranker
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
 from dfc.compiler.interpret import interpret
@@ -40,10 +41,14 @@ def substitution(tmp_path_factory):
     return path
 
 
+def smallest(graph):
+    return Ranker(144, TUNING).smallest(Catalogue(prepare(graph), Goal.LATENCY, 144, 2500).first(2))
+
+
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_first_plan_fits_and_runs_without_any_annealing(name):
     graph = graph_of(SHAPES[name])
-    for variant in smallest(Catalogue(prepare(graph), Goal.LATENCY, 144, 2500).first(2), 144):
+    for variant in smallest(graph):
         problem = variant.candidate.problem
         trial = Trial(
             problem, place(problem, find_region(Settings()), variant.copies, 144, (), 0), 1, 0
@@ -57,10 +62,10 @@ def test_the_first_plan_fits_and_runs_without_any_annealing(name):
 
 def test_negotiation_alone_makes_a_miss_fit():
     graph = graph_of(SHAPES["bytes side by side"])
-    variant, *_ = smallest(Catalogue(prepare(graph), Goal.LATENCY, 144, 2500).first(2), 144)
+    variant, *_ = smallest(graph)
     problem = variant.candidate.problem
     start = place(problem, find_region(Settings()), variant.copies, 9, (), 1)
-    trial = Trial(problem, start, CRAMPED, 1)
+    trial = Trial(problem, start, TUNING.global_placement.cramped_from, 1)
     trial.search(0.002)
     list(trial.stages)
     assert not trial.plan.fits()

@@ -9,6 +9,7 @@ from dfc.backends.ga144.chip import IO_NODES, NODES, neighbours
 from dfc.backends.ga144.mapper.candidates import Candidate, Recipe, follow
 from dfc.backends.ga144.mapper.place import Bank, placement
 from dfc.backends.ga144.mapper.problem import Goal
+from dfc.backends.ga144.mapper.tuning import TUNING
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.graph import Graph
 from dfc.compiler.options import Json
@@ -25,7 +26,7 @@ class Instance:
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """`native/search/record.hpp` explains the events. Here they name nodes, not cells."""
+    """`native/search/place/record.hpp` explains the events. Here they name nodes, not cells."""
 
     recipe: Recipe
     hosts: tuple[int, int]
@@ -67,8 +68,8 @@ def record_of(instance: Instance) -> Record:
 def take_up(candidate: Candidate, record: Record) -> Instance:
     """Raises `ValueError` unless the record is a sound plan of the candidate."""
     tables = candidate.problem.tables
-    seats = [*dict.fromkeys(record.hosts), *(bank[0] for bank in record.banks)]
-    if len({*seats}) < len(seats) or not all(
+    taken = [*dict.fromkeys(record.hosts), *(bank[0] for bank in record.banks)]
+    if len({*taken}) < len(taken) or not all(
         0 <= table < len(tables) and 0 <= part < tables[table].banks and server in neighbours(node)
         for node, table, part, server in record.banks
     ):
@@ -78,6 +79,7 @@ def take_up(candidate: Candidate, record: Record) -> Instance:
     hints = dict(record.node_hints)
     plan = _search.restore(
         candidate.problem.native,
+        _search.Tuning(TUNING),
         start,
         record.moved(NODES.index).events,
         record.stacked,

@@ -1,4 +1,4 @@
-"""The starting placement of a pipeline, which has several blocks in flight.
+"""The initial placement of a pipeline, which has several blocks in flight.
 
 Its track runs round the chip, four rows wide: east along the top half and west along the bottom.
 One host feeds it and another drains it, and between them the atoms lie in the order of their work.
@@ -18,21 +18,19 @@ from dfc.backends.ga144.chip import COLUMNS, IO_NODES, ROWS, neighbours
 from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, code_words, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.place import (
-    Seat,
+    Macro,
     Start,
-    aloof_tables,
     banks_of,
+    dedicated_tables,
+    macros_among,
     placement,
-    seats_among,
 )
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.backends.ga144.mapper.region import Region, mesh_of
+from dfc.backends.ga144.mapper.tuning import Tuning
 
 _LANE = ROWS // 2
 _LAP = 2 * COLUMNS
-_LEEWAY = 1.2  # columns by which an atom may stray from its place
-_FEWEST_ATOMS = 4  # for a node; spread thinner, they spend their time on transfers
-_SLACK = 1.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +40,16 @@ class _Track:
     places: dict[int, int]  # of the nodes on it, in columns from its start
     ends: dict[int, int]  # and of its hosts
 
-    def joined(self, seats: Sequence[Seat]) -> bool:
-        """Whether routes around the seats reach every other node, each server and both hosts."""
-        mesh = mesh_of(self.places.keys() - {node for seat in seats for node in seat})
+    def joined(self, macros: Sequence[Macro]) -> bool:
+        """Whether routes around the macros reach all other nodes, the servers and the hosts."""
+        mesh = mesh_of(self.places.keys() - {node for macro in macros for node in macro})
         places = self.places | self.ends
 
         def near(a: int, b: int) -> bool:
             return abs(places[a] - places[b]) <= _search.WIDEST_BEND
 
         mesh.remove_edges_from([edge for edge in mesh.edges if not near(*edge)])
-        ends = (*self.ends, *(seat[0] for seat in seats))
+        ends = (*self.ends, *(macro[0] for macro in macros))
         served = all(any(n in mesh and near(n, end) for n in neighbours(end)) for end in ends)
         return served and nx.is_connected(mesh)
 
@@ -81,38 +79,43 @@ def stagings(problem: Problem) -> Iterator[Copies]:
         yield {t: 1 if t.memory else min(each * deepest[t], uses[t]) for t in uses}
 
 
-def track_nodes(problem: Problem, copies: Copies, most_nodes: int) -> float:
-    needed = _SLACK * least_nodes(problem) + extra_nodes(copies)
-    return min(most_nodes, max(needed, len(problem.program.atoms) / _FEWEST_ATOMS))
+def track_nodes(problem: Problem, copies: Copies, most_nodes: int, tuning: Tuning) -> float:
+    tuned = tuning.initial_placement
+    needed = tuned.track_slack * least_nodes(problem) + extra_nodes(copies)
+    return min(most_nodes, max(needed, len(problem.program.atoms) / tuned.fewest_atoms))
 
 
 def place_pipeline(
-    problem: Problem, region: Region, drains: Sequence[int], copies: Copies, most_nodes: int
+    problem: Problem,
+    region: Region,
+    drains: Sequence[int],
+    copies: Copies,
+    most_nodes: int,
+    tuning: Tuning,
 ) -> Start | None:
     """`drains` are the I/O nodes that may drain it; all may if there are none."""
-    track = _find_track(
-        region, drains or IO_NODES, track_nodes(problem, copies, most_nodes) / _LANE
-    )
+    tuned, nodes = tuning.initial_placement, track_nodes(problem, copies, most_nodes, tuning)
+    track = _find_track(region, drains or IO_NODES, nodes / _LANE)
     if track is None:
         return None
     length = max(track.places.values())
     places = {atom: share * length for atom, share in _progress(problem).items()}
     homes: dict[int, int] = {}
-    seats: list[tuple[Table, Seat]] = []
+    macros: list[tuple[Table, Macro]] = []
     for table, count in copies.items():
         users = [i for i in places if problem.program.atoms[i].table == table]
         count = min(count, len(users))
         for copy in range(count):
             served = users[copy * len(users) // count : (copy + 1) * len(users) // count]
-            seat = _seat(track, [s for _, s in seats], table, fmean(places[i] for i in served))
-            if seat is None:
+            macro = _macro(track, [s for _, s in macros], table, fmean(places[i] for i in served))
+            if macro is None:
                 return None
-            seats.append((table, seat))
-            homes.update({problem.groups[index]: seat[0] for index in served})
+            macros.append((table, macro))
+            homes.update({problem.groups[index]: macro[0] for index in served})
 
-    banks = banks_of(problem, seats)
+    banks = banks_of(problem, macros)
     columns = defaultdict(list)
-    for node in sorted(track.places.keys() - {node for _, seat in seats for node in seat}):
+    for node in sorted(track.places.keys() - {node for _, macro in macros for node in macro}):
         columns[track.places[node]].append(node)
     wishes: dict[int, list[float]] = defaultdict(list)
     block_part = {block for block, _ in problem.native.block_leaves()}
@@ -121,7 +124,7 @@ def place_pipeline(
         if atom.role >= Role.INPUT:
             homes[group] = track.feed if atom.role is Role.INPUT else track.drain
         column = columns[min(columns, key=lambda other: abs(other - place))]
-        homes.setdefault(group, column[index // _FEWEST_ATOMS % len(column)])
+        homes.setdefault(group, column[index // tuned.fewest_atoms % len(column)])
         wishes[group] += [place] * (atom.block in block_part)
     return Start(
         placement(
@@ -130,11 +133,14 @@ def place_pipeline(
             most_nodes,
             homes,
             banks,
-            aloof_tables(problem),
+            dedicated_tables(problem),
             track.places | track.ends,
         ),
         [
-            (min(wishes[group], default=0) - _LEEWAY, max(wishes[group], default=length) + _LEEWAY)
+            (
+                min(wishes[group], default=0) - tuned.track_leeway,
+                max(wishes[group], default=length) + tuned.track_leeway,
+            )
             for group in range(len(homes))
         ],
     )
@@ -181,13 +187,13 @@ def _progress(problem: Problem) -> dict[int, float]:
     return dict(sorted(shares.items(), key=lambda item: item[1]))
 
 
-def _seat(track: _Track, taken: Sequence[Seat], table: Table, place: float) -> Seat | None:
-    """Seats are least in the way along the edges of a lane."""
+def _macro(track: _Track, taken: Sequence[Macro], table: Table, place: float) -> Macro | None:
+    """Macros are least in the way along the edges of a lane."""
 
-    def nuisance(seat: Seat) -> float:
-        inner = sum(0 < node // 100 % _LANE < _LANE - 1 for node in seat)
-        return abs(track.places[seat[0]] - place) + inner
+    def nuisance(macro: Macro) -> float:
+        inner = sum(0 < node // 100 % _LANE < _LANE - 1 for node in macro)
+        return abs(track.places[macro[0]] - place) + inner
 
-    free = sorted(track.places.keys() - {node for seat in taken for node in seat})
-    choices = sorted(seats_among(free, table.banks), key=nuisance)
-    return next((seat for seat in choices if track.joined([*taken, seat])), None)
+    free = sorted(track.places.keys() - {node for macro in taken for node in macro})
+    choices = sorted(macros_among(free, table.banks), key=nuisance)
+    return next((macro for macro in choices if track.joined([*taken, macro])), None)

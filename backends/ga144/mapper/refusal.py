@@ -17,10 +17,10 @@ _LAYERS_SHOWN = 5
 
 
 def too_large(
-    graph: Graph, smallest: Candidate | None, room: int, options: Settings, seated: bool
+    graph: Graph, smallest: Candidate | None, room: int, options: Settings, placed: bool
 ) -> CompileError:
     """`room` counts the host. Without a candidate, no rolling came near enough to be lowered.
-    `seated` says whether any search got as far as starting."""
+    `placed` says whether any search got as far as starting."""
     words = _words_by_layer(smallest) if smallest else _weights_by_layer(graph)
     lines = _declarations(graph)
     rows = [
@@ -39,7 +39,7 @@ def too_large(
         facts = "it needs many times that"
     elif (needed := max(LEAST_SHARE * smallest.nodes, fewest_nodes(smallest.problem))) > room:
         facts = f"it needs about {ceil(needed)} nodes"
-    elif not seated:
+    elif not placed:
         facts = "there is no place for its tables, each a node with up to three free neighbours"
     else:
         facts = "the search found no layout with room for its code and its routes"

@@ -8,29 +8,10 @@ from math import exp
 from dfc.backends.ga144.mapper import estimate
 from dfc.backends.ga144.mapper.candidates import Candidate
 from dfc.backends.ga144.mapper.pipeline import can_be_pipelined, stagings, track_nodes
-from dfc.backends.ga144.mapper.place import aloof_tables
+from dfc.backends.ga144.mapper.place import dedicated_tables
 from dfc.backends.ga144.mapper.problem import Goal
-from dfc.backends.ga144.mapper.search import CRAMPED
+from dfc.backends.ga144.mapper.tuning import Tuning
 from dfc.backends.ga144.settings import Settings
-
-SPRAWL_COST = 0.22
-"""Unless --max-nodes says how many there are to spend, a program keeps to a third of the chip
-where it can, and takes more only if that makes it a quarter faster."""
-
-# These are in nodes by the estimate, for each node of room. Folding and patience make real code
-# smaller than the estimate, and speed makes it larger.
-_FAST = 0.74  # up to here, there is room for a fast layout
-_SNUG = 0.9  # from here, size comes first
-_LIKELY = 1.15  # and from here a fit is ever less likely
-_HOPELESS = 1.45
-
-_DISTANCE_COST = 0.008  # of the goal, for each node that makes the routes longer
-_HARD_TO_SEARCH = 3000  # atoms, at which a plan comes out twice as slow as it might
-_BUSY_TABLE = 12  # lookups; an aloof server wastes most of its words, which fewer do not repay
-_SMALLEST = 4
-_FAR_FASTER = 0.7
-_KINSHIP = 0.08
-_STAGE_NODES = 12  # of a pipeline
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,121 +19,127 @@ class Variant:
     candidate: Candidate
     copies: estimate.Copies
     most_nodes: int
-    thrift: float
-    promise: float = 0  # lower is better
-    aloof: Sequence[int] = ()  # tables
+    size_weight: float
+    estimated_cost: float = 0
+    dedicated: Sequence[int] = ()  # the tables whose servers are
     pipelined: bool = False
 
-    @property
-    def size(self) -> float:
-        """In thousands of atoms."""
-        return (len(self.candidate.problem.program.atoms) + 20) / 1000
 
+class Ranker:
+    """Makes and orders the variants for `room` nodes."""
 
-def ranked(
-    candidates: Sequence[Candidate], room: int, modest: int, settings: Settings
-) -> list[Variant]:
-    """The most promising first. `modest` is how many nodes it is better to keep to."""
-    hopeful = _hopeful(candidates, room)
-    found = [variant for c in hopeful for variant in _with_one_host(c, room, modest)]
-    if settings.instances == 1 and len(settings.io) != 1:
-        found += [variant for c in hopeful for variant in _pipelines(c, room)]
-    # Estimates are rough, so a family's later variants yield to another's first.
-    seen: Counter[object] = Counter()
-    order = []
-    for variant in sorted(found, key=lambda variant: variant.promise):
-        kin = ((variant.candidate.recipe.family, variant.most_nodes), variant.candidate)
-        order.append((variant.promise * (1 + _KINSHIP * sum(seen[k] for k in kin)), variant))
-        seen.update(kin)
-    return [variant for _, variant in sorted(order, key=lambda pair: pair[0])]
+    def __init__(self, room: int, tuning: Tuning) -> None:
+        self._room, self._tuning, self._tuned = room, tuning, tuning.ranking
 
+    def ranked(
+        self, candidates: Sequence[Candidate], preferred: int, settings: Settings
+    ) -> list[Variant]:
+        """The cheapest first. `preferred` is how many nodes it is better to keep to."""
+        hopeful = self._hopeful(candidates)
+        found = [variant for c in hopeful for variant in self._with_one_host(c, preferred)]
+        if settings.instances == 1 and len(settings.io) != 1:
+            found += [variant for c in hopeful for variant in self._pipelines(c)]
+        # Estimates are rough, so a family's later variants yield to another's first.
+        seen: Counter[object] = Counter()
+        order = []
+        for variant in sorted(found, key=lambda variant: variant.estimated_cost):
+            kin = ((variant.candidate.recipe.family, variant.most_nodes), variant.candidate)
+            handicap = 1 + self._tuned.kinship_cost * sum(seen[k] for k in kin)
+            order.append((variant.estimated_cost * handicap, variant))
+            seen.update(kin)
+        return [variant for _, variant in sorted(order, key=lambda pair: pair[0])]
 
-def dark_horses(order: Sequence[Variant], entered: Sequence[Variant]) -> list[Variant]:
-    """A variant that only its size ranks low, if it could be far faster than any entered."""
+    def far_faster(self, order: Sequence[Variant], entered: Sequence[Variant]) -> list[Variant]:
+        """A variant that only its size ranks low, if it could be far faster than any entered."""
 
-    def bare(variant: Variant) -> float:
-        return estimate.goal(variant.candidate.problem, variant.copies)
+        def bare(variant: Variant) -> float:
+            return estimate.goal(variant.candidate.problem, variant.copies)
 
-    others = [
-        v
-        for v in order
-        if v.thrift < CRAMPED and all(v.candidate is not e.candidate for e in entered)
-    ]
-    best = min(map(bare, entered), default=0)
-    return [
-        variant for variant in sorted(others, key=bare)[:1] if bare(variant) < _FAR_FASTER * best
-    ]
+        others = [
+            v
+            for v in order
+            if not self._tuning.is_cramped(v.size_weight)
+            and all(v.candidate is not e.candidate for e in entered)
+        ]
+        limit = self._tuned.far_faster * min(map(bare, entered), default=0)
+        return [variant for variant in sorted(others, key=bare)[:1] if bare(variant) < limit]
 
+    def smallest(self, candidates: Sequence[Candidate]) -> list[Variant]:
+        """The likeliest to fit first."""
+        room, tuned = self._room, self._tuned
 
-def smallest(candidates: Sequence[Candidate], room: int) -> list[Variant]:
-    """The likeliest to fit first."""
+        def variant(candidate: Candidate) -> Variant:
+            # More than one copy of a table can pay in words too, by sparing long routes.
+            spare = max(0, room - tuned.copies_after * candidate.nodes)
+            spare = min(spare, tuned.copies_share * room)
+            choices = estimate.replications(candidate.problem)
+            copies = [copies for copies in choices if estimate.extra_nodes(copies) <= spare][-1]
+            dedicated = dedicated_tables(candidate.problem, tuned.busy_table)
+            return Variant(candidate, copies, room, tuned.snug_size_weight, dedicated=dedicated)
 
-    def thrifty_copies(candidate: Candidate) -> estimate.Copies:
-        """More than one copy of a table can pay in words too, by sparing long routes."""
-        spare = min(max(0, room - 1.5 * candidate.nodes), room / 8)
-        choices = estimate.replications(candidate.problem)
-        return [copies for copies in choices if estimate.extra_nodes(copies) <= spare][-1]
-
-    # Each block costs its nodes control and pointers, which the estimate leaves out.
-    order = sorted(_hopeful(candidates, room), key=lambda c: c.nodes + len(c.routine.blocks) / 4)
-    return [
-        Variant(c, thrifty_copies(c), room, CRAMPED + 1, aloof=aloof_tables(c.problem, _BUSY_TABLE))
-        for c in order[:_SMALLEST]
-    ]
-
-
-def _hopeful(candidates: Sequence[Candidate], room: int) -> list[Candidate]:
-    return [
-        c
-        for c in candidates
-        if c.nodes <= _HOPELESS * room + 1 and estimate.fewest_nodes(c.problem) <= room
-    ]
-
-
-def _thrift(load: float) -> float:
-    return CRAMPED + 1 if load >= _SNUG else min(max(1, 6 * load - 2.5), CRAMPED - 0.5)
-
-
-def _with_one_host(candidate: Candidate, room: int, modest: int) -> Iterator[Variant]:
-    problem = candidate.problem
-    choices = list(estimate.replications(problem))
-    spare = modest - candidate.nodes / _FAST
-    most_modest = max((n for n in map(estimate.extra_nodes, choices) if n <= spare), default=0)
-    for copies in choices:
-        extra = estimate.extra_nodes(copies)
-        nodes = candidate.nodes + extra
-        load = nodes / room
-        if extra and load > (_HOPELESS if modest == room else _FAST):
-            return
-        promise = estimate.goal(problem, copies) * (1 + _DISTANCE_COST * nodes)
-        promise *= 1 + len(problem.program.atoms) / _HARD_TO_SEARCH
-        variant = Variant(candidate, copies, room, _thrift(load), promise)
-        roomy_need = candidate.nodes / _FAST + extra
-        if roomy_need <= modest < room:
-            # Queues at tables cost more than the estimate thinks, so spare nodes go to copies.
-            if extra == most_modest:
-                aloof = aloof_tables(problem) if extra else []
-                yield replace(variant, most_nodes=modest, aloof=aloof)
-            # Without tables to copy, more nodes may still mean more work side by side.
-            if roomy_need < modest / 2 or extra:
-                continue
-        # Past half the chip, routes are long and the search spends its time on making room.
-        crowding = max(1.0, 2 * roomy_need / room - 1) if modest < room else max(1.0, load / _SNUG)
-        risk = exp(4 * max(0, load - _LIKELY) + SPRAWL_COST * (modest < room))
-        aloof = aloof_tables(problem, _BUSY_TABLE) if load > _FAST else []
-        yield replace(variant, promise=promise * crowding * risk, aloof=aloof)
-
-
-def _pipelines(candidate: Candidate, room: int) -> Iterator[Variant]:
-    problem = candidate.problem
-    if problem.goal is not Goal.PERIOD or not can_be_pipelined(problem):
-        return
-    for copies in stagings(problem):
-        nodes = candidate.nodes + estimate.extra_nodes(copies) + 1
-        if nodes > _SNUG * room:
-            return
-        stages = max(1.0, track_nodes(problem, copies, room) / _STAGE_NODES)
-        promise = estimate.latency(problem, copies) / stages
-        yield Variant(
-            candidate, copies, room, min(_thrift(nodes / room), 1.5), promise, pipelined=True
+        order = sorted(
+            self._hopeful(candidates),
+            key=lambda c: c.nodes + tuned.block_nodes * len(c.routine.blocks),
         )
+        return [variant(candidate) for candidate in order[: tuned.smallest]]
+
+    def _hopeful(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        most = self._tuned.hopeless_load * self._room + 1
+        return [
+            c
+            for c in candidates
+            if c.nodes <= most and estimate.fewest_nodes(c.problem) <= self._room
+        ]
+
+    def _size_weight(self, load: float) -> float:
+        tuned = self._tuned
+        if load >= tuned.snug_load:
+            return tuned.snug_size_weight
+        weight = tuned.size_weight_slope * load - tuned.size_weight_offset
+        return min(max(1, weight), tuned.most_roomy_size_weight)
+
+    def _with_one_host(self, candidate: Candidate, preferred: int) -> Iterator[Variant]:
+        problem, room, tuned = candidate.problem, self._room, self._tuned
+        choices = list(estimate.replications(problem))
+        spare = preferred - candidate.nodes / tuned.fast_load
+        most_extra = max((n for n in map(estimate.extra_nodes, choices) if n <= spare), default=0)
+        for copies in choices:
+            extra = estimate.extra_nodes(copies)
+            nodes = candidate.nodes + extra
+            load = nodes / room
+            if extra and load > (tuned.hopeless_load if preferred == room else tuned.fast_load):
+                return
+            cost = estimate.goal(problem, copies) * (1 + tuned.distance_cost * nodes)
+            cost *= 1 + len(problem.program.atoms) / tuned.hard_to_search
+            variant = Variant(candidate, copies, room, self._size_weight(load), cost)
+            roomy_need = candidate.nodes / tuned.fast_load + extra
+            if roomy_need <= preferred < room:
+                # Queues at tables cost more than the estimate thinks, so spare nodes go to copies.
+                if extra == most_extra:
+                    dedicated = dedicated_tables(problem) if extra else []
+                    yield replace(variant, most_nodes=preferred, dedicated=dedicated)
+                # Without tables to copy, more nodes may still mean more work side by side.
+                if roomy_need < preferred / 2 or extra:
+                    continue
+            # Past half the chip, routes are long and the search spends its time on making room.
+            crowding = 2 * roomy_need / room - 1 if preferred < room else load / tuned.snug_load
+            overload = max(0, load - tuned.likely_load)
+            risk = exp(tuned.risk * overload + tuned.sprawl_cost * (preferred < room))
+            dedicated = (
+                dedicated_tables(problem, tuned.busy_table) if load > tuned.fast_load else []
+            )
+            cost = cost * max(1.0, crowding) * risk
+            yield replace(variant, estimated_cost=cost, dedicated=dedicated)
+
+    def _pipelines(self, candidate: Candidate) -> Iterator[Variant]:
+        problem, room, tuned = candidate.problem, self._room, self._tuned
+        if problem.goal is not Goal.PERIOD or not can_be_pipelined(problem):
+            return
+        for copies in stagings(problem):
+            nodes = candidate.nodes + estimate.extra_nodes(copies) + 1
+            if nodes > tuned.snug_load * room:
+                return
+            stages = max(1.0, track_nodes(problem, copies, room, self._tuning) / tuned.stage_nodes)
+            cost = estimate.latency(problem, copies) / stages
+            weight = min(self._size_weight(nodes / room), tuned.most_pipeline_size_weight)
+            yield Variant(candidate, copies, room, weight, cost, pipelined=True)

@@ -1,11 +1,12 @@
-// The search as Python sees it. Only the mapper calls it.
+// The search as Python sees it. Only the mapper and its tests call it.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "anneal.hpp"
-#include "construct.hpp"
-#include "record.hpp"
-#include "sketch.hpp"
+#include "codegen/passes.hpp"
+#include "place/construct.hpp"
+#include "place/detailed.hpp"
+#include "place/global.hpp"
+#include "place/record.hpp"
 
 namespace py = pybind11;
 using namespace search;
@@ -49,6 +50,7 @@ Problem make_problem(const std::vector<SnippetRow>& snippets,
         Snippet snippet{{}, commutes, data_peak, return_peak, table};
         for (const auto& [op, argument] : code)
             snippet.code.push_back({static_cast<Op>(op), argument});
+        measure(snippet);
         problem.snippets.push_back(std::move(snippet));
     }
     for (const auto& [words, banks] : tables) problem.tables.push_back({words, banks});
@@ -60,6 +62,19 @@ Problem make_problem(const std::vector<SnippetRow>& snippets,
     return problem;
 }
 
+template <typename Number>
+Number read(const py::object& record, const char* group, const char* field) {
+    return record.attr(group).attr(field).cast<Number>();
+}
+
+Tuning make_tuning(const py::object& record) {
+    Tuning tuning{};
+#define SEARCH_READ(group, type, field) tuning.field = read<type>(record, #group, #field);
+    SEARCH_TUNING(SEARCH_READ)
+#undef SEARCH_READ
+    return tuning;
+}
+
 // Each leaf as it is written, as (block, runs).
 std::vector<std::pair<int, int>> leaves_of(const LoopTree& tree) {
     std::vector<std::pair<int, int>> leaves;
@@ -69,13 +84,13 @@ std::vector<std::pair<int, int>> leaves_of(const LoopTree& tree) {
 
 Placement make_placement(Cell host, Cell drain, const Numbers& usable, int max_nodes,
                          Numbers cell_of_group, const std::vector<BankRow>& banks,
-                         const Numbers& aloof, const PerCell<int>& places) {
+                         const Numbers& dedicated, const PerCell<int>& places) {
     Placement placement{host, drain, {}, max_nodes, std::move(cell_of_group), {}};
     placement.places = places;
     for (const Cell cell : usable) placement.usable.add(cell);
     for (const auto& [cell, table, part, server] : banks) {
-        placement.banks.at(cell) = {table, part, server, std::ranges::count(aloof, table) > 0};
-        placement.any_aloof |= placement.banks[cell].aloof;
+        placement.banks.at(cell) = {table, part, server, std::ranges::count(dedicated, table) > 0};
+        placement.any_dedicated |= placement.banks[cell].dedicated;
     }
     return placement;
 }
@@ -83,16 +98,16 @@ Placement make_placement(Cell host, Cell drain, const Numbers& usable, int max_n
 std::vector<BankRow> banks_of(const Annealer& annealer) {
     std::vector<BankRow> rows;
     for (Cell cell = 0; cell < kCells; ++cell) {
-        const auto [table, part, server, aloof] = annealer.plan().placement.banks[cell];
+        const auto [table, part, server, dedicated] = annealer.plan().placement.banks[cell];
         if (table != kNone) rows.emplace_back(cell, table, part, server);
     }
     return rows;
 }
 
 // A node's events in order, as (block, atom, value, from, to): an atom or else a hop.
-std::vector<std::array<int, 5>> agenda_of(const Annealer& annealer, Cell cell) {
+std::vector<std::array<int, 5>> schedule_of(const Annealer& annealer, Cell cell) {
     std::vector<std::array<int, 5>> rows;
-    for (const int index : annealer.plan().agendas[cell]) {
+    for (const int index : annealer.plan().schedules[cell]) {
         const Event& event = annealer.plan().events[index];
         rows.push_back(
             {event.block, event.value == kNone ? index : kNone, event.value, event.from, event.to});
@@ -121,6 +136,7 @@ py::tuple code_of(Annealer& annealer, Cell cell) {
 PYBIND11_MODULE(_search, module) {
     using Unlocked = py::call_guard<py::gil_scoped_release>;
     module.def("geometric", &geometric);
+    module.def("run_codegen", &run_pass);
     module.attr("MOST_RUNS") = kMostRuns;
     module.attr("WIDEST_BEND") = kWidestBend;
 
@@ -136,41 +152,38 @@ PYBIND11_MODULE(_search, module) {
             return costs;
         });
     py::class_<Placement>(module, "Placement").def(py::init(&make_placement));
+    py::class_<Tuning>(module, "Tuning").def(py::init(&make_tuning));
     py::class_<Score>(module, "Score")
         .def_readonly("latency", &Score::latency)
         .def_readonly("nodes", &Score::nodes)
         .def_readonly("words", &Score::words)
         .def_readonly("overflow", &Score::overflow);
 
-    py::class_<Sketch>(module, "Sketch")
-        .def(py::init<const Problem&, Placement, Stretches, uint64_t>(), py::keep_alive<1, 2>())
-        .def(
-            "run",
-            [](Sketch& sketch, int64_t work, double temperature, double overflow_price,
-               double word_price, double time_price, double capacity, double node_price,
-               bool moves_tables) {
-                sketch.run({work, temperature, overflow_price, word_price, time_price, capacity,
-                            node_price, moves_tables});
-            },
-            Unlocked())
-        .def("placement", &Sketch::placement);
-
-    py::class_<Annealer>(module, "Annealer")
-        .def(py::init([](const Problem& problem, const Placement& placement, uint64_t seed) {
-                 const py::gil_scoped_release unlocked;
-                 return std::make_unique<Annealer>(problem, placement, seed);
-             }),
+    py::class_<GlobalPlacer>(module, "GlobalPlacer")
+        .def(py::init<const Problem&, const Tuning&, Placement, Stretches, uint64_t>(),
              py::keep_alive<1, 2>())
         .def(
             "run",
+            [](GlobalPlacer& placer, int64_t work, double temperature, double overflow_price,
+               double word_price, double time_price, double capacity, double node_price,
+               bool moves_tables) {
+                placer.run({work, temperature, overflow_price, word_price, time_price, capacity,
+                            node_price, moves_tables});
+            },
+            Unlocked())
+        .def("placement", &GlobalPlacer::placement);
+
+    py::class_<Annealer>(module, "Annealer")
+        .def(
+            "run",
             [](Annealer& annealer, int64_t work, double temperature, double overflow_price,
-               double word_price, double blur, double node_price, bool drafts) {
+               double word_price, double blur, double node_price, bool estimated) {
                 annealer.run(
-                    {work, temperature, overflow_price, word_price, blur, node_price, drafts});
+                    {work, temperature, overflow_price, word_price, blur, node_price, estimated});
             },
             Unlocked())
         .def("limit_nodes", &Annealer::limit_nodes)
-        .def("bear_grudges", &Annealer::bear_grudges)
+        .def("update_history", &Annealer::update_history)
         .def("hosts",
              [](const Annealer& annealer) {
                  return std::pair(annealer.plan().placement.host, annealer.plan().placement.drain);
@@ -188,23 +201,24 @@ PYBIND11_MODULE(_search, module) {
         .def("excess", [](const Annealer& annealer) { return annealer.excess(annealer.score()); })
         .def("words", &Annealer::words)
         .def("banks", &banks_of)
-        .def("agenda", &agenda_of)
+        .def("node_schedule", &schedule_of)
         .def("code", &code_of);
 
+    module.def("route", &Annealer::route, py::keep_alive<0, 1>(), Unlocked());
     module.def(
         "construct",
-        [](const Problem& problem, const Placement& wish, uint64_t seed) {
+        [](const Problem& problem, const Tuning& tuning, const Placement& wish, uint64_t seed) {
             const py::gil_scoped_release unlocked;
-            const std::optional<Plan> plan = construct(problem, wish, seed);
-            return plan ? std::make_unique<Annealer>(problem, *plan, seed) : nullptr;
+            const std::optional<ChipPlan> plan = construct(problem, tuning, wish, seed);
+            return plan ? std::make_unique<Annealer>(problem, tuning, *plan, seed) : nullptr;
         },
         py::keep_alive<0, 1>());
     module.def(
         "restore",
-        [](const Problem& problem, const Placement& placement, std::vector<Entry> events,
-           Numbers stacked, Numbers hints, uint64_t seed) {
-            const Plan plan = plan_of(problem, placement, {events, stacked, hints});
-            return std::make_unique<Annealer>(problem, plan, seed);
+        [](const Problem& problem, const Tuning& tuning, const Placement& placement,
+           std::vector<RecordedEvent> events, Numbers stacked, Numbers hints, uint64_t seed) {
+            const ChipPlan plan = plan_of(problem, tuning, placement, {events, stacked, hints});
+            return std::make_unique<Annealer>(problem, tuning, plan, seed);
         },
         py::keep_alive<0, 1>());
 }

@@ -1,10 +1,7 @@
 #include "problem.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <stdexcept>
-
-#include "pack.hpp"
 
 namespace search {
 
@@ -62,7 +59,6 @@ void Problem::prepare() {
         snippet.leads_with_literal =
             code.size() > 1 && code[0].op == Op::Literal &&
             (code[1].op == Op::Xor || code[1].op == Op::And || code[1].op == Op::Add);
-        measure(snippet);
     }
     count_runs(*this);
 
@@ -81,67 +77,6 @@ void Problem::prepare() {
             variables = std::max(variables, atom.subject + 1);
         }
     }
-}
-
-void drop_idle_banks(const Problem& problem, Placement& placement) {
-    for (Bank& bank : placement.banks) {
-        const auto reads = [&](const Atom& atom) {
-            return placement.cell_of_group[atom.group] == bank.server &&
-                   problem.banked_table_of(atom) == bank.table;
-        };
-        if (bank.table != kNone && std::ranges::none_of(problem.atoms, reads)) bank = {};
-    }
-}
-
-void choose_doors(const Problem& problem, Placement& placement) {
-    const auto cell_of = [&](int atom) {
-        return placement.cell_of_group[problem.atoms[atom].group];
-    };
-    for (Cell server = 0; server < kCells; ++server) {
-        if (!placement.is_aloof(server)) continue;
-        std::vector<Cell> partners;
-        for (const Atom& atom : problem.atoms) {
-            if (placement.cell_of_group[atom.group] != server) continue;
-            partners.push_back(cell_of(problem.producer[atom.inputs[0]]));
-            for (const int user : problem.consumers[atom.outputs[0]])
-                partners.push_back(cell_of(user));
-        }
-        const CellSet reached = reachable(placement);
-        placement.doors[server] = std::ranges::min(kNeighbours[server], {}, [&](Cell door) {
-            if (door == kNone || !reached.has(door) || !placement.near(door, server))
-                return std::numeric_limits<int>::max();
-            int total = 0;
-            for (const Cell partner : partners) total += distance(door, partner);
-            return total;
-        });
-    }
-}
-
-CellSet reachable(const Placement& placement) {
-    std::vector<Cell> queue;
-    for (const Cell gate : kNeighbours[placement.host]) {
-        if (!placement.passable(gate) || !placement.near(gate, placement.host)) continue;
-        CellSet part;
-        part.add(gate);
-        queue.assign(1, gate);
-        for (size_t i = 0; i < queue.size(); ++i) {
-            for (const Cell next : kNeighbours[queue[i]]) {
-                if (!placement.passable(next) || part.has(next)) continue;
-                if (!placement.near(queue[i], next)) continue;
-                part.add(next);
-                queue.push_back(next);
-            }
-        }
-        const auto is_reached = [&](Cell cell) {
-            if (part.has(cell)) return true;
-            return (placement.is_host(cell) || placement.is_aloof(cell)) &&
-                   std::ranges::any_of(kNeighbours[cell], [&](Cell next) {
-                       return next != kNone && part.has(next) && placement.near(cell, next);
-                   });
-        };
-        if (std::ranges::all_of(placement.cell_of_group, is_reached)) return part;
-    }
-    return {};
 }
 
 }  // namespace search

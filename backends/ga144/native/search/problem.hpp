@@ -68,13 +68,11 @@ struct Snippet {
     bool clobbers_a = false;
     bool addresses = false;           // has accesses for which A or B must be chosen
     bool leads_with_literal = false;  // as an operand that could as well lie under its input
+
+    // Filled in by `measure`, of codegen/pack.hpp.
     float words = 0;
     float time = 0;
 };
-
-// A larger snippet is called, not copied, once its node is short of room.
-constexpr float kSharedSnippetWords = 7;
-constexpr float kSnippetCallWords = 1.5f;
 
 struct Table {
     int words;  // taken from the RAM of each node that uses it, if it has no banks
@@ -136,67 +134,5 @@ struct Problem {
         return table != kNone && tables[table].banks > 0 ? table : kNone;
     }
 };
-
-// A node that holds part of a table and runs whatever its server sends it.
-//
-// An *aloof* server does nothing but look up, one index at a time, for the one neighbour that is
-// its *door*. Its code is then a single short loop, however many lookups there are.
-struct Bank {
-    int table = kNone;
-    int part = 0;
-    Cell server = kNone;
-    bool aloof = false;
-};
-
-// The columns of a pipeline's track that a link may skip.
-constexpr int kWidestBend = 5;
-
-// Where everything is, before there are routes or an order.
-struct Placement {
-    Cell host;
-    Cell drain;      // where results leave: the host again, unless this is a pipeline
-    CellSet usable;  // every cell that may hold code or a bank
-    int max_nodes;
-    std::vector<Cell> cell_of_group;
-    PerCell<Bank> banks;
-    bool any_aloof = false;
-    PerCell<Cell> doors{};
-    PerCell<int> places{};  // how far along a pipeline each cell lies, in columns
-
-    Cell bank_of(Cell server, int table, int part) const {
-        for (const Cell cell : kNeighbours[server]) {
-            if (cell == kNone) continue;
-            const Bank& bank = banks[cell];
-            if (bank.server == server && bank.table == table && bank.part == part) return cell;
-        }
-        return kNone;
-    }
-    bool is_host(Cell cell) const { return cell == host || cell == drain; }
-    int hosts() const { return 1 + (host != drain); }
-    bool open(Cell cell) const {
-        return cell != kNone && usable.has(cell) && banks[cell].table == kNone;
-    }
-    bool is_aloof(Cell server) const {
-        return any_aloof && std::ranges::any_of(kNeighbours[server], [&](Cell cell) {
-                   return cell != kNone && banks[cell].server == server && banks[cell].aloof;
-               });
-    }
-    // Whether routes may pass through the cell.
-    bool passable(Cell cell) const { return open(cell) && !is_aloof(cell); }
-    // A route that left a pipeline's track would tie distant stages together.
-    bool near(Cell a, Cell b) const { return std::abs(places[a] - places[b]) <= kWidestBend; }
-    bool linked(Cell a, Cell b) const {
-        return near(a, b) && (!is_aloof(a) || doors[a] == b) && (!is_aloof(b) || doors[b] == a);
-    }
-};
-
-// Frees the banks that no atom of their server reads.
-void drop_idle_banks(const Problem& problem, Placement& placement);
-
-// The cells that routes can reach from the host. None, if that would leave out one with atoms.
-CellSet reachable(const Placement& placement);
-
-// Gives each aloof server the neighbour that is nearest to its traffic.
-void choose_doors(const Problem& problem, Placement& placement);
 
 }  // namespace search
