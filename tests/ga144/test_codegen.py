@@ -1,5 +1,6 @@
 """Each pass of the node compiler, before and after. docs/search.md describes the text."""
 
+import re
 from random import Random
 from textwrap import dedent
 
@@ -48,6 +49,34 @@ CONTROL = {
 @pytest.mark.parametrize(("tree", "blocks", "expected"), CONTROL.values(), ids=CONTROL)
 def test_control(tree, blocks, expected):
     assert after("control", f"block {tree} | in {blocks}") == f"block {expected}"
+
+
+def unrolled(tree):
+    def turns(loop):
+        before, _, after_entry = loop[2].rpartition(">")
+        return f"{after_entry} " + f"{before} {after_entry} " * (int(loop[1]) - 1)
+
+    while "(" in tree:
+        tree = re.sub(r"\((\d+):([^()]*)\)", turns, tree)
+    return tree.replace("+", " ").split()
+
+
+def test_control_keeps_the_order_of_any_tree():
+    random = Random(0)
+
+    def items(depth):
+        return " ".join(
+            f"({random.randint(2, 4)}: {items(depth - 1)})"
+            if depth and random.random() < 0.4
+            else random.choice("234")
+            for _ in range(random.randint(1, 4))
+        )
+
+    for _ in range(1000):
+        tree = f"1 {items(3)}"
+        blocks = sorted({*unrolled(tree)} - {random.choice("2345")})
+        control = after("control", f"block {tree} | in {' '.join(blocks)}").removeprefix("block")
+        assert unrolled(control) == [block for block in unrolled(tree) if block in blocks], tree
 
 
 def test_a_node_with_session_work_keeps_its_counts():

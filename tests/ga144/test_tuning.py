@@ -1,7 +1,7 @@
 """The record of the search's tuning, and what the search does with a placement it cannot route."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pytest
@@ -23,7 +23,9 @@ from tests.shapes import graph_of, session_for
 
 ROOT = Path(__file__).resolve().parents[2]
 MIX = ROOT / "tests/stored/mix.df"
-BRIEF = overridden(TUNING, "work.detailed_per_second", 20_000_000)
+BRIEF = replace(
+    TUNING, work=replace(TUNING.work, global_per_second=300_000, detailed_per_second=10_000_000)
+)
 LOOKUP = """
     const S = [(x * x * x + 5 * x + x / 7) as u8 for x in 0..64]
     cipher f(x: u6) -> u8 = S[x]"""
