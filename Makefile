@@ -7,12 +7,13 @@ MODULES ?= simulator search lpsp
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 LAYOUT := build/layout
+SANITIZED := build/sanitize
 PLUGIN := examples/plugins/dfc-cpu
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 # `make bench-NAME` runs the module of that name in benchmarks/.
-BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds
+BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds tuning
 
-.PHONY: demo test test-plugin native types lint format bench bench-examples \
+.PHONY: demo test test-plugin native sanitize sanitize-short types lint format bench bench-examples \
 	$(BENCHMARKS:%=bench-%) fuzz install-check layout clean
 
 demo: native
@@ -39,6 +40,20 @@ test-plugin: $(INSTALLED)-plugin native
 
 native: $(INSTALLED)
 	DFC_NATIVE='$(MODULES)' $(BIN)/python setup.py --quiet build_ext --inplace
+
+# A whole second copy of the package, so that the normal modules stay as they are. Python itself is
+# not instrumented: it needs the runtimes loaded first, and what it never frees is no leak of ours.
+sanitize: TESTS = tests/ga144 tests/lpsp tests/board tests/leakage
+sanitize-short: TESTS = $(addprefix tests/,ga144/test_codegen.py ga144/test_loop_trees.py \
+	ga144/test_tuning.py ga144/test_opcodes.py ga144/test_check.py lpsp/test_simulate.py)
+sanitize sanitize-short: $(INSTALLED)
+	rm -rf $(SANITIZED)/lib
+	DFC_SANITIZE=1 $(BIN)/python setup.py --quiet build -b $(SANITIZED) --build-lib $(SANITIZED)/lib
+	DFC_SANITIZE=1 PYTHONPATH=$(abspath $(SANITIZED))/lib \
+	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=print_stacktrace=1 \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		$(BIN)/pytest -n 2 --dist loadfile --capture=sys -o pythonpath='$(SANITIZED)/lib .' \
+		tests/test_sanitizers.py $(TESTS) $(ARGS)
 
 # The package as it is installed, made of links, for the tools that read it without importing it.
 layout:
