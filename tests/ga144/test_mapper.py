@@ -9,7 +9,7 @@ from dfc.backends.ga144.mapper import prepare
 from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.estimate import replications
-from dfc.backends.ga144.mapper.place import aloof_tables, place
+from dfc.backends.ga144.mapper.place import dedicated_tables, place
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.region import find_region
 from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
@@ -36,8 +36,8 @@ def assert_each_candidate_runs(graph, most_nodes):
         if candidate.nodes > max(most_nodes, min(other.nodes for other in candidates)):
             continue
         problem = candidate.problem
-        aloof = aloof_tables(problem) if candidate.recipe.compact else ()
-        start = place(problem, region, next(replications(problem)), 144, aloof, 0)
+        dedicated = dedicated_tables(problem) if candidate.recipe.compact else ()
+        start = place(problem, region, next(replications(problem)), 144, dedicated, 0)
         trial = Trial(problem, start, 1, 0)
         trial.search(len(problem.program.atoms) / 4000 + 0.01)
         run_side_by_side([trial], lambda done: None)

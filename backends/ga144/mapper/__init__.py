@@ -1,9 +1,9 @@
 """Maps a graph onto the GA144.
 
-    graph -> roll -> routine -> lower -> atoms -> place -> sketch -> anneal -> plan -> image
+    graph -> roll -> routine -> lower -> atoms -> placement -> plan -> image
 
-Rolling and lowering offer several candidates. The most promising race on a short search, and the
-winners get a long one.
+Rolling and lowering offer several candidates. A portfolio search gives the cheapest by estimate a
+short search, and the best of those a long one.
 """
 
 from dataclasses import replace

@@ -23,7 +23,9 @@ def emit(problem: Problem, plan: _search.Annealer) -> Image:
     for cell, number, part, server in plan.banks():
         table = problem.tables[number]
         words = table.words[part * RAM_WORDS : (part + 1) * RAM_WORDS]
-        served = [i for _, i, *_ in plan.agenda(server) if i >= 0 and atoms[i].table == table]
+        served = [
+            i for _, i, *_ in plan.node_schedule(server) if i >= 0 and atoms[i].table == table
+        ]
         nodes[NODES[cell]] = Node(
             words,
             p=port_towards(NODES[cell], NODES[server]),
@@ -49,7 +51,7 @@ def _node(problem: Problem, plan: _search.Annealer, cell: int) -> Node:
         ops = [Op(opcode) for opcode in opcodes]
         ram.append(encode(ops, value if ops[-1].has_target else None) if ops else value)
     layers: Counter[str] = Counter()
-    for _, index, *_ in plan.agenda(cell):
+    for _, index, *_ in plan.node_schedule(cell):
         if index >= 0:
             atom = problem.program.atoms[index]
             layers[atom.layer] += round(problem.times[index] * problem.program.runs[atom.block])
@@ -62,7 +64,7 @@ def _node(problem: Problem, plan: _search.Annealer, cell: int) -> Node:
         role="compute" if layers else "relay",
         layers=tuple(layer for layer, _ in layers.most_common()),
         data=frozenset(range(origin)),
-        lines=source_lines(problem, [i for _, i, *_ in plan.agenda(cell) if i >= 0]),
+        lines=source_lines(problem, [i for _, i, *_ in plan.node_schedule(cell) if i >= 0]),
     )
 
 
@@ -75,7 +77,7 @@ def _host(problem: Problem, plan: _search.Annealer, cell: int) -> Host:
         for value in atom.inputs + atom.outputs
     }
     hops = defaultdict(list)
-    for block, atom, value, source, target in plan.agenda(cell):
+    for block, atom, value, source, target in plan.node_schedule(cell):
         if atom < 0:
             hops[block].append((value, source == cell, NODES[source + target - cell]))
     runs: Counter[int] = Counter()
@@ -98,9 +100,9 @@ def plan_text(problem: Problem, plan: _search.Annealer) -> str:
     """Each node's events in order, with values named as in the listing of atoms."""
     lines = []
     for cell, words in enumerate(plan.words()):
-        if agenda := plan.agenda(cell):
+        if schedule := plan.node_schedule(cell):
             lines.append(f"node {NODES[cell]:03}, {words} words:")
-        for block, index, value, source, target in agenda:
+        for block, index, value, source, target in schedule:
             if index >= 0:
                 event = atom_text(problem.program.atoms[index])
             else:
