@@ -148,6 +148,9 @@ class Backend(ABC, Generic[Image, Settings]):
     options: tuple[Option, ...] = ()
     objectives: tuple[Objective, ...] = ("latency",)  # for --optimize; the first is the default
     stages: tuple[str, ...] = ()  # the names that `compile` offers to `dump`, in order
+    # Whether `compile` is given the graph with its loops, calls and arrays, to `unroll` as far as
+    # it likes. Otherwise it is given a flat one.
+    takes_structure: bool = False
     suffixes: tuple[str, ...] = ()  # of its `files`, so that a clash is found before the search
     # Whether `read` and `changes` find all damage, "source" included. If not, dfc does.
     has_checksums: bool = False

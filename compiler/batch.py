@@ -28,7 +28,7 @@ _SHIFTS = {Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR, Kind.SLICE}
 
 
 class BatchInterpreter:
-    """Needs a graph with every turn of its loops."""
+    """Needs a flat graph."""
 
     def __init__(self, graph: Graph, count: int) -> None:
         self._graph = graph

@@ -7,7 +7,7 @@ hundreds of single-bit moves; as a Boolean circuit it is a few dozen operations 
 from collections.abc import Sequence
 
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.roll.xors import common_pairs
 
 _MOST_INPUTS = 6
@@ -20,6 +20,7 @@ Columns = tuple[tuple[int, ...], tuple[tuple[Value, int], ...]]
 """A table, and for each bit of its index the word, and the bit of it, where column 0 is."""
 
 
+@in_every_region
 def bitslice(graph: Graph) -> Graph:
     if graph.masked or not any(_is_small_lookup(graph, op) for op in graph.ops):
         return graph

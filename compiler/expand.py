@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from dfc.compiler.analysis import significant_bits
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.semantics import evaluate
 
 _TABLE_BITS = 8  # an inverse of at most this many bits is looked up
@@ -17,6 +17,7 @@ _EXPANDED = {Kind.ADDMOD, Kind.SUBMOD, Kind.MONTMUL, Kind.GFINV, Kind.GFMUL, Kin
 _MOVES = {Kind.ROL, Kind.ROR, Kind.SHL, Kind.SHR}
 
 
+@in_every_region
 def expand(graph: Graph, digit: int, kept: Callable[[Op], bool] = lambda op: False) -> Graph:
     """Remove ADDMOD, SUBMOD, MONTMUL and GFINV, and what is too wide for a `digit`-bit machine.
 

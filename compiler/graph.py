@@ -1,11 +1,16 @@
-"""The graph IR: a cipher as one list of operations on words, in dependency order.
+"""The IR: a cipher as a list of operations on words, in dependency order.
 
-Control flow never depends on data, so the graph is the trace of one session and one block. Each
-operation remembers the loop turn or layer call that made it, its `Scope`. That lets a back end
+A loop or a call of a layer is one operation, whose body is a `Region`: another graph, which sees
+only its arguments. Arrays are values, with loads and stores. `unroll` removes that structure, all
+of it or all but the long loops. A graph that has none is *flat*: since control flow never depends
+on data, it is the trace of one session and one block.
+
+Each operation remembers the loop turn or layer call that made it, its `Scope`. That lets a back end
 choose which repetition to keep as a loop, whichever way the source spelled it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from math import prod
 from typing import NamedTuple
@@ -52,6 +57,30 @@ class Kind(Enum):
     # Passes may move it, but never compute it or look into it.
     OPAQUE = auto()
 
+    # No flat graph has the kinds below. The attr of CALL and LOOP is an index in `Graph.regions`,
+    # their width is 0, and only a RESULT may use them.
+    CALL = auto()
+    # args: the first value of each carried variable, one for each output of the body, and then what
+    # all turns share. A turn's outputs are the next turn's variables, and the last turn's are the
+    # results.
+    LOOP = auto()
+    RESULT = auto()  # args: a CALL or a LOOP; attr: which of its results
+    PARAM = auto()  # in a region; attr: which of the arguments
+    # `unroll` leaves none of the rest, even in a loop that it keeps.
+    INDEX = auto()  # in a loop: the number of the turn, from 0
+    ARRAY = auto()  # args: the words. The width of an array is that of each word
+    ARRAY_LOAD = auto()  # args: an array, an index that is sure to be in range
+    ARRAY_STORE = auto()  # args: the same, and a word; gives a new array
+    # args: what is assigned to a variable of an unrolled loop. Operations on it are not folded away
+    # even if it is known, which keeps the turns alike.
+    COPY = auto()
+
+
+NESTING = frozenset({Kind.CALL, Kind.LOOP})
+STRUCTURE = frozenset(kind for kind in Kind if kind.value >= Kind.CALL.value)
+
+FIXED = 1
+"""Marks a CONST that stands for an input given with `--fix`. Only `unroll` ever meets one."""
 
 SEAL = 1
 """Marks a CONCAT of one word, in a masked graph. The word must be computed as it stands, with no
@@ -151,3 +180,49 @@ class Graph:
     requirements: tuple[Requirement, ...]
     span: Span  # the cipher's declaration
     masked: bool = False  # its words are shares, which passes must keep apart
+    regions: tuple["Region", ...] = ()
+
+    def region_of(self, op: Op) -> "Region":
+        assert op.kind in NESTING and isinstance(op.attr, int)
+        return self.regions[op.attr]
+
+    def bodies(self) -> Iterator["Graph"]:
+        """This graph and all inside it, each once."""
+        seen: set[Region] = set()
+        pending = [self]
+        while pending:
+            yield (graph := pending.pop())
+            pending += [region.body for region in graph.regions if region not in seen]
+            seen.update(graph.regions)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Region:
+    """The body of a loop or of a layer. Calls with alike arguments share one."""
+
+    body: Graph  # its outputs have any widths, and it has no inputs, states or requirements
+    turns: int = 1
+    steps: int = field(init=False)  # operations run in all, each word of an ARRAY counting as one
+
+    def __post_init__(self) -> None:
+        nested = (self.body.region_of(op).steps for op in self.body.ops if op.kind in NESTING)
+        packed = (len(op.args) for op in self.body.ops if op.kind is Kind.ARRAY)
+        turn = 1 + len(self.body.ops) + sum(nested) + sum(packed)
+        object.__setattr__(self, "steps", self.turns * turn)
+
+
+def region_graph(
+    name: str,
+    span: Span,
+    ops: tuple[Op, ...],
+    outputs: tuple[Value, ...],
+    regions: tuple[Region, ...] = (),
+) -> Graph:
+    signature = Signature(name, (), Port("result", 1, (0,)))
+    return Graph(signature, ops, outputs, (), (), span, regions=regions)
+
+
+def number_in(op: Op) -> int:
+    """The attr of a kind that has a number there."""
+    assert isinstance(op.attr, int)
+    return op.attr

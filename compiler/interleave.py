@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 
 _BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT)
 _MOVES = {Kind.ROL: 1, Kind.SHL: 1, Kind.ROR: -1, Kind.SHR: -1}
@@ -19,6 +19,7 @@ _BYTE = 8
 Lanes = tuple[Value, Value]
 
 
+@in_every_region
 def interleave(graph: Graph, word_bits: int) -> Graph:
     """The graph itself, if its block has too few rotations of double words. Otherwise one
     without requirements, which no target computes."""

@@ -1,15 +1,12 @@
 """Runs a graph on numbers: the answer that every back end must match."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from dfc.compiler.abridged import Repeats, Stretches
-from dfc.compiler.analysis import varying
+from dfc.compiler.analysis import needed_across_blocks, varying
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, UsageError
-from dfc.compiler.graph import Graph, Kind, Port, Value
-from dfc.compiler.semantics import MEANINGS, MODULAR, Meaning, broken_precondition
+from dfc.compiler.graph import Graph, Kind, Port, Value, number_in
+from dfc.compiler.ir.evaluator import Evaluator, Fault, Item
 
 
 class PreconditionError(DfcError):
@@ -65,31 +62,17 @@ class Interpreter:
     def __init__(self, graph: Graph, *, requirements_only: bool = False) -> None:
         self._graph = graph
         self._outputs = () if requirements_only else graph.outputs
-        self._start = [op.known or 0 for op in graph.ops]
-        self._inputs: list[Value] = []
-        self._states: list[tuple[Value, Value, Value]] = []  # itself, initial, next
-        self._once = _Stage(graph)
-        self._block = _Stage(graph)
-        loops = list(Repeats(graph).stretches(graph.ops))
-        # A loop's stretches run whole, in one stage.
-        self._varies = varying(graph, [range(each.first.start, each.second.stop) for each in loops])
+        self._start: list[Item] = [op.known for op in graph.ops]
+        self._varies = varies = varying(graph)
         roots = [*self._outputs, *(requirement.holds for requirement in graph.requirements)]
-        for value, live in enumerate(_live(graph, roots, loops)):
-            if live:
-                self._place(value)
-        self._once.repeat(loops)
-        self._block.repeat(loops)
-
-    def _place(self, value: Value) -> None:
-        op = self._graph.ops[value]
-        if op.kind is Kind.INPUT:
-            self._inputs.append(value)
-        elif op.kind is Kind.STATE:
-            assert isinstance(op.attr, int)
-            state = self._graph.states[op.attr]
+        live = needed_across_blocks(graph, roots)
+        self._inputs = [value for value in live if graph.ops[value].kind is Kind.INPUT]
+        self._states: list[tuple[Value, Value, Value]] = []  # itself, initial, next
+        for value in (value for value in live if graph.ops[value].kind is Kind.STATE):
+            state = graph.states[number_in(graph.ops[value])]
             self._states.append((value, state.initial, state.next))
-        elif op.kind is not Kind.CONST:
-            (self._block if self._varies[value] else self._once).add(value)
+        self._once = Evaluator(graph, (value for value in live if not varies[value]))
+        self._block = Evaluator(graph, (value for value in live if varies[value]))
 
     def run(self, session: Session) -> list[int]:
         return self.start(session.once)(session.blocks)
@@ -112,7 +95,7 @@ class Interpreter:
                 # A broken `require` is the cause and a built-in's complaint its symptom.
                 self._require(values, per_block=True)
                 if self._outputs and (fault := early_fault or fault):
-                    raise fault
+                    raise _refusal(fault)
                 carried = [values[following] for _, _, following in self._states]
                 result = self._graph.signature.result
                 results.append(number_of(result, (values[output] for output in self._outputs)))
@@ -138,80 +121,7 @@ class Interpreter:
                 )
 
 
-class _Stage:
-    """The operations that run together: once in a session, or once in each block."""
-
-    def __init__(self, graph: Graph) -> None:
-        self._ops = graph.ops
-        self._values: list[Value] = []
-        self._meanings: list[Meaning] = []
-        self._part_widths: dict[Value, list[int]] = {}  # only a CONCAT's meaning reads them
-        # By the place in `_values` where they end, inner ones first; each with where it starts.
-        self._loops: dict[int, list[tuple[int, Stretches]]] = defaultdict(list)
-
-    def add(self, value: Value) -> None:
-        op = self._ops[value]
-        self._values.append(value)
-        self._meanings.append(MEANINGS[op.kind])
-        if op.kind is Kind.CONCAT:
-            self._part_widths[value] = [self._ops[arg].width for arg in op.args]
-
-    def repeat(self, loops: Iterable[Stretches]) -> None:
-        for loop in sorted(loops, key=lambda loop: len(loop.second)):
-            start, stop = (
-                bisect_left(self._values, v) for v in (loop.first.stop, loop.second.stop)
-            )
-            if start < stop:
-                self._loops[stop].append((start, loop))
-
-    def run(self, values: list[int]) -> PreconditionError | None:
-        """Gives the first complaint of a built-in."""
-        ops, part_widths, fault = self._ops, self._part_widths, None
-        straight = zip(self._values, self._meanings, strict=True)
-        for value, meaning in self._looping(values) if self._loops else straight:
-            kind, width, args, attr, _, _, span = ops[value]
-            widths = part_widths.get(value, ())
-            if len(args) == 2:
-                operands: Sequence[int] = (values[args[0]], values[args[1]])
-            else:
-                operands = [values[arg] for arg in args]
-                if kind in MODULAR and not fault and (why := broken_precondition(kind, operands)):
-                    hint = "reduce the operands first, or rule such inputs out with `require`"
-                    fault = PreconditionError(why, span=span, hint=hint)
-            values[value] = meaning(width, operands, widths, attr) & ((1 << width) - 1)
-        return fault
-
-    def _looping(self, values: list[int]) -> Iterator[tuple[Value, Meaning]]:
-        """A loop's second stretch runs again, with its own values where the first had its."""
-        left: dict[Stretches, int] = {}
-        at = 0
-        while at < len(self._values):
-            yield self._values[at], self._meanings[at]
-            at += 1
-            for start, loop in self._loops.get(at, ()):
-                if count := left.pop(loop, loop.omitted):
-                    first, second, _ = loop
-                    values[first.start : first.stop] = values[second.start : second.stop]
-                    left[loop], at = count - 1, start
-                    break
-
-
-def _live(graph: Graph, roots: Iterable[Value], loops: Iterable[Stretches]) -> list[bool]:
-    """Which operations the roots depend on: in this block, through `state`, or round a loop."""
-    twins: dict[Value, list[Value]] = defaultdict(list)
-    for loop in loops:
-        for value, twin in zip(loop.first, loop.second, strict=True):
-            twins[value].append(twin)
-    live = [False] * len(graph.ops)
-    pending = list(roots)
-    while pending:
-        value = pending.pop()
-        if not live[value]:
-            live[value] = True
-            op = graph.ops[value]
-            pending += op.args
-            pending += twins.get(value, ())
-            if op.kind is Kind.STATE:
-                assert isinstance(op.attr, int)
-                pending += (graph.states[op.attr].initial, graph.states[op.attr].next)
-    return live
+def _refusal(fault: Fault) -> PreconditionError:
+    op, why = fault
+    hint = "reduce the operands first, or rule such inputs out with `require`"
+    return PreconditionError(why, span=op.span, hint=hint)

@@ -5,44 +5,41 @@ has the preconditions of the modular built-ins, except those that follow from ea
 keeps a modular power out of it, since each product there is of results that are already reduced.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from dfc.compiler.graph import Graph, Kind, Op, Requirement, State, Value
-from dfc.compiler.interpret import words_of
+from dfc.compiler.analysis import every_op, needed_across_blocks
+from dfc.compiler.graph import (
+    STRUCTURE,
+    Graph,
+    Kind,
+    Op,
+    Region,
+    Requirement,
+    State,
+    Value,
+    number_in,
+)
+from dfc.compiler.passes.fix import fix_inputs
+from dfc.compiler.passes.prune import prune_loops
 from dfc.compiler.semantics import MODULAR, broken_precondition, evaluate
 
 
 def has_preconditions(graph: Graph) -> bool:
-    return bool(graph.requirements) or any(op.kind in MODULAR for op in graph.ops)
+    return bool(graph.requirements) or any(op.kind in MODULAR for op in every_op(graph))
 
 
 def guard_of(graph: Graph, fixed: Mapping[str, int]) -> Graph:
-    """Needs every turn of every loop. The `fixed` inputs leave the signature, and the guard may
-    hold their values."""
-    ops = list(graph.ops)
-    requirements = (*graph.requirements, *_of_built_ins(graph, ops))
-    guard = _pruned(replace(graph, ops=tuple(ops), outputs=(), requirements=requirements))
-    return _pruned(_folded(guard, fixed))
+    """Needs a graph from `unroll`. The `fixed` inputs leave the signature, and the guard may hold
+    their values."""
+    ops, regions = list(graph.ops), list(graph.regions)
+    requirements = (*graph.requirements, *_of_built_ins(graph, ops, regions))
+    guard = replace(graph, ops=tuple(ops), regions=tuple(regions), requirements=requirements)
+    return _pruned(_folded(fix_inputs(_pruned(replace(guard, outputs=())), fixed)))
 
 
-def needed_across_blocks(graph: Graph, roots: Iterable[Value]) -> list[Value]:
-    """The roots and all that they depend on, in this block or through `state`, in order."""
-    found = set(roots)
-    pending = list(found)
-    while pending:
-        op = graph.ops[pending.pop()]
-        sources = set(op.args)
-        if op.kind is Kind.STATE:
-            assert isinstance(op.attr, int)
-            sources = {graph.states[op.attr].initial, graph.states[op.attr].next}
-        pending += sources - found
-        found |= sources
-    return sorted(found)
-
-
-def _of_built_ins(graph: Graph, ops: list[Op]) -> Iterator[Requirement]:
-    """Adds the operations that they need to `ops`."""
+def _of_built_ins(graph: Graph, ops: list[Op], regions: list[Region]) -> Iterator[Requirement]:
+    """Adds what they need to `ops` and `regions`."""
     made: dict[tuple[Kind, tuple[Value, ...]], Value] = {}
 
     def bit(kind: Kind, *args: Value) -> Value:
@@ -62,6 +59,8 @@ def _of_built_ins(graph: Graph, ops: list[Op]) -> Iterator[Requirement]:
             first, *others = map(reduced.get, op.args[1:])
             if first is not None and all(other == first for other in others):
                 reduced[value] = first
+        if op.kind is Kind.LOOP:
+            yield from _of_loop(graph.region_of(op), op, ops, regions)
         if op.kind not in MODULAR:
             continue
         *operands, modulus = op.args
@@ -81,36 +80,48 @@ def _of_built_ins(graph: Graph, ops: list[Op]) -> Iterator[Requirement]:
                 yield Requirement(holds, str(broken_precondition(op.kind, breaking)), op.span)
 
 
-def _folded(guard: Graph, fixed: Mapping[str, int]) -> Graph:
-    """With a constant for each operation that depends on no open input, and no requirement that
-    then always holds."""
-    ports = guard.signature.inputs
-    words = {
-        i: words_of(port, fixed[port.name]) for i, port in enumerate(ports) if port.name in fixed
-    }
-    still_open = [index for index in range(len(ports)) if index not in words]
+def _of_loop(region: Region, op: Op, ops: list[Op], regions: list[Region]) -> Iterator[Requirement]:
+    """Adds a copy of the loop that carries a further bit for each condition: that it has held."""
+    inner, nested = list(region.body.ops), list(region.body.regions)
+    if not (conditions := list(_of_built_ins(region.body, inner, nested))):
+        return
+
+    def add(to: list[Op], kind: Kind, *args: Value, attr: int | None = None) -> Value:
+        known = 1 if kind is Kind.CONST else None
+        to.append(Op(kind, int(kind is not Kind.LOOP), args, attr, known, op.scope, op.span))
+        return len(to) - 1
+
+    count = len(region.body.outputs)
+    for value, each in enumerate(inner):
+        if each.kind is Kind.PARAM and number_in(each) >= count:
+            inner[value] = each._replace(attr=number_in(each) + len(conditions))
+    bits = [
+        add(inner, Kind.AND, add(inner, Kind.PARAM, attr=number), condition.holds)
+        for number, condition in enumerate(conditions, count)
+    ]
+    outputs = (*region.body.outputs, *bits)
+    body = replace(region.body, ops=tuple(inner), outputs=outputs, regions=tuple(nested))
+    regions.append(Region(body, region.turns))
+    ones = [add(ops, Kind.CONST)] * len(bits)
+    loop = add(ops, Kind.LOOP, *op.args[:count], *ones, *op.args[count:], attr=len(regions) - 1)
+    for number, condition in enumerate(conditions, count):
+        yield replace(condition, holds=add(ops, Kind.RESULT, loop, attr=number))
+
+
+def _folded(guard: Graph) -> Graph:
+    """With a constant for each operation that depends on no input, and no requirement that then
+    always holds."""
     ops: list[Op] = []
     for op in guard.ops:
-        known = op.known
-        if op.kind is Kind.INPUT:
-            assert isinstance(op.attr, tuple)
-            port, word = op.attr
-            if port in words:
-                known = words[port][word]
-            else:
-                op = op._replace(attr=(still_open.index(port), word))
-        elif known is None and op.args and all(ops[arg].known is not None for arg in op.args):
-            operands = [ops[arg].known or 0 for arg in op.args]
-            known = evaluate(op.kind, op.width, operands, [ops[a].width for a in op.args], op.attr)
+        known, operands = op.known, [ops[arg].known for arg in op.args]
+        if known is None and operands and None not in operands and op.kind not in STRUCTURE:
+            numbers = [operand or 0 for operand in operands]
+            known = evaluate(op.kind, op.width, numbers, [ops[a].width for a in op.args], op.attr)
         if known is not None:
             op = op._replace(kind=Kind.CONST, args=(), attr=None, known=known)
         ops.append(op)
-    return replace(
-        guard,
-        signature=replace(guard.signature, inputs=tuple(ports[index] for index in still_open)),
-        ops=tuple(ops),
-        requirements=tuple(each for each in guard.requirements if not ops[each.holds].known),
-    )
+    undecided = tuple(each for each in guard.requirements if not ops[each.holds].known)
+    return replace(guard, ops=tuple(ops), requirements=undecided)
 
 
 def _pruned(guard: Graph) -> Graph:
@@ -125,4 +136,5 @@ def _pruned(guard: Graph) -> Graph:
             states.append(State(state.name, new[state.initial], new[state.next]))
         ops.append(op._replace(args=tuple(new[arg] for arg in op.args)))
     requirements = tuple(replace(each, holds=new[each.holds]) for each in guard.requirements)
-    return replace(guard, ops=tuple(ops), states=tuple(states), requirements=requirements)
+    guard = replace(guard, ops=tuple(ops), states=tuple(states), requirements=requirements)
+    return prune_loops(guard)

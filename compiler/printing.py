@@ -1,63 +1,106 @@
-"""The text form of a graph, for `--dump` and for tests of passes."""
+"""The text form of a graph, for `--dump` and for tests of passes. `parse` reads it back.
 
-from dfc.compiler.abridged import Repeats
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
+cipher f(once k: u8, x: u8) -> u8
+  %0: u8 = input k
+  %1: u8 = input x
+  %2 = loop @0, %1, %0
+  %3: u8 = result 0, %2
+  return %3
+region @0 f, 1000 turns
+  %0: u8 = param 0
+  %1: u8 = param 1
+  %2: u8 = add %0, %1
+  %3: u8 = rol %2, 0x3:u4
+  return %3
+"""
+
+import json
+from collections.abc import Iterator
+from itertools import count
+
+from dfc.compiler.graph import FIXED, NESTING, Construct, Graph, Kind, Op, Region, Scope, Value
 from dfc.compiler.values import signature_text
 
 
-def graph_text(graph: Graph) -> str:
+def graph_text(graph: Graph, *, scopes: bool = True) -> str:
     """One operation a line, under a comment that names its scope. Constants stand in place."""
-
-    def name(value: Value) -> str:
-        op = graph.ops[value]
-        return f"{op.known:#x}" if op.kind is Kind.CONST else f"%{value}"
-
-    lines = [f"cipher {signature_text(graph.signature)}"]
-    tables: dict[tuple[int, ...], int] = {}
-    scope, times = None, Repeats(graph).times
-    for value, op in enumerate(graph.ops):
-        if op.kind is Kind.CONST:
-            continue
-        if op.scope is not scope:
-            scope = op.scope
-            stretch = f", in a stretch that runs {times(op)} times" * (times(op) > 1)
-            lines.append(f"  # {_scope_text(scope)}{stretch}")
-        operands = ", ".join([*_attr_text(graph, op, tables), *map(name, op.args)])
-        known = "" if op.known is None else f" (= {op.known:#x})"
-        lines.append(f"  %{value}: u{op.width} = {op.kind.name.lower()} {operands}{known}")
-    for requirement in graph.requirements:
-        lines.append(f"  require {name(requirement.holds)}, {requirement.message!r}")
-    for state in graph.states:
-        lines.append(f"  state {state.name}: first {name(state.initial)}, next {name(state.next)}")
-    lines.append(f"  return {', '.join(map(name, graph.outputs))}")
-    for table, number in tables.items():
-        lines.append(f"table @{number} = {' '.join(f'{word:x}' for word in table)}")
+    printer = _Printer(scopes)
+    lines = [f"{'masked ' * graph.masked}cipher {signature_text(graph.signature)}"]
+    lines += printer.lines(graph)
+    for number, region in enumerate(printer.regions):  # the list grows
+        turns = f", {region.turns} turns" * (region.turns > 1)
+        lines.append(f"region @{number} {region.body.signature.name}{turns}")
+        lines += printer.lines(region.body)
+    for table, number in printer.tables.items():
+        lines.append(f"table ${number} = {' '.join(f'{word:x}' for word in table)}")
     return "\n".join(lines) + "\n"
 
 
-def _attr_text(graph: Graph, op: Op, tables: dict[tuple[int, ...], int]) -> list[str]:
-    if op.attr is None:
-        return []
-    if op.kind is Kind.CONCAT:
-        return ["sealed"]
-    if op.kind is Kind.OPAQUE:
-        return [f"function {op.attr}"]
-    if op.kind is Kind.CARRY:
-        return [f"{op.attr} steps"]
-    if isinstance(op.attr, int):
-        return [graph.states[op.attr].name if op.kind is Kind.STATE else f"poly {op.attr:#x}"]
-    if op.kind is Kind.INPUT:
-        port = graph.signature.inputs[op.attr[0]]
-        return [f"{port.name}[{op.attr[1]}]" if port.shape else port.name]
-    return [f"@{tables.setdefault(op.attr, len(tables))}"]
+class _Printer:
+    def __init__(self, scopes: bool) -> None:
+        self.tables: dict[tuple[int, ...], int] = {}
+        self.regions: list[Region] = []
+        self._numbers: dict[Region, int] = {}
+        self._scopes = scopes
+
+    def lines(self, graph: Graph) -> Iterator[str]:
+        numbers = count()
+        names = [
+            _constant(op) if op.kind is Kind.CONST else f"%{next(numbers)}" for op in graph.ops
+        ]
+
+        def listed(values: tuple[Value, ...]) -> list[str]:
+            return [names[value] for value in values]
+
+        scope = None
+        for name, op in zip(names, graph.ops, strict=True):
+            if op.kind is Kind.CONST:
+                continue
+            if self._scopes and op.scope is not scope:
+                scope = op.scope
+                yield f"  # {_scope_text(scope)}"
+            operands = ", ".join([*self._attr(graph, op), *listed(op.args)])
+            type_ = f": u{op.width}" * bool(op.width)
+            known = "" if op.known is None else f" (= {op.known:#x})"
+            yield f"  {name}{type_} = {op.kind.name.lower()} {operands}".rstrip() + known
+        for each in graph.requirements:
+            yield f"  require {names[each.holds]}, {json.dumps(each.message)}"
+        for state in graph.states:
+            yield f"  state {state.name}: first {names[state.initial]}, next {names[state.next]}"
+        yield f"  return {', '.join(listed(graph.outputs))}".rstrip()
+
+    def _attr(self, graph: Graph, op: Op) -> list[str]:
+        if op.kind in NESTING:
+            region = graph.region_of(op)
+            if self._numbers.setdefault(region, len(self.regions)) == len(self.regions):
+                self.regions.append(region)
+            return [f"@{self._numbers[region]}"]
+        if isinstance(op.attr, int):
+            is_field = op.kind in (Kind.GFMUL, Kind.GFINV)
+            return [
+                "sealed" if op.kind is Kind.CONCAT else f"{op.attr:{'#x' if is_field else 'd'}}"
+            ]
+        if op.attr is None:
+            return []
+        if op.kind is Kind.INPUT:
+            port = graph.signature.inputs[op.attr[0]]
+            return [f"{port.name}[{op.attr[1]}]" if port.shape else port.name]
+        return [f"${self.tables.setdefault(op.attr, len(self.tables))}"]
 
 
-def _scope_text(scope: Scope) -> str:
-    match scope.construct:
-        case Construct.LOOP:
-            step = f"turn {scope.turn} (line {scope.body.line})"
-        case Construct.COMPREHENSION:
-            step = f"item {scope.turn} (line {scope.body.line})"
-        case _:
-            step = scope.layer
-    return f"{_scope_text(scope.parent)} / {step}" if scope.parent else step
+def _constant(op: Op) -> str:
+    return f"{'fixed ' * (op.attr == FIXED)}{op.known:#x}:u{op.width}"
+
+
+def _scope_text(innermost: Scope) -> str:
+    steps = []
+    scope: Scope | None = innermost
+    while scope:
+        if scope.construct in (Construct.LOOP, Construct.COMPREHENSION):
+            noun = "turn" if scope.construct is Construct.LOOP else "item"
+            which = f"{noun} {scope.turn}" if scope.parent else f"each {noun}"
+            steps.append(f"{which} (line {scope.body.line})")
+        else:
+            steps.append(scope.layer)
+        scope = scope.parent
+    return " / ".join(reversed(steps))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dfc.compiler.analysis import significant_bits
 from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.semantics import evaluate
 from dfc.compiler.turns import even_runs, site_of
 
@@ -19,6 +19,7 @@ _PLACED = (Kind.SLICE, Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR)  # their constant
 _Use = tuple[Value, int]  # an operation, and which of its arguments
 
 
+@in_every_region
 def with_recurrences(graph: Graph, cursor_bits: int = 0) -> Graph:
     """Known values become constants, but for those that would give each turn its own.
 

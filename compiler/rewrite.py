@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import wraps
+from typing import Concatenate, ParamSpec
 
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.compiler.semantics import evaluate
+
+_P = ParamSpec("_P")
 
 
 def invented(name: str) -> Span:
@@ -100,7 +104,22 @@ def rewrite(graph: Graph, rule: Rule) -> Graph:
             replacement = len(out.ops)
             out.ops.append(op._replace(args=tuple(new[arg] for arg in op.args)))
         new.append(replacement)
-    return _renamed(graph, out.ops, new.__getitem__)
+    return renamed(graph, out.ops, new.__getitem__)
+
+
+def in_every_region(
+    change: Callable[Concatenate[Graph, _P], Graph],
+) -> Callable[Concatenate[Graph, _P], Graph]:
+    """Makes a pass work inside loops too. If it changes none, it still gives the graph itself."""
+
+    @wraps(change)
+    def everywhere(graph: Graph, /, *args: _P.args, **options: _P.kwargs) -> Graph:
+        pairs = [(each, everywhere(each.body, *args, **options)) for each in graph.regions]
+        if any(body is not region.body for region, body in pairs):
+            graph = replace(graph, regions=tuple(replace(each, body=body) for each, body in pairs))
+        return change(graph, *args, **options)
+
+    return everywhere
 
 
 class Reorderer(Rewriter):
@@ -126,10 +145,11 @@ class Reorderer(Rewriter):
         return self.add(Kind.CONCAT, sum(map(self.width, parts)), *parts)
 
     def finish(self) -> Graph:
-        return _renamed(self._graph, self.ops, self.new.__getitem__)
+        return renamed(self._graph, self.ops, self.new.__getitem__)
 
 
-def _renamed(graph: Graph, ops: Sequence[Op], new: Callable[[Value], Value]) -> Graph:
+def renamed(graph: Graph, ops: Sequence[Op], new: Callable[[Value], Value]) -> Graph:
+    """The graph with other operations, in which `new` finds each of its values."""
     return replace(
         graph,
         ops=tuple(ops),

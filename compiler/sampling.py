@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from dfc.compiler.analysis import cone
+from dfc.compiler.analysis import cone, needed_across_blocks
 from dfc.compiler.backend import Session
 from dfc.compiler.graph import Graph, Kind, Op, Port, Requirement, Signature, Value
 from dfc.compiler.interpret import Interpreter, PreconditionError, number_of, words_of
-from dfc.compiler.preconditions import needed_across_blocks
 
 # How many operations may be evaluated to mend one block, and the fewest tries whatever they cost.
 MENDING_WORK = 100_000
@@ -119,11 +118,13 @@ def _condition(graph: Graph, holds: Value, wanted: int, requirement: Requirement
         ops = [graph.ops[value] for value in needed_across_blocks(graph, [holds])]
     else:
         ops = [op._replace(args=tuple(renamed[arg] for arg in op.args)) for op in ops]
-        alone = Graph(signature, tuple(ops), (renamed[holds],), (), (), graph.span)
+        alone = Graph(
+            signature, tuple(ops), (renamed[holds],), (), (), graph.span, regions=graph.regions
+        )
     return _Condition(
         Interpreter(alone),
         wanted,
-        len(ops),
+        sum(graph.region_of(op).steps if op.kind is Kind.LOOP else 1 for op in ops),
         _words_in(signature, ops),
         (wanted, *(op.known for op in ops if op.known is not None)),
         requirement,

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
-from dfc.compiler.abridged import Repeats
+from dfc.compiler.analysis import executed, steps_run
 from dfc.compiler.graph import Graph, Kind, Op, Signature
 from dfc.compiler.verify import Case, up_to
-from dfc.drawing import EDGES, RANDOM
+from dfc.drawing import BLOCKS, EDGES, RANDOM
 
 # How many products of 16-bit limbs a simulator gets through in about twenty seconds.
 SIMULATED_WORK = 20_000_000
 INTERPRETED_WORK = 30 * SIMULATED_WORK  # and the interpreter in about ten
+INTERPRETED_STEPS = 20_000_000  # or operations on narrow words
 FEWEST_DRAWN = 3
 # From this width, any operation costs about as much for each limb as a product of limbs does.
 WIDE_BITS = 256
@@ -43,7 +44,8 @@ def affordable(cases: Sequence[Case], graph: Graph | None, signature: Signature)
 
 
 def affordable_trials(graph: Graph) -> int:
-    return max(INTERPRETED_WORK // _work(graph, graph.signature), 1)
+    by_steps = INTERPRETED_STEPS // (1 + BLOCKS * steps_run(graph))
+    return max(min(INTERPRETED_WORK // _work(graph, graph.signature), by_steps), 1)
 
 
 def affordable_blocks(graph: Graph | None, signature: Signature) -> int:
@@ -54,8 +56,7 @@ def _work(graph: Graph | None, signature: Signature) -> int:
     """Products of limbs in a block. With no graph, those of an exponentiation on the result."""
     if graph is None:
         return 20 * (signature.result.width // 16) ** 3 + 1
-    repeats = Repeats(graph)
-    return 1 + sum(_work_of(op) * repeats.times(op) for op in graph.ops)
+    return 1 + sum(_work_of(op) * times for _, op, times in executed(graph, range(len(graph.ops))))
 
 
 def _work_of(op: Op) -> int:

@@ -173,7 +173,7 @@ class Compiled(Runnable):
     def files(self, name: str | None = None) -> dict[str, str | bytes]:
         """What `save` writes, by suffix, the image first and as yet without its checksum."""
         texts = self.source.texts if self.source else {}
-        graph = self.source.graph_for(self.backend) if self.source else None
+        graph = self.source.unrolled_for(self.backend) if self.source else None
         file = f"{name}.df" if name else self.origin.file
         subject = Subject(file, texts, graph, self._sample, self.figures, self.fixed)
         return {

@@ -1,13 +1,11 @@
 """From a source to a verified image. No path through dfc gives an image that skipped a step."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from dfc.compiled import Compiled
-from dfc.compiler.abridged import Abridged, EveryTurnNeededError
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import ImageError, UsageError, VerificationError
 from dfc.compiler.graph import Graph
@@ -28,19 +26,11 @@ class Task:
     """A program and the answers that its image must give. It needs no file."""
 
     graph: Graph
-    in_full: Callable[[], Graph]  # in case `graph` is abridged, and that will not do
+    unrolled: Graph  # see `Source.unrolled_for`
     origin: Origin
     cases: Sequence[Case]
     checks: Checks
     gathered: Verification
-
-    def to_travel(self) -> "Task":
-        """One that can be pickled."""
-        return replace(self, in_full=partial(_itself, self.in_full()))
-
-
-def _itself(graph: Graph) -> Graph:
-    return graph
 
 
 def _silent(stage: str, _: object) -> None: ...
@@ -49,7 +39,7 @@ def _silent(stage: str, _: object) -> None: ...
 def task_of(source: Source, request: Request, checks: Checks, progress: Progress = _silent) -> Task:
     cases, outcome = gather(source, checks, progress)
     graph, origin = source.graph_for(request.backend), Origin.of(source)
-    return Task(graph, lambda: source.graph_to_compile, origin, cases, checks, outcome)
+    return Task(graph, source.unrolled_for(request.backend), origin, cases, checks, outcome)
 
 
 def build(
@@ -77,17 +67,6 @@ def build(
 def carry_out(
     task: Task, request: Request, progress: Progress = _silent, dump: Dump = _silent
 ) -> Compiled:
-    try:
-        return _compiled(task, task.graph, request, progress, dump)
-    except (EveryTurnNeededError, VerificationError):
-        if not isinstance(task.graph, Abridged):
-            raise
-    return _compiled(task, task.in_full(), request, progress, dump)
-
-
-def _compiled(
-    task: Task, graph: Graph, request: Request, progress: Progress, dump: Dump
-) -> Compiled:
     backend = request.backend
     reached = [0.03]
 
@@ -95,14 +74,14 @@ def _compiled(
         reached.append(0.03 + 0.92 * done)
         progress(stage, reached[-1])
 
-    fresh = backend.compile(graph, request.settings, compiling, dump)
+    fresh = backend.compile(task.graph, request.settings, compiling, dump)
     # Where code is built with no search, verifying it is most of the work.
     verifying = _share(progress, max(reached), 1.0)
     # What is verified is what will be written, so the image first goes through its file form.
-    image = backend.read(backend.write(fresh, task.origin.as_json()), "the new image")
+    image = backend.read(backend.write(fresh, task.origin.for_image()), "the new image")
     compiled = Compiled(request, image, task.origin)
     compiled.verification = simulated(
-        compiled, graph, task.cases, task.gathered, task.checks, verifying
+        compiled, task.unrolled, task.cases, task.gathered, task.checks, verifying
     )
     compiled.layout = Layout(request.target, task.origin, request.given, backend.layout(fresh))
     return compiled

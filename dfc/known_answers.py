@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dfc.compiler.abridged import Repeats
+from dfc.compiler.analysis import steps_run
 from dfc.compiler.backend import Progress, Session
 from dfc.compiler.errors import VerificationError
 from dfc.compiler.graph import Signature
 from dfc.compiler.interpret import Interpreter, PreconditionError
+from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.verify import Case, describe, first_difference, without
 from dfc.mismatch import compare
 from dfc.references.base import Reference
@@ -50,7 +51,7 @@ def run_other_tests(source: "Source", progress: Progress) -> int:
     tests = [test for test in source.program.tests() if (test.entry, test.params) != own]
     for done, test in enumerate(tests):
         progress("checking known answers", done / len(tests))
-        graph = source.program.with_params(test.params).graph(test.entry, abridged=True)
+        graph = source.program.with_params(test.params).graph(test.entry, budget=BUDGET)
         try:
             results = Interpreter(graph).run(test.session)
         except PreconditionError:
@@ -72,8 +73,7 @@ def run_other_tests(source: "Source", progress: Progress) -> int:
 
 def longest_chain(source: "Source") -> int:
     """The blocks of the longest Monte Carlo chain that there is time for."""
-    repeats = Repeats(source.abridged)
-    return BATCH_WORK // (1 + sum(repeats.times(op) for op in source.abridged.ops))
+    return BATCH_WORK // (1 + steps_run(source.unrolled))
 
 
 def interpret_chains(
@@ -84,7 +84,7 @@ def interpret_chains(
     from dfc.compiler.batch import BatchInterpreter
 
     cases: list[Case] = []
-    signature, done = source.abridged.signature, 0
+    signature, done = source.unrolled.signature, 0
     for group in _groups(chains):
         batch = BatchInterpreter(source.graph, len(group))
 

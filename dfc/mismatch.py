@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, VerificationError
 from dfc.compiler.graph import Port, Signature
+from dfc.compiler.ir.limits import LimitError
 from dfc.compiler.values import fits, size_of, to_bytes
 from dfc.compiler.verify import Case, describe, first_difference, up_to, without
 from dfc.references.base import Reference
@@ -31,14 +32,15 @@ def compare(
     block = first_difference(case, results)
     if block is None:
         return
-    signature, session = source.abridged.signature, up_to(case.session, block)
+    signature, session = source.unrolled.signature, up_to(case.session, block)
     shown = {case.authority: case.results[block], "program": results[block]}
     against = "this test" if case.span else case.origin  # the span gives the place
     if reference and case.authority == "reference":
         against = f"the reference {reference.name} on {against}"
     explanation: list[str] = []
     if not (hint := byte_order_hint(signature, case, block, source.interpreter.run)):
-        explanation, hint = _explain(source, session, results[block], reference)
+        with suppress(LimitError):  # a long loop may have too many turns to trace
+            explanation, hint = _explain(source, session, results[block], reference)
     lines = [
         f"`{source.entry}` disagrees with {against}",
         describe(signature, without(session, source.fixed), shown),

@@ -1,6 +1,6 @@
 """A cipher's guard in a form that an image can hold, so that it refuses what its source does.
 
-The form is an object of three lists. `terms` has one for each operation: its kind, its width, and
+The form is an object of lists. `terms` has one for each operation: its kind, its width, and
 then its arguments as places in that list. After a `:` come the numbers that the kind needs, in hex:
 
     const    its value
@@ -8,6 +8,8 @@ then its arguments as places in that list. After a `:` come the numbers that the
     state    the places of its first value and of its next
     lookup   a place in `tables`, where each is its entries in hex
     gfmul, gfinv   the polynomial
+    loop     a place in `loops`, where each has its `turns`, `terms` and `results`
+    param, result  which one
 
 `conditions` has each requirement's `place` in the source, its `message`, and the term that `holds`.
 
@@ -17,28 +19,50 @@ condition, and with a lookup's entries in its term.
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from dfc.compiler.errors import ImageError, Span, printable, short_name
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Requirement, Scope, Signature, State
+from dfc.compiler.graph import (
+    STRUCTURE,
+    Construct,
+    Graph,
+    Kind,
+    Op,
+    Region,
+    Requirement,
+    Scope,
+    Signature,
+    State,
+    region_graph,
+)
 from dfc.compiler.interpret import Interpreter, PreconditionError
-from dfc.compiler.semantics import evaluate
+from dfc.compiler.ir.limits import MAX_STEPS
+from dfc.compiler.ir.validate import InvalidGraphError, validate
 from dfc.running import Block, Guard
 
 Stored = Mapping[str, Any]
 
 _MOST_BITS = 4096
+_MOST_STEPS = 4 * MAX_STEPS  # a condition takes a few operations for each that it watches
+_KINDS = {*Kind} - {Kind.CARRY, Kind.OPAQUE, *STRUCTURE} | {Kind.LOOP, Kind.PARAM, Kind.RESULT}
 _NOWHERE = Span("", 0, 0)
 _SCOPE = Scope(None, Construct.CIPHER, _NOWHERE, _NOWHERE, 0, "")
-_DAMAGE = (AttributeError, LookupError, TypeError, ValueError)
+_DAMAGE = (AssertionError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def stored(guard: Graph) -> Stored:
     tables: dict[tuple[int, ...], int] = {}
-    terms = []
-    for op in guard.ops:
+    loops: list[Stored] = []
+
+    def term(graph: Graph, op: Op) -> str:
         extras: list[str] = []
         match op.kind, op.attr:
+            case Kind.LOOP, _:
+                body, turns = graph.region_of(op).body, graph.region_of(op).turns
+                terms = [term(body, each) for each in body.ops]
+                loops.append({"turns": turns, "terms": terms, "results": [*body.outputs]})
+                extras = [f"{len(loops) - 1:x}"]
             case Kind.CONST, _:
                 extras = [f"{op.known:x}"]
             case Kind.INPUT, (port, word):
@@ -47,10 +71,11 @@ def stored(guard: Graph) -> Stored:
                 extras = [f"{guard.states[index].initial:x}", f"{guard.states[index].next:x}"]
             case Kind.LOOKUP, tuple(entries):
                 extras = [f"{tables.setdefault(entries, len(tables)):x}"]
-            case _, int(polynomial):
-                extras = [f"{polynomial:x}"]
+            case _, int(number):
+                extras = [f"{number:x}"]
         words = [op.kind.name.lower(), op.width, *op.args, *[":"] * bool(extras), *extras]
-        terms.append(" ".join(map(str, words)))
+        return " ".join(map(str, words))
+
     return {
         "conditions": [
             {
@@ -60,8 +85,9 @@ def stored(guard: Graph) -> Stored:
             }
             for each in guard.requirements
         ],
-        "terms": terms,
+        "terms": [term(guard, op) for op in guard.ops],
         "tables": [" ".join(f"{entry:x}" for entry in table) for table in tables],
+        "loops": loops,
     }
 
 
@@ -99,55 +125,45 @@ def _without_span() -> Iterator[None]:
 def _guard_in(form: Stored, signature: Signature) -> Graph:
     """The inverse of `stored`. Whatever the file held, the interpreter can run the result."""
     try:
-        ops: list[Op] = []
         states: list[State] = []
         tables = [tuple(int(entry, 16) for entry in table.split()) for table in form["tables"]]
-        for term in form["terms"]:
-            ops.append(_op(term, ops, states, tables, signature))
+        regions: list[Region] = []
+        for loop in form["loops"]:
+            ops = tuple(_op(term, [], tables, signature) for term in loop["terms"])
+            _expect(all(type(number) is int for number in (loop["turns"], *loop["results"])))
+            body = region_graph("", _NOWHERE, ops, tuple(loop["results"]), tuple(regions))
+            regions.append(Region(body, loop["turns"]))
+        ops = tuple(_op(term, states, tables, signature) for term in form["terms"])
         requirements = tuple(_requirements(form))
-        for state, op in zip(states, (op for op in ops if op.kind is Kind.STATE), strict=True):
-            _expect(ops[state.initial].width == ops[state.next].width == op.width)
-        _expect(all(each.holds in range(len(ops)) for each in requirements))
-    except _DAMAGE:
+        guard = Graph(signature, ops, (), tuple(states), requirements, _NOWHERE)
+        guard = replace(guard, regions=tuple(regions))
+        validate(guard)
+        _expect(Region(guard).steps <= _MOST_STEPS)
+    except (*_DAMAGE, InvalidGraphError, RecursionError):
         raise _damaged() from None
-    return Graph(signature, tuple(ops), (), tuple(states), requirements, _NOWHERE)
+    return guard
 
 
-def _op(
-    term: str,
-    earlier: list[Op],
-    states: list[State],
-    tables: list[tuple[int, ...]],
-    signature: Signature,
-) -> Op:
+def _op(term: str, states: list[State], tables: list[tuple[int, ...]], signature: Signature) -> Op:
     """Adds to `states` if it is one."""
     name, size, args, extras = _parts(term)
     op = Op(Kind[name.upper()], int(size), args, None, None, _SCOPE, _NOWHERE)
-    _expect(0 < op.width <= _MOST_BITS and op.kind is not Kind.CARRY)
-    _expect(all(arg in range(len(earlier)) for arg in args))
+    _expect(op.width <= _MOST_BITS and op.kind in _KINDS)
     if op.kind is Kind.INPUT:
-        index = [port.name for port in signature.inputs].index(extras[0])
-        port, word = signature.inputs[index], int(extras[1], 16)
-        _expect(word in range(port.count) and port.width == op.width)
-        return op._replace(attr=(index, word))
+        index = [port.name for port in signature.inputs].index(extras.pop(0))
     numbers = [int(extra, 16) for extra in extras]
     _expect(min(numbers, default=0) >= 0)
-    if op.kind is Kind.CONST:
-        _expect(not numbers[0] >> op.width)
-        return op._replace(known=numbers[0])
-    if op.kind is Kind.STATE:
-        states.append(State("", *numbers))
-        return op._replace(attr=len(states) - 1)
-    if op.kind is Kind.LOOKUP:
-        op = op._replace(attr=tables[numbers[0]])
-    elif op.kind in (Kind.GFMUL, Kind.GFINV):
-        _expect(numbers[0] >> op.width == 1)
-        op = op._replace(attr=numbers[0])
-    # Operands that are too few, or a table that is too short, fail on one extreme or the other.
-    widths = [earlier[arg].width for arg in args]
-    for operands in ([0] * len(args), [(1 << width) - 1 for width in widths]):
-        evaluate(op.kind, op.width, operands, widths, op.attr)
-    return op
+    match op.kind:
+        case Kind.INPUT:
+            return op._replace(attr=(index, numbers[0]))
+        case Kind.CONST:
+            return op._replace(known=numbers[0])
+        case Kind.STATE:
+            states.append(State("", *numbers))
+            return op._replace(attr=len(states) - 1)
+        case Kind.LOOKUP:
+            return op._replace(attr=tables[numbers[0]])
+    return op._replace(attr=numbers[0] if numbers else None)
 
 
 def _requirements(form: Stored) -> Iterator[Requirement]:
@@ -169,7 +185,7 @@ def _migrated(requirements: Any) -> Stored:
             terms.append(" ".join([name, size, *(str(start + arg) for arg in args), ":", *extras]))
         place, message = requirement["place"], requirement["message"]
         conditions.append({"place": place, "message": message, "holds": len(terms) - 1})
-    return {"conditions": conditions, "terms": terms, "tables": tables}
+    return {"conditions": conditions, "terms": terms, "tables": tables, "loops": []}
 
 
 def _parts(term: str) -> tuple[str, str, tuple[int, ...], list[str]]:

@@ -6,16 +6,17 @@ from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dfc import bundled, dsl
-from dfc.compiler.abridged import TakesAbridged
-from dfc.compiler.backend import Session
+from dfc.compiler.analysis import every_op
+from dfc.compiler.backend import Backend, Session
 from dfc.compiler.calls import Call
 from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Construct, Graph, Scope, Signature
 from dfc.compiler.interpret import Interpreter
 from dfc.compiler.masking.ports import Masking, checked_order
+from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.preconditions import guard_of, has_preconditions
 from dfc.compiler.values import Given, input_named, read_value
 from dfc.compiler.verify import Case
@@ -44,8 +45,8 @@ class Source(Runnable):
         self.path = bundled.locate(path)
         self.program = dsl.load(self.path, defines or {})
         # With every input open, fixed or not: that makes it a check on the fixing, too.
-        self.abridged = self.program.graph(entry, abridged=True)
-        self.entry = self.abridged.signature.name
+        self.unrolled = self.program.graph(entry, budget=BUDGET)
+        self.entry = self.unrolled.signature.name
         self.params = self.program.params
         self.fixed = {name: self._fixed_value(name, value) for name, value in (fix or {}).items()}
         declared = self.program.reference(entry)
@@ -55,7 +56,7 @@ class Source(Runnable):
         return f"<dfc.Source {self.signature} in {self.path}>"
 
     def _fixed_value(self, name: str, value: Given) -> int:
-        port = input_named(self.abridged.signature, name)
+        port = input_named(self.unrolled.signature, name)
         if not port.once:
             raise UsageError(
                 f"cannot fix `{name}`: it is not a `once` input",
@@ -65,34 +66,31 @@ class Source(Runnable):
 
     @property
     def open_signature(self) -> Signature:
-        inputs = (port for port in self.abridged.signature.inputs if port.name not in self.fixed)
-        return replace(self.abridged.signature, inputs=tuple(inputs))
+        inputs = (port for port in self.unrolled.signature.inputs if port.name not in self.fixed)
+        return replace(self.unrolled.signature, inputs=tuple(inputs))
 
-    @property
+    @cached_property
     def graph(self) -> Graph:
-        """With every turn of every loop."""
-        return self.program.graph(self.entry)
+        """Flat: with every turn of every loop."""
+        return self.program.graph(self.entry) if self.unrolled.regions else self.unrolled
 
-    def graph_for(self, backend: object) -> Graph:
-        """What to compile: abridged, if the back end takes that."""
-        is_short = isinstance(backend, TakesAbridged) and not self.mask
-        return self._fixed_abridged if is_short else self.graph_to_compile
-
-    @property
-    def graph_to_compile(self) -> Graph:
+    def graph_for(self, backend: Backend[Any, Any]) -> Graph:
+        """What to compile."""
+        if backend.takes_structure and not self.mask:
+            return self.program.structured(self.entry, self.fixed)
         return self._prepared[0]
+
+    def unrolled_for(self, backend: Backend[Any, Any]) -> Graph:
+        """What stands for that once it is compiled: in reports, and to judge its size."""
+        return self.unrolled if backend.takes_structure and not self.mask else self._prepared[0]
 
     @property
     def masking(self) -> Masking | None:
         return self._prepared[1] if self.mask else None
 
     @cached_property
-    def _fixed_abridged(self) -> Graph:
-        return self.program.graph(self.entry, self.fixed, abridged=True)
-
-    @cached_property
     def _prepared(self) -> tuple[Graph, Masking | None]:
-        graph = self.program.graph(self.entry, self.fixed)
+        graph = self.program.graph(self.entry, self.fixed) if self.fixed else self.graph
         if not self.mask:
             return graph, None
         from dfc.compiler.masking.share import mask
@@ -103,8 +101,8 @@ class Source(Runnable):
     def texts(self) -> dict[str, str]:
         """The text of each file that the cipher draws on and that is still there, by span name."""
         texts = {}
-        graph = self.abridged
-        for name in dict.fromkeys([graph.span.file, *(op.span.file for op in graph.ops)]):
+        spans = [self.unrolled.span, *(op.span for op in every_op(self.unrolled))]
+        for name in dict.fromkeys(span.file for span in spans):
             with suppress(OSError, CompileError):
                 if Path(name).is_file():
                     texts[name] = read_source(Path(name)).text
@@ -112,7 +110,7 @@ class Source(Runnable):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        return Interpreter(self.abridged)
+        return Interpreter(self.unrolled)
 
     def _start(self, once: Block) -> AbstractContextManager[Started]:
         return nullcontext(Started(self.interpreter.start({**once, **self.fixed})))
@@ -123,9 +121,9 @@ class Source(Runnable):
     @cached_property
     def guard_graph(self) -> Graph | None:
         """What decides which inputs are refused; None if none are."""
-        if not has_preconditions(self.abridged):
+        if not has_preconditions(self.unrolled):
             return None
-        guard = guard_of(self.graph, self.fixed)
+        guard = guard_of(self.unrolled, self.fixed)
         return guard if guard.requirements else None
 
     def guard(self, once: Block) -> Guard | None:
@@ -137,7 +135,7 @@ class Source(Runnable):
 
     @property
     def is_stateless(self) -> bool:
-        return not self.abridged.states
+        return not self.unrolled.states
 
     def tests(self) -> list[Case]:
         """The file's tests of this cipher under these params."""
@@ -163,7 +161,7 @@ class Source(Runnable):
     def _depths(self) -> dict[Span, int]:
         """For each place that calls a layer, how many calls of layers it is inside."""
         depths: dict[Span, int] = {}
-        for innermost in dict.fromkeys(op.scope for op in self.abridged.ops):
+        for innermost in dict.fromkeys(op.scope for op in every_op(self.unrolled)):
             scope: Scope | None = innermost
             origins = []
             while scope:

@@ -6,6 +6,7 @@ compiling starts, so a wrong program fails at once. Its results then become the 
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from random import Random
@@ -107,7 +108,7 @@ def verify_compiled(
     else:
         _check_same_shape(signature, source)
         cases, outcome = gather(source, checks, progress)
-    graph = source.graph_for(compiled.backend) if source else None
+    graph = source.unrolled_for(compiled.backend) if source else None
     try:
         return simulated(compiled, graph, cases, outcome, checks, progress)
     except VerificationError as error:
@@ -189,10 +190,10 @@ def _cut_short(cases: Sequence[Case], outcome: Verification) -> tuple[list[Case]
 def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[Case], Verification]:
     """The interpreter's results for all inputs to be tried, with the fixed inputs left out."""
     _check_trials(checks)
-    signature = source.abridged.signature
+    signature = source.unrolled.signature
     reference = _reference_of(source, checks.reference)
     tests = source.tests()
-    decrypts, has_state = _decrypts(signature, reference), bool(source.abridged.states)
+    decrypts, has_state = _decrypts(signature, reference), bool(source.unrolled.states)
     subject = Subject(signature, source.params, source.fixed, decrypts, has_state, reference)
     vectors = read_vectors(checks.vectors, subject, longest_chain(source) if checks.vectors else 0)
 
@@ -205,16 +206,16 @@ def gather(source: "Source", checks: Checks, progress: Progress) -> tuple[list[C
             cases.append(case)
     other_tests = run_other_tests(source, progress)
     if vectors.chains:
-        kept = min(MOST_BLOCKS, 2 * affordable_blocks(source.abridged, signature))
+        kept = min(MOST_BLOCKS, 2 * affordable_blocks(source.unrolled, signature))
         cases += interpret_chains(source, vectors.chains, kept, progress)
 
-    drawer = Drawer(source.abridged, source.fixed, reference, checks.seed)
-    trials, notes = checks.trials, vectors.notes
-    if checks.sparing and trials > (fewer := affordable_trials(source.abridged)):
+    drawer = Drawer(source.unrolled, source.fixed, reference, checks.seed)
+    trials, notes, most = checks.trials, vectors.notes, None
+    if checks.sparing and trials > (fewer := affordable_trials(source.unrolled)):
         notes.append(f"blocks are long, so {fewer} of {trials} random sessions were drawn")
-        trials = fewer
+        trials, most = fewer, 2 * fewer  # with as many of edge values
     vouched = 0
-    for done, case in enumerate(drawer.cases(trials)):
+    for done, case in enumerate(islice(drawer.cases(trials), most)):
         progress("checking random inputs", min(done / max(trials, 1), 1))
         if reference:
             results = tuple(reference.answers(case.session))
@@ -279,8 +280,8 @@ def _gather_without_source(
 
 def _reference_of(source: "Source", given: str | None) -> Reference | None:
     if given is not None:
-        return _named_reference(given, source.abridged.signature)
-    return named_in_file(source.program.reference(source.entry), source.abridged.signature)
+        return _named_reference(given, source.unrolled.signature)
+    return named_in_file(source.program.reference(source.entry), source.unrolled.signature)
 
 
 def named_in_file(declared: tuple[str, Span] | None, signature: Signature) -> Reference | None:

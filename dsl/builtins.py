@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.galois import is_irreducible
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.builder import Word
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import known_int
 from dfc.dsl.diagnostics import number_text
@@ -17,7 +18,6 @@ from dfc.dsl.values import (
     Array,
     Scalar,
     Value,
-    Word,
     array_of,
     described,
     shape_of,
@@ -44,7 +44,7 @@ def _array(name: str, value: Value, span: Span) -> Array:
 
 
 def _len(builder: Builder, span: Span, value: Value) -> Value:
-    return len(_array("len", value, span).items)
+    return _array("len", value, span).type.length
 
 
 def _reverse(builder: Builder, span: Span, value: Value) -> Value:
@@ -116,7 +116,9 @@ def _galois(kind: Kind, builder: Builder, span: Span, *args: Value) -> Value:
                 span=span,
                 hint="modulo such a polynomial some words have no inverse: check its terms",
             )
-        return builder.emit(kind, width, [as_word(x, width, span) for x in operands], span, poly)
+        return builder.emit(
+            kind, width, [as_word(builder, x, width, span) for x in operands], span, poly
+        )
 
     return elementwise(builder, name, args[:-1], span, apply)
 
@@ -139,7 +141,7 @@ def _modular(kind: Kind, builder: Builder, span: Span, *args: Value) -> Value:
                 span=span,
                 hint="convert one with `as`; on `int`s, use `%`",
             )
-        a, b, modulus = (as_word(x, width, span) for x in operands)
+        a, b, modulus = (as_word(builder, x, width, span) for x in operands)
         known = None if modulus.data else modulus.known
         if known is not None and (known % 2 if kind is Kind.MONTMUL else known) == 0:
             needed = "an odd modulus" if kind is Kind.MONTMUL else "a modulus above 0"

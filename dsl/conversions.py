@@ -1,18 +1,21 @@
 """How a value takes a type: from a declaration, from its neighbours, or by `as`."""
 
 from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.ir.builder import Word
+from dfc.dsl import indexes
 from dfc.dsl.builder import Builder
-from dfc.dsl.diagnostics import DataError, number_text
+from dfc.dsl.diagnostics import DataError, TurnNeededError, number_text
 from dfc.dsl.values import (
     ANY,
     INT,
     Array,
     ArrayType,
+    Index,
+    Number,
     Tuple,
     TupleType,
     Type,
     Value,
-    Word,
     array_of,
     array_type,
     check_size,
@@ -30,6 +33,8 @@ def known_int(value: Value, what: str, span: Span, hint: str | None = None) -> i
     """An `int`, or a word that is not data, where the language needs a number at compile time."""
     if isinstance(value, int):
         return value
+    if isinstance(value, Index):
+        raise TurnNeededError(span)
     if not isinstance(value, Word):
         raise CompileError(
             f"{what} must be a number, not {described(value)}",
@@ -42,11 +47,21 @@ def known_int(value: Value, what: str, span: Span, hint: str | None = None) -> i
             span=span,
             hint=hint or "compute it from params, constants and loop indexes alone",
         )
-    assert value.known is not None
+    if value.known is None:
+        raise TurnNeededError(span)
     return value.known
 
 
-def fit(number: int, width: int, span: Span) -> Word:
+def number_of(value: Value, what: str, span: Span, hint: str | None = None) -> Number:
+    """`known_int`, where it may also change with the turn of a loop."""
+    if isinstance(value, Word) and not value.data:
+        return indexes.of_word(value)
+    return value if isinstance(value, Index) else known_int(value, what, span, hint)
+
+
+def fit(builder: Builder, number: Number, width: int, span: Span) -> Word:
+    if isinstance(number, Index):
+        return indexes.fitted(builder, number, width, span)
     if number < 0 or number >> width:
         raise CompileError(
             f"{number_text(number)} does not fit in `u{width}`",
@@ -88,9 +103,9 @@ def adopt(builder: Builder, value: Value, type_: Type, span: Span) -> Value:
         parts = zip(value.items, type_.items, strict=True)
         return Tuple([adopt(builder, item, part, span) for item, part in parts])
     if isinstance(value, Word):
-        return known_int(value, "an `int`", span, "declare it as a word, such as `u8`")
+        return number_of(value, "an `int`", span, "declare it as a word, such as `u8`")
     assert isinstance(type_, int)
-    return fit(value, type_, span)
+    return fit(builder, value, type_, span)
 
 
 def convert(builder: Builder, value: Value, type_: Type, what: str, span: Span) -> Value:
@@ -222,7 +237,7 @@ def cast(builder: Builder, value: Value, width: int, span: Span) -> Value:
             "`as` cannot convert a tuple", span=span, hint="unpack it first: `let (a, b) = …`"
         )
     if width == INT:
-        return known_int(value, "an `int`", span)
-    if isinstance(value, int):
-        return Word(width, value & ((1 << width) - 1))
+        return number_of(value, "an `int`", span)
+    if isinstance(value, int | Index):
+        return indexes.to_word(builder, value, width, span)
     return value if value.type == width else builder.slice(value, 0, width, span)

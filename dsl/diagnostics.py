@@ -3,11 +3,18 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from dfc.compiler.errors import CompileError
+from dfc.compiler.errors import CompileError, Span
 
 
 class DataError(CompileError):
     """Data stands where a value known at compile time would have been right."""
+
+
+class TurnNeededError(CompileError):
+    """The body of a loop cannot be built without knowing the turn. Users never see this."""
+
+    def __init__(self, span: Span) -> None:
+        super().__init__("this must be known, but changes with the turn", span=span)
 
 
 def near_miss(name: str, choices: Iterable[str]) -> str | None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import fields
 from itertools import product, repeat
 
-from dfc.compiler.abridged import Abridged, Repeat, is_evenly_live
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Construct, Graph, Kind, Port, Scope, Signature, State
-from dfc.compiler.interpret import input_words, words_of
+from dfc.compiler.interpret import input_words
+from dfc.compiler.ir.builder import DATA, Word
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.diagnostics import DataError
 from dfc.dsl.functions import Function, Parameter
@@ -18,7 +17,6 @@ from dfc.dsl.names import RESULT, Frame, Local
 from dfc.dsl.values import (
     Type,
     Value,
-    Word,
     as_data,
     assemble,
     described,
@@ -51,7 +49,7 @@ def _port(name: str, type_: Type, once: bool) -> Port:
 
 
 def _given(type_: Type, port: Port, words: Iterable[int]) -> Value:
-    return assemble(type_, (Word(port.width, word, data=True) for word in words))
+    return assemble(type_, (Word(port.width, word, data=DATA) for word in words))
 
 
 def _graph_builder(function: Function) -> Builder:
@@ -59,36 +57,15 @@ def _graph_builder(function: Function) -> Builder:
     return Builder(Meter(), Scope(None, Construct.CIPHER, span, span, 0, function.name))
 
 
-def elaborate(cipher: Function, fixed: Mapping[str, int]) -> Graph:
-    """Needs `fixed` to name only `once` inputs."""
-    return _elaborate(cipher, fixed, _graph_builder(cipher))
-
-
-def elaborate_abridged(cipher: Function, fixed: Mapping[str, int]) -> Graph:
-    """An `Abridged` graph if the cipher has loops that allow it, and else the full one."""
+def elaborate(cipher: Function) -> Graph:
     builder = _graph_builder(cipher)
-    repeats: list[Repeat] = []
-    builder.repeats = repeats
-    graph = _elaborate(cipher, fixed, builder)
-    if not repeats:
-        return graph
-    members = {field.name: getattr(graph, field.name) for field in fields(graph)}
-    graph = Abridged(**members, repeats=tuple(repeats))
-    return graph if is_evenly_live(graph) else elaborate(cipher, fixed)
-
-
-def _elaborate(cipher: Function, fixed: Mapping[str, int], builder: Builder) -> Graph:
     whole, body = signature_of(cipher), cipher.body
-    inputs: list[Port] = []
 
     def supply(parameter: Parameter, type_: Type) -> Value:
         port = whole.inputs[parameter.position]
         span = cipher.declaration.parameters[parameter.position].name.span
         builder.charge(8 * port.count, span)
-        if port.name in fixed:
-            return _given(type_, port, words_of(port, fixed[port.name]))
-        inputs.append(port)
-        places = ((len(inputs) - 1, word) for word in range(port.count))
+        places = ((parameter.position, word) for word in range(port.count))
         return assemble(type_, (builder.source(Kind.INPUT, port.width, p, span) for p in places))
 
     frame = body.open(builder, supply)
@@ -101,14 +78,15 @@ def _elaborate(cipher: Function, fixed: Mapping[str, int], builder: Builder) -> 
     final = [builder.ref(w, span) for local in body.states for w in words_in(frame[local.slot])]
     outputs = tuple(builder.ref(word, span) for word in words_in(frame[RESULT]))
     builder.charge(0, span)
-    return Graph(
-        Signature(cipher.name, tuple(inputs), whole.result),
+    graph = Graph(
+        whole,
         tuple(builder.ops),
         outputs,
         tuple(State(*first, last) for first, last in zip(initial, final, strict=True)),
         tuple(builder.requirements),
         span,
     )
+    return builder.with_regions(graph)
 
 
 def _start(cipher: Function, frame: Frame) -> None:

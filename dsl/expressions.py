@@ -4,33 +4,40 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard, TypeVar, cast
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct
-from dfc.dsl import conversions, operators, subscripts, syntax, tables
+from dfc.compiler.graph import NESTING, Construct, Op
+from dfc.compiler.ir.builder import DATA, Word
+from dfc.compiler.semantics import MODULAR
+from dfc.dsl import conversions, indexes, operators, subscripts, syntax, tables
+from dfc.dsl.builder import Builder
 from dfc.dsl.builtins import BUILTINS
-from dfc.dsl.conversions import gather, known_int
-from dfc.dsl.diagnostics import counted, number_text
+from dfc.dsl.conversions import gather, known_int, number_of
+from dfc.dsl.diagnostics import TurnNeededError, counted, number_text
 from dfc.dsl.limits import MAX_ELEMENTS, MAX_WIDTH
-from dfc.dsl.loops import fewest_turns, items_of, pattern, repeater
+from dfc.dsl.loops import Items, array_to_run_over, fewest_turns, laid_out, pattern, repeater
 from dfc.dsl.names import BUILDER, Code, Frame, Local, Names
 from dfc.dsl.values import (
     INT,
     Array,
+    Index,
     Tuple,
     Type,
     Value,
-    Word,
+    Window,
     array_of,
     array_type,
     check_size,
     described,
+    holds_only_words,
     too_many_elements,
     tuple_type,
+    type_of,
 )
 
 TypeCode = Callable[[Frame], Type]
 
 _T = TypeVar("_T")
 _SMALL = 1 << 64  # below this, `int` arithmetic needs no check of size or cost
+_LIGHT_SIDES = 16  # operations
 
 
 def expression(names: Names, node: syntax.Expression) -> Code:
@@ -202,25 +209,44 @@ def _choice(names: Names, node: syntax.Choice) -> Code:
         bit = condition(frame)
         if isinstance(bit, int):
             return then(frame) if bit else otherwise(frame)
+        if isinstance(bit, Index):
+            raise TurnNeededError(node.condition.span)
         if not isinstance(bit, Word) or bit.type != 1:
             raise CompileError(
                 f"the condition of `?:` must be a `u1` or an `int`, not {described(bit)}",
                 span=node.condition.span,
                 hint="compare a word, `w != 0`, or take one of its bits, `w[0]`",
             )
-        if not bit.data:
+        if bit.known is not None and not bit.data:
             return then(frame) if bit.known else otherwise(frame)
-        return operators.select(frame[BUILDER], bit, then(frame), otherwise(frame), node.mark.span)
+        builder: Builder = frame[BUILDER]
+        start = len(builder.ops)
+        a, b = then(frame), otherwise(frame)
+        if not bit.data & DATA and not _may_both_run(builder.ops[start:], a, b):
+            raise TurnNeededError(node.condition.span)
+        return operators.select(builder, bit, a, b, node.mark.span)
 
     return run
 
 
-def bounds(names: Names, node: syntax.Range) -> Callable[[Frame], range]:
+def _may_both_run(ops: Sequence[Op], a: Value, b: Value) -> bool:
+    """Whether the sides of a condition that may be known in a turn are light enough to run in all,
+    and nothing but time could tell that they do."""
+    is_light = len(ops) <= _LIGHT_SIDES and all(op.kind not in (*NESTING, *MODULAR) for op in ops)
+    return is_light and type_of(a) == type_of(b) and holds_only_words(type_of(a))
+
+
+def bounds(names: Names, node: syntax.Range) -> Callable[[Frame], range | Window]:
     start, stop = expression(names, node.start), expression(names, node.stop)
 
-    def run(frame: Frame) -> range:
-        low = known_int(start(frame), "a bound", node.start.span)
-        high = known_int(stop(frame), "a bound", node.stop.span)
+    def run(frame: Frame) -> range | Window:
+        low = number_of(start(frame), "a bound", node.start.span)
+        high = number_of(stop(frame), "a bound", node.stop.span)
+        if isinstance(low, Index) or isinstance(high, Index):
+            length = indexes.plus(high, low, -1)
+            if isinstance(low, int) or isinstance(length, Index) or length < 0:
+                raise TurnNeededError(node.span)
+            return Window(low, length)
         if low > high:
             raise CompileError(
                 f"the range {number_text(low)}..{number_text(high)} runs backwards",
@@ -232,33 +258,31 @@ def bounds(names: Names, node: syntax.Range) -> Callable[[Frame], range]:
     return run
 
 
-def sequence_of(names: Names, node: syntax.Expression) -> Callable[[Frame], Sequence[Value]]:
+def sequence_of(names: Names, node: syntax.Expression) -> Callable[[Frame], Items]:
     """What a `for` runs over. A range is not laid out."""
     if isinstance(node, syntax.Range):
         return names.nested(lambda: _numbers(names, node), node.span)
     array = expression(names, node)
-    return lambda frame: items_of(array(frame), node.span)
+    return lambda frame: array_to_run_over(array(frame), node.span)
 
 
 def _range(names: Names, node: syntax.Range) -> Code:
     numbers = _numbers(names, node)
 
     def run(frame: Frame) -> Value:
-        items: list[Value] = list(numbers(frame))
+        items = list(laid_out(frame[BUILDER], numbers(frame), node.span))
         return Array(items, array_type(INT, len(items)))
 
     return run
 
 
-def _numbers(names: Names, node: syntax.Range) -> Callable[[Frame], range]:
+def _numbers(names: Names, node: syntax.Range) -> Callable[[Frame], range | Window]:
     limits = bounds(names, node)
 
-    def run(frame: Frame) -> range:
+    def run(frame: Frame) -> range | Window:
         numbers = limits(frame)
-        if numbers.stop - numbers.start > MAX_ELEMENTS:
+        if subscripts.window_of(numbers)[1] > MAX_ELEMENTS:
             raise too_many_elements(node.span)
-        size = max(numbers.start.bit_length(), numbers.stop.bit_length())
-        frame[BUILDER].charge(4 + len(numbers) * (1 + size // 64), node.span)
         return numbers
 
     return run
@@ -370,14 +394,14 @@ def _clauses(names: Names, node: syntax.Comprehension, at: int) -> Callable[[Fra
     if at == len(node.clauses) - 1:
         item, cost = names.measured(lambda: expression(names, node.item), turns)
         repeat = repeater(Construct.COMPREHENSION, bind, item, cost, clause.span)
-        return lambda frame: repeat(frame, items_of(source(frame), span))
+        return lambda frame: repeat(frame, array_to_run_over(source(frame), span).items)
     inner, cost = names.measured(
         lambda: names.nested(lambda: _clauses(names, node, at + 1), span), turns
     )
     repeat = repeater(Construct.COMPREHENSION, bind, inner, cost, clause.span)
 
     def run(frame: Frame) -> list[Any]:
-        groups: list[Any] = repeat(frame, items_of(source(frame), span))
+        groups: list[Any] = repeat(frame, array_to_run_over(source(frame), span).items)
         return [item for group in groups for item in group]
 
     return run

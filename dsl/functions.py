@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Scope
-from dfc.dsl import statements, syntax
+from dfc.dsl import regions, statements, syntax
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.conversions import convert
 from dfc.dsl.expressions import TypeCode, type_expression
 from dfc.dsl.limits import MAX_WORK, too_much_work
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
+from dfc.dsl.stored import is_constant
 from dfc.dsl.values import Type, Value, plain
 
 if TYPE_CHECKING:
@@ -108,25 +109,35 @@ class Function:
         self, builder: Builder, args: list[Value], arg_spans: Sequence[Span], span: Span
     ) -> Value:
         body, outer = self.body, builder.scope
-        if body.cost.total() > MAX_WORK:
-            raise too_much_work(span)
-        builder.charge(body.cost.steps, span)
-        builder.meter.descend(span)
         frame = body.names.frame(builder)
         for position, slot, type_, what in body.parameters:
             arg = convert(builder, args[position], type_(frame), what, arg_spans[position])
             frame[slot] = args[position] = arg
-        if outer is not None:
-            declared = self.declaration.name.span
-            builder.scope = Scope(outer, Construct.LAYER, declared, span, 0, self.name)
-        try:
-            body.run(frame)
-        except CompileError as error:
-            _note_call(error, self.name, span)
-            raise
+        declared = self.declaration.name.span
+
+        def run(inner: Builder, values: list[Value]) -> Value:
+            frame[BUILDER] = inner
+            for parameter in body.parameters:
+                frame[parameter.slot] = values[parameter.position]
+            inner.charge(body.cost.steps, span)
+            inner.meter.descend(span)
+            try:
+                body.run(frame)
+            except CompileError as error:
+                _note_call(error, self.name, span)
+                raise
+            inner.meter.depth -= 1
+            result: Value = frame[RESULT]
+            return result
+
+        if outer and regions.can_be_called(args):
+            builder.charge(_CALL_STEPS, span)
+            return regions.call(builder, self.name, declared, self, args, run, span)
+        if body.cost.total() > MAX_WORK and (not outer or all(map(is_constant, args))):
+            raise too_much_work(span)
+        builder.scope = outer and Scope(outer, Construct.LAYER, declared, span, 0, self.name)
+        result = run(builder, args)
         builder.scope = outer
-        builder.meter.depth -= 1
-        result: Value = frame[RESULT]
         if builder.calls is not None:
             builder.calls.append(LayerCall(self.name, tuple(map(plain, args)), plain(result), span))
         return result

@@ -6,12 +6,10 @@ error in a moment instead of taking all memory.
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.ir.limits import LimitError
 
 MAX_FILE_BYTES = 2 << 20
 MAX_TOKENS = 250_000
@@ -23,12 +21,11 @@ MAX_INT_BITS = 65_536
 MAX_DECIMAL_DIGITS = 4000
 MAX_ELEMENTS = 1 << 20
 MAX_DIMENSIONS = 32
-MAX_OPS = 750_000
 MAX_WORK = 20_000_000  # a step is about what one node of the syntax tree takes to evaluate
 
 
 class Meter:
-    """Counts the work and the depth of one job: loading a file, or unrolling one cipher."""
+    """Counts the work and the depth of one job: loading a file, or building one cipher."""
 
     __slots__ = ("depth", "polynomials", "work")
 
@@ -73,29 +70,9 @@ class Cost:
         return self._total
 
 
-def too_much_work(span: Span) -> CompileError:
-    return CompileError(
+def too_much_work(span: Span) -> LimitError:
+    return LimitError(
         f"this takes more than the limit of {MAX_WORK:,} steps to work out at compile time",
         span=span,
         hint="check the bounds of the loops around it and the sizes of its arrays",
     )
-
-
-def too_many_ops(span: Span) -> CompileError:
-    return CompileError(
-        f"this unrolls to more than the limit of {MAX_OPS:,} operations",
-        span=span,
-        hint="check the loop bounds; take a long message a block at a time, with `state`",
-    )
-
-
-@contextmanager
-def room_to_work() -> Iterator[None]:
-    """Let Python recurse as deep as the limits allow, and pause its cycle collector."""
-    depth = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(depth, 8 * MAX_CALL_DEPTH * MAX_NESTING))
-    try:
-        with collector_paused():
-            yield
-    finally:
-        sys.setrecursionlimit(depth)

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Scope
-from dfc.dsl import syntax
+from dfc.compiler.ir.limits import MAX_OPS, too_many_ops
+from dfc.dsl import indexes, syntax
 from dfc.dsl.builder import Builder
 from dfc.dsl.diagnostics import counted
-from dfc.dsl.limits import MAX_OPS, MAX_WORK, Cost, too_many_ops, too_much_work
+from dfc.dsl.limits import MAX_WORK, Cost, too_much_work
 from dfc.dsl.names import BUILDER, Frame, Names
-from dfc.dsl.subscripts import disown
-from dfc.dsl.values import Array, Tuple, Value, described
+from dfc.dsl.stored import element_by_turn
+from dfc.dsl.subscripts import disown, window_of
+from dfc.dsl.values import Array, Index, Tuple, Value, Window, described
 
 Bind = Callable[[Frame, Value], None]
+Items = Array | range | Window
 
 _ENTRY_STEPS, _TURN_STEPS = 24, 8
 # A loop is left alone until it has used this part of a limit, and is then refused only if it is
@@ -59,14 +62,33 @@ def fewest_turns(clause: syntax.Clause) -> int:
     return 0
 
 
-def items_of(value: Value, span: Span) -> list[Value]:
+def array_to_run_over(value: Value, span: Span) -> Array:
     if not isinstance(value, Array):
         raise CompileError(
             f"`for` runs over an array, not {described(value)}",
             span=span,
             hint="count with a range, `0..n`; go over a word's bits with `split(w, 1)`",
         )
-    return value.items
+    return value
+
+
+def count_of(items: Items) -> int:
+    return items.type.length if isinstance(items, Array) else window_of(items)[1]
+
+
+def item_by_turn(builder: Builder, items: Items, turn: Index, span: Span) -> Value:
+    if isinstance(items, Array):
+        return element_by_turn(builder, items, turn, span)
+    return indexes.plus(items.start, turn)
+
+
+def laid_out(builder: Builder, items: Items, span: Span) -> Sequence[Value]:
+    if isinstance(items, Array):
+        return items.items
+    start, length = window_of(items)
+    size = max(abs(end) + length for end in indexes.extent(start)).bit_length()
+    builder.charge(4 + length * (1 + size // 64), span)
+    return items if isinstance(items, range) else [indexes.plus(start, n) for n in range(length)]
 
 
 def repeater(
@@ -75,33 +97,31 @@ def repeater(
     body: Callable[[Frame], object],
     cost: Cost,
     span: Span,
-    shortcut: Callable[[Frame, int], int] | None = None,
 ) -> Callable[[Frame, Sequence[Value]], list[object]]:
-    """Code that runs `body` for each item, in a scope of its own, and lists what it gives.
-
-    `shortcut` is told the number of turns, and says how many of them it has seen to.
-    """
+    """Code that runs `body` for each item, in a scope of its own, and lists what it gives."""
     cost.steps += _TURN_STEPS
 
     def repeat(frame: Frame, items: Sequence[Value]) -> list[object]:
         builder: Builder = frame[BUILDER]
-        if items and cost.total() * len(items) > MAX_WORK:
+        # In a graph, the loops and layers inside may be built only once.
+        least = cost.steps if builder.scope else cost.total()
+        if items and least * len(items) > MAX_WORK:
             raise too_much_work(span)
         builder.charge(cost.steps * len(items) + _ENTRY_STEPS, span)
-        outer, ops, meter = builder.scope, builder.ops, builder.meter
-        start = last = (len(ops), meter.work)
+        outer, meter = builder.scope, builder.meter
+        start = last = (builder.size, meter.work)
         watched_ops = min(start[0] + _WATCHED_OPS, MAX_OPS)
         watched_work = start[1] + _WATCHED_WORK
         results = []
         next_look = 0
-        for turn in range(shortcut(frame, len(items)) if shortcut else 0, len(items)):
+        for turn in range(len(items)):
             if outer is not None:
                 builder.scope = Scope(outer, construct, span, span, turn, outer.layer)
             bind(frame, items[turn])
             results.append(body(frame))
-            if turn >= next_look and (len(ops) > watched_ops or meter.work > watched_work):
+            if turn >= next_look and (builder.size > watched_ops or meter.work > watched_work):
                 builder.charge(0, span)
-                now = (len(ops), meter.work)
+                now = (builder.size, meter.work)
                 if last is not start:
                     _forecast(start, last, now, turn + 1, len(items), span)
                     if len(items) > 2 * _LOOKS:

@@ -1,7 +1,7 @@
 """The names in reach while one declaration is translated, and the frame that holds their values.
 
 The front end translates each piece of syntax once into a closure over a `Frame`, with every name
-already resolved to a slot. Unrolling then only calls closures.
+already resolved to a slot. Building a graph then only calls closures.
 """
 
 from __future__ import annotations
@@ -56,10 +56,6 @@ class Names:
         self.once_only = False  # within the first value of a `state`
         self._slots = RESULT + 1
         self._depth = 0
-
-    @property
-    def latest_slot(self) -> int:
-        return self._slots - 1
 
     def frame(self, builder: Builder) -> Frame:
         frame: Frame = [None] * self._slots

@@ -5,19 +5,21 @@ from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Kind
-from dfc.dsl.builder import Builder, bit_count
+from dfc.compiler.ir.builder import FOLDED, KNOWN, Word, bit_count, data_of_one
+from dfc.dsl import indexes
+from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import adopt, common_type, fit, mixing_hint
 from dfc.dsl.diagnostics import DataError, number_text
 from dfc.dsl.limits import MAX_INT_BITS
 from dfc.dsl.values import (
     ANY,
-    FOLDED,
     INT,
     Array,
+    Index,
+    Number,
     Scalar,
     Type,
     Value,
-    Word,
     array_of,
     array_type,
     as_data,
@@ -110,8 +112,8 @@ def shared_width(name: str, types: Sequence[Type], span: Span) -> int:
     return widest
 
 
-def as_word(value: Scalar, width: int, span: Span) -> Word:
-    return fit(value, width, span) if isinstance(value, int) else value
+def as_word(builder: Builder, value: Scalar, width: int, span: Span) -> Word:
+    return value if isinstance(value, Word) else fit(builder, value, width, span)
 
 
 def _on_ints(builder: Builder, symbol: str, a: int, b: int, span: Span) -> int:
@@ -139,7 +141,9 @@ def _arithmetic(symbol: str, kind: Kind | None) -> Binary:
             return builder.pair(kind, a.type, a, b, span)
         if isinstance(a, int) and isinstance(b, int):
             return _on_ints(builder, symbol, a, b, span)
-        if not isinstance(a, (int, Word)) or not isinstance(b, (int, Word)):
+        if isinstance(a, Number) and isinstance(b, Number):
+            return indexes.arithmetic(builder, symbol, a, b, span)
+        if not isinstance(a, Scalar) or not isinstance(b, Scalar):
             return elementwise(
                 builder, symbol, (a, b), span, lambda x, y: apply(builder, x, y, span)
             )
@@ -151,7 +155,8 @@ def _arithmetic(symbol: str, kind: Kind | None) -> Binary:
                 "converts with `as int`",
             )
         width = shared_width(symbol, (type_of(a), type_of(b)), span)
-        return builder.pair(kind, width, as_word(a, width, span), as_word(b, width, span), span)
+        a, b = (as_word(builder, each, width, span) for each in (a, b))
+        return builder.pair(kind, width, a, b, span)
 
     return apply
 
@@ -160,7 +165,7 @@ def _shift(symbol: str, kind: Kind) -> Binary:
     rotates = kind in (Kind.ROL, Kind.ROR)
 
     def apply(builder: Builder, a: Value, b: Value, span: Span) -> Value:
-        if not isinstance(a, (int, Word)) or not isinstance(b, (int, Word)):
+        if not isinstance(a, Scalar) or not isinstance(b, Scalar):
             return elementwise(
                 builder,
                 symbol,
@@ -169,18 +174,22 @@ def _shift(symbol: str, kind: Kind) -> Binary:
                 lambda x, y: apply(builder, x, y, span),
                 amount_last=True,
             )
-        data = isinstance(b, Word) and b.data
+        data = b.data if isinstance(b, Word) else KNOWN
         if isinstance(a, Word) and isinstance(b, Word) and b.ref != FOLDED:
             return builder.pair(kind, a.type, a, b, span)
-        if isinstance(a, int) and (rotates or data):
+        if isinstance(a, Number) and (rotates or data):
             verb = "rotated" if rotates else "shifted by data"
             raise (CompileError if rotates else DataError)(
                 f"an `int` has no width, so it cannot be {verb}",
                 span=span,
                 hint="make it a word first, as in `(1 as u32)`",
             )
-        amount = b if isinstance(b, int) else b.known
-        assert amount is not None
+        amount = indexes.of_word(b) if isinstance(b, Word) else b
+        if isinstance(a, Word) and isinstance(amount, Index):
+            return builder.pair(kind, a.type, a, indexes.natural(builder, amount, span), span)
+        if isinstance(a, Index) or isinstance(amount, Index):
+            assert not isinstance(a, Word)
+            return indexes.arithmetic(builder, symbol, a, amount, span)
         if amount < 0:
             raise CompileError(
                 f"cannot {'rotate' if rotates else 'shift'} by {number_text(amount)}",
@@ -203,14 +212,17 @@ def _comparison(symbol: str, kind: Kind, *, swap: bool = False, negate: bool = F
     def apply(builder: Builder, a: Value, b: Value, span: Span) -> Value:
         if isinstance(a, int) and isinstance(b, int):
             return ON_INTS[symbol](a, b)
-        if not isinstance(a, (int, Word)) or not isinstance(b, (int, Word)):
+        if isinstance(a, Number) and isinstance(b, Number):
+            holds = indexes.compared(builder, kind, *((b, a) if swap else (a, b)), span)
+            return indexes.plus(1, holds, -1) if negate else holds
+        if not isinstance(a, Scalar) or not isinstance(b, Scalar):
             raise CompileError(
                 f"`{symbol}` compares two words or `int`s, not {described(a)} and {described(b)}",
                 span=span,
                 hint="compare arrays as one word each: `join(a) == join(b)`",
             )
         width = shared_width(symbol, (type_of(a), type_of(b)), span)
-        left, right = as_word(a, width, span), as_word(b, width, span)
+        left, right = as_word(builder, a, width, span), as_word(builder, b, width, span)
         bit = builder.pair(kind, 1, *((right, left) if swap else (left, right)), span)
         return builder.emit(Kind.NOT, 1, (bit,), span) if negate else bit
 
@@ -269,6 +281,8 @@ def unary(builder: Builder, symbol: str, value: Value, span: Span) -> Value:
     if isinstance(value, int):
         builder.charge(value.bit_length() >> 8, span)
         return ~value if symbol == "~" else -value
+    if isinstance(value, Index):
+        return indexes.plus(-1 if symbol == "~" else 0, value, -1)
     if not isinstance(value, Word):
         return elementwise(
             builder, symbol, (value,), span, lambda x: unary(builder, symbol, x, span)
@@ -279,7 +293,7 @@ def unary(builder: Builder, symbol: str, value: Value, span: Span) -> Value:
 
 
 def select(builder: Builder, bit: Word, a: Value, b: Value, span: Span) -> Value:
-    """`bit ? a : b` where the bit is data."""
+    """`bit ? a : b` where the bit is data, or changes with the turn."""
     type_ = common_type(type_of(a), type_of(b))
     if type_ is None:
         raise DataError(
@@ -298,5 +312,8 @@ def select(builder: Builder, bit: Word, a: Value, b: Value, span: Span) -> Value
     builder.charge(8 * size_of(type_), span)
     if bit.ref == FOLDED:
         return as_data(a if bit.known else b)
-    pairs = zip(words_in(a), words_in(b), strict=True)
-    return assemble(type_, (builder.emit(Kind.SELECT, x.type, (bit, x, y), span) for x, y in pairs))
+    words = []
+    for x, y in zip(words_in(a), words_in(b), strict=True):
+        words.append(builder.emit(Kind.SELECT, x.type, (bit, x, y), span))
+        words[-1].data = bit.data | data_of_one((x.data, y.data))
+    return assemble(type_, iter(words))

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-from dfc.compiler.abridged import Abridged
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, Span, UsageError
 from dfc.compiler.graph import Graph, Signature
+from dfc.compiler.ir.limits import room_to_work
+from dfc.compiler.passes.fix import fix_inputs
+from dfc.compiler.passes.long_loops import BUDGET
+from dfc.compiler.passes.unroll import unroll
 from dfc.dsl import answers, syntax
 from dfc.dsl.answers import KnownAnswer
 from dfc.dsl.builder import LayerCall
 from dfc.dsl.diagnostics import near_miss, near_miss_or_all
-from dfc.dsl.elaborate import elaborate, elaborate_abridged, signature_of, trace, try_layer
+from dfc.dsl.elaborate import elaborate, signature_of, trace, try_layer
 from dfc.dsl.functions import Function
-from dfc.dsl.limits import MAX_INT_BITS, Meter, room_to_work
+from dfc.dsl.limits import MAX_INT_BITS, Meter
 from dfc.dsl.module import Loader, Module, ParsedFile
 from dfc.dsl.parse import parse
 from dfc.dsl.source import Source
@@ -56,7 +59,7 @@ class Program:
                 raise UsageError(f"`{name}` must be an integer of at most {MAX_INT_BITS:,} bits")
         self._defines = {name: int(value) for name, value in defines.items()}
         self._module = loader.module(file, self._defines, Meter())
-        self._graphs: dict[tuple[str, bool], Graph] = {}
+        self._graphs: dict[str, Graph] = {}
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -88,20 +91,21 @@ class Program:
         return (name.text, name.span) if name else None
 
     @room_to_work()
-    def graph(
-        self, entry: str | None = None, fixed: Mapping[str, int] = _NONE, *, abridged: bool = False
-    ) -> Graph:
-        """Unroll a cipher. `fixed` gives `once` inputs a value and takes them off the signature."""
+    def structured(self, entry: str | None = None, fixed: Mapping[str, int] = _NONE) -> Graph:
+        """A cipher with its loops, calls and arrays. `fixed` gives `once` inputs a value and takes
+        them off the signature."""
         cipher = self._cipher(entry)
-        make = elaborate_abridged if abridged else elaborate
-        if fixed:
-            _check_fixed(signature_of(cipher), fixed)
-            return make(cipher, fixed)
-        if (cipher.name, abridged) not in self._graphs:
-            graph = self._graphs[cipher.name, abridged] = make(cipher, fixed)
-            if not isinstance(graph, Abridged):
-                self._graphs.setdefault((cipher.name, False), graph)
-        return self._graphs[cipher.name, abridged]
+        if cipher.name not in self._graphs:
+            self._graphs[cipher.name] = elaborate(cipher)
+        graph = self._graphs[cipher.name]
+        _check_fixed(graph.signature, fixed)
+        return fix_inputs(graph, fixed) if fixed else graph
+
+    def graph(
+        self, entry: str | None = None, fixed: Mapping[str, int] = _NONE, budget: int | None = None
+    ) -> Graph:
+        """The same unrolled: flat, or with the loops that pass `budget`."""
+        return unroll(self.structured(entry, fixed), budget)
 
     @room_to_work()
     def trace(self, entry: str | None, session: Session) -> list[LayerCall]:
@@ -125,7 +129,7 @@ class Program:
         names, in code that does not run, and tries the layers that nothing calls.
         """
         for entry in self.entries:
-            self.graph(entry, abridged=True)
+            self.graph(entry, budget=BUDGET)
         self.tests()
         layer_tests = self.run_layer_tests()
         if self._module.latent_errors:

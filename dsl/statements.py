@@ -6,17 +6,28 @@ from functools import partial
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.graph import Construct, Requirement
 from dfc.compiler.interpret import PreconditionError
+from dfc.compiler.ir.builder import Word
 from dfc.dsl import syntax
-from dfc.dsl.abridge import run_abridged
 from dfc.dsl.builder import Builder
-from dfc.dsl.conversions import initialise, known_int, reassign
-from dfc.dsl.diagnostics import near_miss
+from dfc.dsl.carried import run_as_loop
+from dfc.dsl.conversions import initialise, known_int, number_of, reassign
+from dfc.dsl.diagnostics import TurnNeededError, near_miss
 from dfc.dsl.expressions import bounds, expression, sequence_of, type_expression
-from dfc.dsl.loops import Bind, fewest_turns, pattern, repeater, unpacker
+from dfc.dsl.loops import (
+    Bind,
+    Items,
+    count_of,
+    fewest_turns,
+    item_by_turn,
+    laid_out,
+    pattern,
+    repeater,
+    unpacker,
+)
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
 from dfc.dsl.operators import BINARY
 from dfc.dsl.subscripts import Step, disown, store
-from dfc.dsl.values import Value, Word, described, type_of
+from dfc.dsl.values import Index, Type, Value, described
 
 Finish = Callable[[Frame, Value, Span], Value]
 """Gives a returned value the declared type."""
@@ -158,7 +169,7 @@ def _step(names: Names, node: syntax.Subscript) -> Callable[[Frame], Step]:
     index, span = expression(names, node.index), node.index.span
     what = "the index of a write"
     hint = "choose for every element instead: `a = [i == k ? x : a[k] for k in 0..len(a)]`"
-    return lambda frame: (known_int(index(frame), what, span, hint), node.span)
+    return lambda frame: (number_of(index(frame), what, span, hint), node.span)
 
 
 def _variable(names: Names, node: syntax.Expression) -> Local:
@@ -197,9 +208,11 @@ def _writer(
     def write(frame: Frame, steps: list[Step], value: Value) -> None:
         builder: Builder = frame[BUILDER]
 
-        def fitted(old: Value) -> Value:
-            new = disown(reassign(builder, value, type_of(old), what, span))
-            return builder.soften(new, span) if carrying_loops else new
+        def fitted(type_: Type) -> Value:
+            new = disown(reassign(builder, value, type_, what, span))
+            # The body of a LOOP has no parent, and there `unroll` sees to this.
+            is_unrolled = carrying_loops and builder.scope and builder.scope.parent
+            return builder.soften(new, span) if is_unrolled else new
 
         frame[slot] = store(builder, frame[slot], steps, fitted)
 
@@ -210,26 +223,39 @@ def _for(names: Names, node: syntax.For) -> Action:
     source = sequence_of(names, node.clause.items)
     carried: dict[int, None] = {}
     names.loops.append(carried)
-    reads = len(names.reads)
     try:
         with names.block():
             bind = pattern(names, node.clause.pattern, "for")
-            is_named = isinstance(node.clause.pattern, syntax.Lexeme)
-            index = names.latest_slot if is_named else None
             body, cost = names.measured(lambda: block(names, node.body), fewest_turns(node.clause))
     finally:
         names.loops.pop()
-    are_turns_alike = index is not None and index not in names.reads[reads:]
-    abridge = partial(run_abridged, body=body, carried=carried, span=node.span)
-    repeat = repeater(
-        Construct.LOOP, bind, body, cost, node.span, abridge if are_turns_alike else None
-    )
+    span, repeat = node.span, repeater(Construct.LOOP, bind, body, cost, node.span)
+
+    def once_for_all(frame: Frame, items: Items) -> bool:
+        def turn(frame: Frame, number: Index) -> None:
+            frame[BUILDER].charge(cost.steps, span)
+            bind(frame, item_by_turn(frame[BUILDER], items, number, span))
+            body(frame)
+
+        return run_as_loop(frame, carried, count_of(items), turn, span)
 
     def run(frame: Frame) -> None:
-        if items := source(frame):
-            for slot in carried:
-                frame[slot] = frame[BUILDER].soften(frame[slot], node.span)
-            repeat(frame, items)
+        builder: Builder = frame[BUILDER]
+        items = source(frame)
+        is_tried = bool(builder.scope) and count_of(items) > 1 and span not in builder.unrolled
+        if not count_of(items) or (is_tried and once_for_all(frame, items)):
+            return
+        if is_tried:
+            builder.unrolled.add(span)
+        for slot in carried:
+            frame[slot] = builder.soften(frame[slot], span)
+        try:
+            repeat(frame, laid_out(builder, items, node.clause.items.span))
+        except TurnNeededError:
+            # It was the turn of a loop further out that was needed.
+            if is_tried:
+                builder.unrolled.discard(span)
+            raise
 
     return run
 
@@ -297,10 +323,7 @@ def requirement(names: Names, node: syntax.Require) -> Action:
 
     def run(frame: Frame) -> None:
         builder: Builder = frame[BUILDER]
-        # An image stores the condition as a plain list of operations.
-        repeats, builder.repeats = builder.repeats, None
         bit = condition(frame)
-        builder.repeats = repeats
         if isinstance(bit, int):
             bit = Word(1, int(bit != 0))
         if not isinstance(bit, Word) or bit.type != 1:

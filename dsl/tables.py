@@ -7,14 +7,16 @@ from collections.abc import Sequence
 
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.builder import DATA, FOLDED, Word
 from dfc.dsl.builder import Builder
+from dfc.dsl.diagnostics import TurnNeededError
+from dfc.dsl.stored import is_constant
 from dfc.dsl.subscripts import element
 from dfc.dsl.values import (
-    FOLDED,
     Array,
+    Index,
     Route,
     Value,
-    Word,
     array_of,
     as_data,
     holds_only_words,
@@ -23,12 +25,14 @@ from dfc.dsl.values import (
     words_in,
 )
 
-Index = tuple[Value, Span]
+Subscript = tuple[Value, Span]
 
 
-def elements(builder: Builder, base: Value, indexes: Sequence[Index]) -> Value:
+def elements(builder: Builder, base: Value, indexes: Sequence[Subscript]) -> Value:
     """`base` at each index in turn."""
     done = 0
+    if _chooses_table_by_turn(base, indexes):
+        raise TurnNeededError(indexes[0][1])
     while done < len(indexes):
         index, span = indexes[done]
         if isinstance(base, Array) and _in_graph(index):
@@ -46,11 +50,22 @@ def elements(builder: Builder, base: Value, indexes: Sequence[Index]) -> Value:
     return base
 
 
+def _chooses_table_by_turn(base: Value, indexes: Sequence[Subscript]) -> bool:
+    """Only once the turn is known can two further indexes be joined."""
+    unknown = [at for at, _ in indexes if isinstance(at, Index) or _in_graph(at)]
+    words = [at for at in unknown if isinstance(at, Word)]
+    if len(words) < 2 or not isinstance(base, Array):
+        return False
+    if is_constant(base):
+        return len(words) < len(unknown)
+    return any(word.known is None and not word.data & DATA for word in words_in(base))
+
+
 def _in_graph(index: Value) -> bool:
     return isinstance(index, Word) and index.ref != FOLDED
 
 
-def _route(base: Array, indexes: Sequence[Index]) -> Route:
+def _route(base: Array, indexes: Sequence[Subscript]) -> Route:
     """What the leading indexes can reach. It ends before a wrong one, for `element` to refuse."""
     route = []
     for length, (index, _) in zip(shape_of(base.type)[0], indexes, strict=False):
@@ -68,7 +83,7 @@ def _route(base: Array, indexes: Sequence[Index]) -> Route:
 
 
 def _is_data(index: Value) -> bool:
-    return isinstance(index, Word) and index.data
+    return isinstance(index, Word) and bool(index.data)
 
 
 def _table(builder: Builder, base: Array, route: Route, span: Span) -> Array | None:
@@ -88,7 +103,7 @@ def _table(builder: Builder, base: Array, route: Route, span: Span) -> Array | N
     return base.tables[route]
 
 
-def _look_up(builder: Builder, table: Array, indexes: Sequence[Index], route: Route) -> Value:
+def _look_up(builder: Builder, table: Array, indexes: Sequence[Subscript], route: Route) -> Value:
     span = indexes[-1][1]
     parts = [
         index

@@ -1,4 +1,4 @@
-"""The values that a program handles while it is unrolled, and their types.
+"""The values that a program handles while its graph is built, and their types.
 
 An `int` is a Python int. A word type is its width, and compound types are interned, so that
 comparing two types takes one step.
@@ -9,16 +9,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar, NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
+from dfc.compiler.ir.builder import DATA, Word
 from dfc.dsl.limits import MAX_DIMENSIONS, MAX_ELEMENTS
 
 INT = 0
 ANY = -1
 """The element type of `[]`, which takes any other."""
-
-FOLDED = -1
-"""The `ref` of a word that no operation computes."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,25 +38,31 @@ class TupleType:
 Type = int | ArrayType | TupleType
 
 
-class Word:
-    """A word, in one of three conditions.
+class Term(NamedTuple):
+    """A word of the graph that is not data, and the most that it can be."""
 
-    - Folded: `known` is its value and `ref` is FOLDED. Operations on such words leave no trace.
-    - Soft: `known` is its value and `ref` an operation. A loop carries it, so operations on it
-      go into the graph, and every turn has the same shape.
-    - Unknown: only `ref` is set.
+    ref: int
+    width: int
+    most: int
 
-    `data` is the language's notion. An input given a value, to fix or to trace it, is folded and
-    still data, so that the program is held to the same rules.
-    """
 
-    __slots__ = ("data", "known", "ref", "type")
+@dataclass(frozen=True, slots=True)
+class Index:
+    """An `int` that changes with the turn of a loop: `offset`, plus each term times its factor."""
 
-    def __init__(self, width: int, known: int | None, ref: int = FOLDED, data: bool = False):
-        self.type = width
-        self.known = known
-        self.ref = ref
-        self.data = data
+    offset: int
+    terms: tuple[tuple[Term, int], ...]
+    type: ClassVar[int] = INT
+
+
+Number = int | Index
+
+
+class Window(NamedTuple):
+    """A range whose start changes with the turn."""
+
+    start: Index
+    length: int
 
 
 Column = tuple[int, ...] | list[Word]
@@ -70,14 +75,57 @@ Route = tuple[range, ...]
 class Array:
     """Shared freely and never changed, unless `owned`: then one variable alone can reach it."""
 
-    __slots__ = ("columns", "items", "owned", "tables", "type")
+    __slots__ = ("_version", "columns", "is_constant", "items", "owned", "tables", "type")
 
     def __init__(self, items: list[Value], type_: ArrayType) -> None:
         self.items = items
         self.type = type_
         self.owned = False
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop what has been worked out from the items, since they are about to change."""
         self.columns: dict[int, list[Column]] | None = None  # by the width of the index
         self.tables: dict[Route, Array | None] | None = None  # None where not all are constants
+        self.is_constant: bool | None = None
+        self._version: object = None
+
+    def version(self) -> object:
+        """A key for these items, which costs nothing to hash."""
+        self._version = self._version or object()
+        return self._version
+
+
+class Stored(Array):
+    """Unknown words that lie in one array of the graph, which has `length`, from `offset` on. They
+    are loaded only if `items` is asked for."""
+
+    __slots__ = ("data", "length", "load", "offset", "ref")
+
+    def __init__(
+        self,
+        type_: ArrayType,
+        ref: int,
+        length: int,
+        offset: Number,
+        data: int,
+        load: Callable[[Stored], list[Value]],
+    ) -> None:
+        self.type, self.ref, self.length, self.offset = type_, ref, length, offset
+        self.data = data  # of any one of its words
+        self.load = load
+        self.owned = False
+        self.forget()
+
+    @property
+    def items(self) -> list[Value]:  # type: ignore[override]
+        return self.load(self)
+
+    @property
+    def width(self) -> int:
+        leaf = shape_of(self.type)[1]
+        assert isinstance(leaf, int)
+        return leaf
 
 
 class Tuple:
@@ -88,8 +136,8 @@ class Tuple:
         self.type = tuple_type(tuple([type_of(item) for item in items]))
 
 
-Value = int | Word | Array | Tuple
-Scalar = int | Word
+Value = int | Index | Word | Array | Tuple
+Scalar = int | Index | Word
 Plain = int | list["Plain"] | tuple["Plain", ...]
 
 
@@ -178,7 +226,7 @@ def words_in(value: Value) -> list[Word]:
     """Every word of a value, in order."""
     if isinstance(value, Word):
         return [value]
-    if isinstance(value, int):
+    if isinstance(value, int | Index):
         return []
     return [word for item in value.items for word in words_in(item)]
 
@@ -204,14 +252,14 @@ def map_words(value: Value, change: Callable[[Word], Word]) -> Value:
     """A copy with each word changed to another of its width."""
     if isinstance(value, Word):
         return change(value)
-    if isinstance(value, int):
+    if isinstance(value, int | Index):
         return value
     items = [map_words(item, change) for item in value.items]
     return Array(items, value.type) if isinstance(value, Array) else Tuple(items)
 
 
 def as_data(value: Value) -> Value:
-    return map_words(value, lambda w: w if w.data else Word(w.type, w.known, w.ref, True))
+    return map_words(value, lambda w: w if w.data else Word(w.type, w.known, w.ref, DATA))
 
 
 def plain(value: Value) -> Plain:
@@ -221,5 +269,6 @@ def plain(value: Value) -> Plain:
     if isinstance(value, Word):
         assert value.known is not None
         return value.known
+    assert not isinstance(value, Index)
     items = [plain(item) for item in value.items]
     return items if isinstance(value, Array) else tuple(items)

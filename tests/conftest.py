@@ -1,5 +1,6 @@
 """Fixtures for all tests."""
 
+import os
 from collections import namedtuple
 
 import pytest
@@ -7,6 +8,8 @@ import pytest
 import dfc
 from dfc import bundled
 from dfc.cli import main
+
+os.environ["DFC_VALIDATE"] = "1"
 
 Outcome = namedtuple("Outcome", "status out err")
 

@@ -5,6 +5,10 @@ from random import Random
 
 from dfc import dsl
 from dfc.compiler.backend import Session
+from dfc.compiler.bitslice import bitslice
+from dfc.compiler.expand import expand
+from dfc.compiler.masking.sums import fuse_carries
+from dfc.compiler.state_bits import pack_state_bits
 
 LONG = bool(os.environ.get("DFC_LONG"))
 
@@ -203,3 +207,8 @@ def session_for(graph, seed=0, blocks=3):
         }
 
     return Session(draw(True), tuple(draw(False) for _ in range(blocks)))
+
+
+def prepare(graph):
+    """As the GA144's mapper is given it."""
+    return expand(bitslice(pack_state_bits(fuse_carries(graph), 16)), 16)

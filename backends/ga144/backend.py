@@ -17,7 +17,6 @@ from dfc.backends.ga144.rules import signature_of
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
 from dfc.backends.ga144.supply import at_supply, supply_notes
 from dfc.backends.ga144.tracing import tracer
-from dfc.compiler.abridged import TakesAbridged
 from dfc.compiler.backend import (
     Backend,
     Choice,
@@ -38,11 +37,15 @@ from dfc.compiler.graph import Graph, Signature
 from dfc.compiler.options import Json, Options, TextFile
 
 
-class GA144(Backend[Image, Settings], TakesAbridged):
+class GA144(Backend[Image, Settings]):
     description = "GreenArrays GA144: 144 F18A nodes, each with 64 words of 18 bits"
     options = OPTIONS
     objectives = ("latency", "throughput", "energy", "nodes")
-    stages = ("routine", "atoms", "plan", "listing")
+    takes_structure = True
+    stages = (
+        *("unroll", "repeats", "simplify", "carries", "state-bits", "bitslice", "legalise"),
+        *("recurrences", "routine", "atoms", "plan", "listing"),
+    )
     suffixes = (".ga", ".boot", ".html")
     has_checksums = True
     has_lazy_device = True
@@ -52,12 +55,9 @@ class GA144(Backend[Image, Settings], TakesAbridged):
 
     def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         # Running an image needs none of the mapper, whose solver is slow to import.
-        from dfc.backends.ga144.choice import map_by_width
-        from dfc.backends.ga144.mapper import map_graph
+        from dfc.backends.ga144.pipeline import compile_graph
 
-        image = map_by_width(graph, settings, progress, dump, map_graph)
-        dump("listing", lambda: ga_source(image))
-        return image
+        return compile_graph(graph, settings, progress, dump)
 
     def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
         return check(image, settings)

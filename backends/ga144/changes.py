@@ -1,6 +1,7 @@
 """Explains a failing image by the nodes that no longer match their checksums."""
 
 from dfc.backends.ga144.image import Image
+from dfc.compiler.analysis import every_op
 from dfc.compiler.graph import Graph
 
 SHOWN_NODES = 4
@@ -11,7 +12,7 @@ def describe_changes(image: Image, graph: Graph | None) -> str | None:
     changed = {number: node for number, node in image.nodes.items() if node.changed}
     if not changed:
         return None
-    in_order = dict.fromkeys(op.scope.layer for op in graph.ops) if graph else {}
+    in_order = dict.fromkeys(op.scope.layer for op in every_op(graph)) if graph else {}
     ranks = {layer: rank for rank, layer in enumerate(in_order)}
 
     def rank(layer: str) -> int:

@@ -14,7 +14,6 @@ from dfc.backends.lpsp.listing import listing
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.machine_file import BUNDLED, bundled_machine, parse_machine, to_toml
 from dfc.backends.lpsp.tracing import tracer
-from dfc.compiler.abridged import TakesAbridged
 from dfc.plugin import (
     Backend,
     Choice,
@@ -43,7 +42,7 @@ class Settings:
     shuffle: int | None
 
 
-class LPSP(Backend[Image, Settings], TakesAbridged):
+class LPSP(Backend[Image, Settings]):
     description = (
         "GALS-LPSP: a dataflow processor in six clock regions, run by tagged move-commands"
     )
@@ -56,7 +55,8 @@ class LPSP(Backend[Image, Settings], TakesAbridged):
         ),
         Option("shuffle", "SEED", "Emit another valid order of the same commands."),
     )
-    stages = ("legal", "selected", "listing")
+    takes_structure = True
+    stages = ("unroll", "repeats", "simplify", "legal", "selected", "listing")
     suffixes = (".lpsp", ".bin", ".html")
     figures_heading = "model time"
     tradeoffs = ("buffer_entries", "cold_latency_ns", "latency_ns")
@@ -71,9 +71,7 @@ class LPSP(Backend[Image, Settings], TakesAbridged):
         from dfc.backends.lpsp.codegen import generate
 
         effort, seed = settings.options.effort, settings.options.seed
-        image = generate(graph, settings.machine, effort, seed, settings.shuffle, progress, dump)
-        dump("listing", lambda: listing(image))
-        return image
+        return generate(graph, settings.machine, effort, seed, settings.shuffle, progress, dump)
 
     def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
         return check(image)

@@ -2,13 +2,14 @@
 
 from collections.abc import Set
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from typing import Literal
 
-from dfc.compiler.analysis import needed
 from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Graph
-from dfc.compiler.roll.blocks import TangledError, form_blocks
+from dfc.compiler.graph import Graph, Kind
+from dfc.compiler.roll.blocks import form_blocks
 from dfc.compiler.roll.bulk import loop_over_words
 from dfc.compiler.roll.choose import divisible_loops
 from dfc.compiler.roll.guards import Families, resolve_choices, widen_guards
@@ -18,16 +19,16 @@ from dfc.compiler.roll.registers import form_shift_registers
 from dfc.compiler.roll.rewiring import shift_out_pieces, take_shortcuts
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.streams import realise_streams
-from dfc.compiler.roll.trace import make_trace
+from dfc.compiler.roll.stretches import cut_at_loops, link
+from dfc.compiler.roll.trace import Trace, make_trace
 from dfc.compiler.roll.variables import copy_into_block, copy_out_of_loops
 from dfc.compiler.roll.wiring import has_choices, wire
 from dfc.compiler.roll.xors import share_xors
 
 Oddities = Literal["guard", "mask", "trim", "peel"]
 
-# Live operations. A trace this long runs a few loops from many places, as a sponge does, and most
-# of its code would go into handing values from one loop to the next. A short one gains little.
-_TIDIED_FROM = 10_000
+# Forwarding ties each loop to the next, which can cost time. So it must save this much code.
+_LEAST_SAVING = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +49,51 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Ro
 
     None if the style asks for something that does not apply, or the bodies cannot be rolled.
     """
+    if not graph.regions:
+        return _roll_flat(graph, bodies, style, memory_words, is_stretch=False)
+    stretches = cut_at_loops(graph)
+    flat = partial(_roll_flat, bodies=bodies, memory_words=memory_words, is_stretch=True)
+    styled = {stretch: flat(stretch.graph, style=style) for stretch in stretches}
+    routines = {
+        stretch: routine
+        for stretch in stretches
+        if (routine := styled[stretch] or flat(stretch.graph, style=Style()))
+    }
+    is_whole = any(styled.values()) and len(routines) == len(styled)
+    return link(graph, stretches, routines) if is_whole else None
+
+
+def _roll_flat(
+    graph: Graph, bodies: Set[Span], style: Style, memory_words: int, *, is_stretch: bool
+) -> Routine | None:
     grouped = divisible_loops(graph, bodies, style.turns) if style.turns > 1 else set()
     if style.turns > 1 and not grouped:
         return None
-    # Shares keep the wiring that masking gave them.
-    tidy = not graph.masked and len(needed(graph)) > _TIDIED_FROM
     turns = {body: style.turns if body in grouped else 1 for body in bodies}
-    trace = make_trace(graph, turns, tidy)
-    if tidy:
+    trace = make_trace(graph, turns, False, is_stretch)
+    loops = sum(kind is not None for kind, _ in groupby(step.kind for step in trace.steps))
+    plain = _routine_of(trace, graph, style, memory_words, is_stretch)
+    # Where a few loops run from many places, as in a sponge, most code may go into handing values
+    # from one to the next. Shares keep the wiring that masking gave them.
+    if plain is None or loops < 2 or graph.masked:
+        return plain
+    trace = make_trace(graph, turns, True, is_stretch)
+    forwarded = _routine_of(trace, graph, style, memory_words, is_stretch)
+    is_smaller = forwarded and _bits_in(forwarded) < (1 - _LEAST_SAVING) * _bits_in(plain)
+    return forwarded if is_smaller else plain
+
+
+def _bits_in(routine: Routine) -> int:
+    """A measure of its code on any machine: what its instructions work on, a byte at least."""
+    instructions = (each for block in routine.blocks for each in block)
+    free = (Kind.CONST, Kind.CONCAT)
+    return sum(max(each.width, 8) for each in instructions if each.kind not in free)
+
+
+def _routine_of(
+    trace: Trace, graph: Graph, style: Style, memory_words: int, is_stretch: bool
+) -> Routine | None:
+    if tidy := trace.tidy:
         take_shortcuts(trace)
     hoist(trace)
     if style.sink and not sink(trace):
@@ -81,8 +119,5 @@ def roll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> Ro
     # A gadget that ran in a step which does not need it would run on stale masks.
     widen_guards(sites, families, trace.memories, only_writes=graph.masked)
     sites = realise_streams(sites, trace)
-    try:
-        routine = form_blocks(sites, trace, graph.signature)
-    except TangledError:
-        return None
-    return share_xors(replace(routine, masked=graph.masked))
+    routine = form_blocks(sites, trace, graph.signature, is_stretch)
+    return routine and share_xors(replace(routine, masked=graph.masked))

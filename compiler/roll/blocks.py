@@ -11,13 +11,15 @@ from dfc.compiler.roll.variables import Variable
 from dfc.compiler.roll.wiring import Guard, Operand, Site
 
 
-class TangledError(Exception):
-    """The steps of a body disagree on the order of its operations, so it cannot be rolled."""
-
-
-def form_blocks(sites: list[Site], trace: Trace, signature: Signature) -> Routine:
+def form_blocks(
+    sites: list[Site], trace: Trace, signature: Signature, is_stretch: bool
+) -> Routine | None:
+    """None if the steps of a body disagree on the order of its operations. In a stretch, the
+    variable of state n is -1 - n."""
     groups = _group(_with_copies(sites), trace.early_stores)
-    writer = _Writer(groups)
+    if groups is None:
+        return None
+    writer = _Writer(groups, is_stretch)
     bodies = [writer.block(number) for number in range(len(groups))]
     blocks = tuple((*body, *writer.saves(number)) for number, body in enumerate(bodies))
     running: list[list[int]] = [[] for _ in trace.steps]
@@ -69,7 +71,7 @@ def _predecessors(sites: list[Site], early_stores: int) -> dict[Site, list[Site]
     return before
 
 
-def _group(sites: list[Site], early_stores: int) -> list[list[Site]]:
+def _group(sites: list[Site], early_stores: int) -> list[list[Site]] | None:
     """Schedule from the end, staying with one guard for as long as possible. Everything thus
     runs as late as it can, beside its users."""
     before = _predecessors(sites, early_stores)
@@ -99,20 +101,21 @@ def _group(sites: list[Site], early_stores: int) -> list[list[Site]]:
         del ready[guard]
         left[guard] -= len(group)
         groups.append(group[::-1])
-    if any(left.values()):
-        raise TangledError
-    return groups[::-1]
+    return None if any(left.values()) else groups[::-1]
 
 
 class _Writer:
     """Spells blocks as instructions. A value that another block uses gets a variable."""
 
-    def __init__(self, groups: list[list[Site]]) -> None:
+    def __init__(self, groups: list[list[Site]], is_stretch: bool) -> None:
+        self._is_stretch = is_stretch
         self._groups = groups
         self._numbers: dict[Operand, int] = {}
         self._places: dict[Site, int] = {}
 
     def _number(self, holder: Operand) -> int:
+        if self._is_stretch and isinstance(holder, Variable) and holder.state is not None:
+            return -1 - holder.state
         return self._numbers.setdefault(holder, len(self._numbers))
 
     def block(self, number: int) -> list[Instruction]:

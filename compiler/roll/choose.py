@@ -3,14 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Set
 from dataclasses import dataclass
+from itertools import compress
 from operator import itemgetter
 
-from dfc.compiler.analysis import live_values
+from dfc.compiler.analysis import executed, live_values
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Graph, Op, Scope
+from dfc.compiler.graph import Graph, Kind, Op, Scope
 
 # Rolling a body is worth trying only if it saves this share of the code.
 _LEAST_SAVING = 0.08
+Weigh = Callable[[Graph, Op], float]
+"""The size of an operation's code, given the graph or the body that it is in."""
+
 _BODY_WEIGHT = 25  # words, for the variables and the control of one more body
 
 
@@ -23,7 +27,7 @@ class _Shape:
     children: tuple[tuple[int, int], ...]  # shapes, and how many of each
 
 
-def rollings(graph: Graph, weigh: Callable[[Op], float]) -> Iterator[tuple[frozenset[Span], float]]:
+def rollings(graph: Graph, weigh: Weigh) -> Iterator[tuple[frozenset[Span], float]]:
     """Yield ever larger sets of bodies, starting with none, each with its estimated size."""
     shapes = _shapes(graph, weigh)
     runs = _runs(shapes)
@@ -46,9 +50,7 @@ def rollings(graph: Graph, weigh: Callable[[Op], float]) -> Iterator[tuple[froze
         yield frozenset(rolled), size
 
 
-def deeper(
-    graph: Graph, weigh: Callable[[Op], float], rolled: Set[Span]
-) -> tuple[frozenset[Span], float] | None:
+def deeper(graph: Graph, weigh: Weigh, rolled: Set[Span]) -> tuple[frozenset[Span], float] | None:
     """The smallest rolling that has a loop inside one of these bodies in its place, if that is
     smaller. `rollings` passes over those, which save little and lose much parallelism."""
     shapes = _shapes(graph, weigh)
@@ -77,12 +79,12 @@ def _runs(shapes: list[_Shape]) -> Counter[Span]:
     return runs
 
 
-def _shapes(graph: Graph, weigh: Callable[[Op], float]) -> list[_Shape]:
+def _shapes(graph: Graph, weigh: Weigh) -> list[_Shape]:
     """Children before their parents, so the cipher's own comes last."""
     weights: dict[Scope, float] = defaultdict(float)
-    for op, live in zip(graph.ops, live_values(graph), strict=True):
-        if live and op.args and op.known is None:
-            weights[op.scope] += weigh(op)
+    for body, op, _ in executed(graph, compress(range(len(graph.ops)), live_values(graph))):
+        if op.args and op.known is None and op.kind is not Kind.RESULT:
+            weights[op.scope] += weigh(body, op)
     root = graph.ops[0].scope
     while root.parent:
         root = root.parent

@@ -5,10 +5,11 @@ which lets their users run apart. Where room is short, one copy is better.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, leaves
 from dfc.compiler.roll.routine import Access, Instruction, Routine
 
 _Read = tuple[int, int]  # the block and the variable
@@ -39,7 +40,7 @@ def coalesce(routine: Routine) -> Routine:
     return replace(routine, blocks=tuple(blocks))
 
 
-def _follow(routine: Routine, sequence: Sequence[int], twins: dict[_Read, _Twins]) -> None:
+def _follow(routine: Routine, sequence: LoopTree[int], twins: dict[_Read, _Twins]) -> None:
     """Narrow down the other variables that could stand for each one read. Nothing is assumed of
     what they hold at first, so the answer is true after any sessions and blocks."""
     reads, writes = (
@@ -50,7 +51,10 @@ def _follow(routine: Routine, sequence: Sequence[int], twins: dict[_Read, _Twins
         for kind in (Access.READ, Access.WRITE)
     )
     held: dict[int, _Value] = {v: (v, 0) for block in (*reads, *writes) for _, v in block}
-    for step, number in enumerate(sequence):
+    for step, number in enumerate(_with_borders(sequence)):
+        if isinstance(number, Repeat):
+            held |= {v: ((step, v), 0) for block in leaves(number.body) for _, v in writes[block]}
+            continue
         for read, variable in reads[number]:
             base, offset = held[variable]
             known = twins.get((number, variable))
@@ -62,6 +66,13 @@ def _follow(routine: Routine, sequence: Sequence[int], twins: dict[_Read, _Twins
             twins[number, variable] = gaps if known is None else dict(gaps.items() & known.items())
         block = routine.blocks[number]
         held |= {v: _value(block, w.args[0], w.width, step, held) for w, v in writes[number]}
+
+
+def _with_borders(items: LoopTree[int]) -> Iterator[int | Repeat[int]]:
+    """One turn of each loop, with the loop itself before and after it: there nothing is known of
+    what it writes."""
+    for item in items:
+        yield from (item, *_with_borders(item.body), item) if isinstance(item, Repeat) else (item,)
 
 
 def _value(

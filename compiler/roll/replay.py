@@ -1,11 +1,13 @@
 """Runs a routine, so that rolling can be checked against the graph before any target sees it."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dfc.compiler.backend import Session
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.loop_tree import leaves
 from dfc.compiler.roll.routine import Access, Routine
 from dfc.compiler.semantics import evaluate
 
@@ -13,14 +15,19 @@ from dfc.compiler.semantics import evaluate
 def replay(routine: Routine, session: Session) -> list[int]:
     """The result of each block of the session."""
     machine = _Machine(routine)
-    machine.run(routine.session, session.once, Counter())
-    before = Counter(routine.session)
-    return [machine.run(routine.block, block, before.copy()) for block in session.blocks]
+    machine.run(leaves(routine.session, sys.maxsize), session.once, before := Counter[int]())
+    return [
+        machine.run(leaves(routine.block, sys.maxsize), block, before.copy())
+        for block in session.blocks
+    ]
 
 
 def stored_addresses(routine: Routine) -> dict[int, list[int]]:
     """For each memory, where a session of one block stores, in order. No data decides that."""
-    machine, sequence = _Machine(routine), [*routine.session, *routine.block]
+    machine, sequence = (
+        _Machine(routine),
+        [*leaves((*routine.session, *routine.block), sys.maxsize)],
+    )
     storing = [any(i.kind is Access.STORE for i in block) for block in routine.blocks]
     while sequence and not storing[sequence[-1]]:
         sequence.pop()
@@ -35,7 +42,7 @@ class _Machine:
         self._memories: dict[tuple[int, int], int] = defaultdict(int)
         self.addresses: dict[int, list[int]] = defaultdict(list)
 
-    def run(self, sequence: Sequence[int], inputs: Mapping[str, int], runs: Counter[int]) -> int:
+    def run(self, sequence: Iterable[int], inputs: Mapping[str, int], runs: Counter[int]) -> int:
         result = 0
         for number in sequence:
             result |= self._run_block(number, runs[number], inputs)

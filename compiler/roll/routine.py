@@ -8,11 +8,11 @@ Values pass between blocks in variables and memories, which all start as zero.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import groupby
 from typing import NamedTuple
 
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Kind, Signature
+from dfc.compiler.ir.loop_tree import LoopTree, find_loops, tree_text
 
 
 class Access(Enum):
@@ -45,8 +45,9 @@ class Instruction(NamedTuple):
 class Routine:
     signature: Signature
     blocks: tuple[tuple[Instruction, ...], ...]
-    session: tuple[int, ...]
-    block: tuple[int, ...]
+    # The blocks, by number, in the order in which they run. Of a flat graph, these have no loops.
+    session: LoopTree[int]
+    block: LoopTree[int]
     memories: tuple[int, ...]  # how many words each has
     masked: bool = False  # as the graph was
 
@@ -60,8 +61,7 @@ def routine_text(routine: Routine) -> str:
             words = [*(f"%{arg}" for arg in args), *([] if attr is None else [str(detail)])]
             lines.append(f"  %{index} = {kind.name.lower()} u{width} {' '.join(words)}  # {layer}")
     for name, sequence in (("session", routine.session), ("block", routine.block)):
-        runs = ((block, len(list(run))) for block, run in groupby(sequence))
-        lines.append(f"{name}: " + " ".join(f"{b}x{n}" if n > 1 else f"{b}" for b, n in runs))
+        lines.append(f"{name}: {tree_text(find_loops(sequence))}")
     return "\n".join(lines)
 
 

@@ -7,10 +7,13 @@ Operations that stand at the same place in their bodies share a *site*, and beco
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from dfc.compiler.analysis import live_values
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op, Scope
+from dfc.compiler.passes.phases import session_work
+from dfc.compiler.passes.repeats import twin_spans
 from dfc.compiler.rewrite import source_span
 from dfc.compiler.roll.routine import Access, Attr
 
@@ -126,15 +129,15 @@ class _Places:
         )
 
 
-def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
+def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool, is_stretch: bool) -> Trace:
     """Cut after every so many runs of each `rolled` body, and move work on `once` inputs to the
-    session."""
+    session. The states of a stretch are set elsewhere."""
     units, sites = _find_sites(graph, _Places(rolled))
     trace = Trace([], [], tidy)
     folded = _folded(graph, units, sites)
     live = _live_after_folding(graph, folded)
     order = [v for v, op in enumerate(graph.ops) if live[v] and op.args and not folded[v]]
-    in_session = (_lean_session_work if tidy else _session_work)(graph, order, units, folded)
+    in_session = (_lean_session_work if tidy else _session_work)(graph, order, units)
 
     parts = {part: [Step(None, part)] for part in (True, False)}
     events: dict[int, Event] = {}
@@ -145,7 +148,8 @@ def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
             if op.known is not None:
                 return trace.constant(op.known, op.width, op)
             kind = Access.RECEIVE if op.kind is Kind.INPUT else Access.READ
-            events[value] = add(kind, op, [], parts[in_session[value]][0], None)
+            is_once = isinstance(op.attr, tuple) and graph.signature.inputs[op.attr[0]].once
+            events[value] = add(kind, op, [], parts[is_once][0], None)
         return events[value]
 
     def add(kind: Kind | Access, op: Op, args: list[Event], step: Step, site: Hashable) -> Event:
@@ -156,7 +160,7 @@ def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
 
     open_units: dict[bool, Scope | None] = {True: None, False: None}
     for value in order:
-        op, unit, part = graph.ops[value], units[value], in_session[value]
+        op, unit, part = graph.ops[value], units[value], value in in_session
         if unit is not open_units[part]:
             # A body that other rolled bodies interrupt has a kind of step for each piece.
             last = open_units[part]
@@ -173,7 +177,10 @@ def make_trace(graph: Graph, rolled: Mapping[Span, int], tidy: bool) -> Trace:
         add(kind, graph.ops[value], [event_of(value)], step, None).attr = attr
 
     for number, state in enumerate(graph.states):
-        finish(Access.WRITE, number, state.initial, parts[True][-1])
+        if not is_stretch:
+            finish(Access.WRITE, number, state.initial, parts[True][-1])
+        elif (graph.ops[state.next].kind, graph.ops[state.next].attr) == (Kind.STATE, number):
+            continue
         # Refreshed shares are ready at once, and would need further variables to wait in.
         early = graph.masked and event_of(state.next).step is parts[False][0]
         finish(Access.WRITE, number, state.next, parts[False][0 if early else -1])
@@ -196,7 +203,7 @@ def _find_sites(graph: Graph, places: _Places) -> tuple[list[Scope | None], list
     numbers: dict[Hashable, int] = {}
     tables: dict[int, int] = {}
     seen: Counter[tuple[Scope | None, int]] = Counter()
-    for op in graph.ops:
+    for op, span in zip(graph.ops, twin_spans(graph), strict=True):
         unit, path = places.of(op.scope)
         units.append(unit)
         if unit is None or not op.args:
@@ -209,7 +216,7 @@ def _find_sites(graph: Graph, places: _Places) -> tuple[list[Scope | None], list
         widths = [graph.ops[arg].width for arg in op.args[: None if op.kind is Kind.CONCAT else 1]]
         amount = graph.ops[op.args[-1]]
         widths.append(0 if amount.kind is Kind.CONST and op.kind in AMOUNTS else amount.width)
-        place = (path, op.span.line, op.span.column, op.span.length)
+        place = (path, span.line, span.column, span.length)
         key = (place, op.kind, op.width, tables[id(op.attr)], *widths)
         shape = numbers.setdefault(key, len(numbers))
         seen[unit, shape] += 1
@@ -250,47 +257,27 @@ def _live_after_folding(graph: Graph, folded: list[bool]) -> list[bool]:
     return _ancestors(graph, [*graph.outputs, *ends], folded)
 
 
-def _lean_session_work(
-    graph: Graph, order: list[int], units: list[Scope | None], folded: list[bool]
-) -> list[bool]:
+def _lean_session_work(graph: Graph, order: list[int], units: list[Scope | None]) -> set[int]:
     """Leave to the block a few more runs of a body that it runs anyway: keeping their results
     would take much code."""
-    most = _session_work(graph, order, units, folded)
+    most = _session_work(graph, order, units)
     bodies: dict[bool, set[Span]] = {True: set(), False: set()}
-    for unit, part in {(units[value], most[value]) for value in order}:
+    for unit, part in {(units[value], value in most) for value in order}:
         if unit:
             bodies[part].add(unit.body)
     if bodies[True].isdisjoint(bodies[False]):
         return most
-    least = _session_work(graph, order, units, folded, bodies[False])
-    shortest, longest = (sum(not part[value] for value in order) for part in (most, least))
+    least = _session_work(graph, order, units, bodies[False])
+    shortest, longest = (len(order) - len(part) for part in (most, least))
     return least if longest <= (1 + _MOST_REDONE) * shortest else most
 
 
 def _session_work(
-    graph: Graph,
-    order: list[int],
-    units: list[Scope | None],
-    folded: list[bool],
-    but: Collection[Span] = (),
-) -> list[bool]:
-    """Work on `once` inputs alone goes to the session, unless that would tear a step apart:
-    a key schedule written inside the rounds stays there, and needs no storage."""
-    in_session = folded.copy()
-    for value, op in enumerate(graph.ops):
-        if op.kind is Kind.INPUT and isinstance(op.attr, tuple):
-            in_session[value] = graph.signature.inputs[op.attr[0]].once
-    needed = _ancestors(graph, [state.initial for state in graph.states], folded)
-    start = 0
-    while start < len(order):
-        unit, end = units[order[start]], start + 1
-        while unit is not None and end < len(order) and units[order[end]] is unit:
-            end += 1
-        step = order[start:end]
-        for value in step:
-            in_session[value] = all(in_session[arg] for arg in graph.ops[value].args)
-        if (unit and unit.body in but) or not all(in_session[value] for value in step):
-            for value in step:
-                in_session[value] = needed[value]
-        start = end
-    return in_session
+    graph: Graph, order: list[int], units: list[Scope | None], but: Collection[Span] = ()
+) -> set[int]:
+    """No step is torn apart: a key schedule written inside the rounds stays there, and needs no
+    storage."""
+    steps = (list(step) for _, step in groupby(order, lambda value: units[value] or value))
+    return session_work(
+        graph, steps, barred=lambda value: bool((unit := units[value]) and unit.body in but)
+    )

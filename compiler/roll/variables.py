@@ -22,6 +22,7 @@ _LOOK_BACK = 4  # steps, for a variable that holds a value which later code need
 @dataclass(eq=False, slots=True)
 class Variable:
     width: int
+    state: int | None = None  # which of the graph's it is, if any
     holds: Need = field(default_factory=dict)  # what it must hold as each step begins
     # What is written at the end of each step, and where that comes from: the variable that has
     # it, or else the site that made it, which is None for a constant.

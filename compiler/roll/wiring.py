@@ -73,7 +73,8 @@ def wire(trace: Trace) -> list[Site]:
     for key, group in events.items():
         site = sites[key]
         if site.kind in (Access.READ, Access.WRITE):
-            state = states.setdefault(site.attr, Variable(site.width))
+            assert isinstance(site.attr, int)
+            state = states.setdefault(site.attr, Variable(site.width, site.attr))
             site.attr = None
             if site.kind is Access.READ:
                 site.kind, site.args = Kind.CONCAT, [state]

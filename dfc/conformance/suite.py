@@ -89,7 +89,9 @@ class Conformance:
             dump=lambda stage, text: dumps.__setitem__(stage, text()),
         )
         assert again.files() == chain.files()
-        assert list(dumps) == ["graph", *chain.backend.stages]
+        # A stage may belong to a strategy that this program does not take, but not the last.
+        declared = ["graph", *chain.backend.stages]
+        assert list(dumps) == [each for each in declared if each in dumps or each == declared[-1]]
         assert all(isinstance(text, str) for text in dumps.values())
         assert all(0 <= share <= 1 for share in shares)
 

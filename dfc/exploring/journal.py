@@ -5,12 +5,12 @@ program, options and versions; any other, or a damaged one, just means that the 
 """
 
 import json
-import marshal
 from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 
 from dfc.compiler.errors import DfcError
+from dfc.compiler.printing import graph_text
 from dfc.exploring.points import Candidate, Outcome, versions
 from dfc.files import read_stored, write_files
 from dfc.layout import options_json
@@ -26,11 +26,8 @@ class Journal:
         self._folder = folder
         self._fixed = {name: hex(value) for name, value in source.fixed.items()}
         # The operations stand for imported constants too, whose files may have no code.
-        ops = sha256()
-        for op in source.graph.ops:
-            # Version 2 of the format is the last that does not depend on objects' identity.
-            ops.update(marshal.dumps((op.kind.name, op.width, op.args, op.attr, op.known), 2))
-        program = [source.entry, source.params, [*source.texts.values()], ops.hexdigest()]
+        ops = sha256(graph_text(source.unrolled, scopes=False).encode()).hexdigest()
+        program = [source.entry, source.params, [*source.texts.values()], ops]
         program += ["masked"] * source.mask
         self._problem = _digest([target, versions(target), program, sorted(self._fixed)])
 

@@ -71,7 +71,7 @@ def explore(
         raise UsageError("--jobs must be at least 1")
     request = request_of(target, given)
     candidates = {
-        each.name: each for each in candidates_of(request, given, source.graph_to_compile)
+        each.name: each for each in candidates_of(request, given, source.graph_for(request.backend))
     }
     places = _Places(output, source, request)
     places.summary.check()

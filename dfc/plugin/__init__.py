@@ -32,10 +32,26 @@ from dfc.compiler.errors import (
     UsageError,
 )
 from dfc.compiler.expand import expand
-from dfc.compiler.graph import SEAL, Construct, Graph, Kind, Op, Port, Scope, Signature, State
-from dfc.compiler.halves import halves
+from dfc.compiler.graph import (
+    SEAL,
+    Construct,
+    Graph,
+    Kind,
+    Op,
+    Port,
+    Region,
+    Scope,
+    Signature,
+    State,
+)
 from dfc.compiler.interpret import input_words, number_of
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, find_loops, leaves
 from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
+from dfc.compiler.passes.phases import split_phases as halves
+from dfc.compiler.passes.repeats import find_repeats
+from dfc.compiler.passes.simplify import simplify
+from dfc.compiler.passes.unroll import unroll
+from dfc.compiler.pipeline import passed
 from dfc.compiler.printing import graph_text
 from dfc.compiler.rewrite import Rewriter, rewrite
 from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
@@ -66,6 +82,7 @@ __all__ = [
     "Kind",
     "Line",
     "Link",
+    "LoopTree",
     "Model",
     "Op",
     "Option",
@@ -73,6 +90,8 @@ __all__ = [
     "Port",
     "Probe",
     "Progress",
+    "Region",
+    "Repeat",
     "Rewriter",
     "Routine",
     "Runner",
@@ -92,13 +111,17 @@ __all__ = [
     "bitslice",
     "evaluate",
     "expand",
+    "find_loops",
+    "find_repeats",
     "graph_text",
     "halves",
     "input_words",
+    "leaves",
     "member",
     "needed",
     "number_of",
     "pack_state_bits",
+    "passed",
     "read_document",
     "read_signature",
     "read_toml",
@@ -106,8 +129,10 @@ __all__ = [
     "routine_text",
     "routines",
     "signature_json",
+    "simplify",
     "table_forms",
     "toml_span",
     "too_many_steps",
+    "unroll",
     "varying",
 ]

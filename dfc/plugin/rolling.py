@@ -21,6 +21,8 @@ def routines(
     the largest memory that a routine may ask for. Those estimated at more than `room` words come
     after the others, the smallest first.
     """
-    for bodies, _ in sorted(rollings(graph, weigh), key=lambda each: max(each[1], room)):
+    for bodies, _ in sorted(
+        rollings(graph, lambda _, op: weigh(op)), key=lambda each: max(each[1], room)
+    ):
         if routine := roll(graph, bodies, Style(), memory_words):
             yield routine

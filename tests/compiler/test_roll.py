@@ -5,7 +5,6 @@ from typing import get_args
 
 import pytest
 
-from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.graph import Construct, Kind
 from dfc.compiler.interpret import interpret, requirements_hold
@@ -16,9 +15,8 @@ from dfc.compiler.roll.coalesce import coalesce
 from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.replay import replay
 from dfc.compiler.roll.routine import Access, routine_text
-from dfc.compiler.state_bits import pack_state_bits
 from tests.random_programs import program
-from tests.shapes import HAND_OVERS, LONG, SHAPES, graph_of, session_for
+from tests.shapes import HAND_OVERS, LONG, SHAPES, graph_of, prepare, session_for
 
 PROGRAMS = SHAPES | HAND_OVERS
 STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities), (1, 2))]
@@ -26,12 +24,8 @@ STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities)
 
 @pytest.fixture
 def tidied(monkeypatch):
-    """Roll a short trace as a long one is."""
-    monkeypatch.setattr("dfc.compiler.roll._TIDIED_FROM", 0)
-
-
-def prepared(graph):
-    return expand(bitslice(pack_state_bits(graph, 16)), 16)
+    """Take the routine with forwarding, whatever it saves."""
+    monkeypatch.setattr("dfc.compiler.roll._LEAST_SAVING", -100)
 
 
 def loops_of(graph):
@@ -42,7 +36,7 @@ def loops_of(graph):
 
 
 def rolled(name, style=STYLES[0]):
-    graph = prepared(graph_of(PROGRAMS[name]))
+    graph = prepare(graph_of(PROGRAMS[name]))
     return roll(graph, loops_of(graph), style, 64)
 
 
@@ -55,9 +49,9 @@ def assert_all_rollings_agree(graph, styles=STYLES):
     if not requirements_hold(graph, session):
         pytest.skip("the inputs drawn break a precondition")
     expected = interpret(graph, session)
-    graph = prepared(graph)
+    graph = prepare(graph)
     assert interpret(graph, session) == expected
-    choices = {bodies for bodies, _ in rollings(graph, lambda op: 10)} | {loops_of(graph)}
+    choices = {bodies for bodies, _ in rollings(graph, lambda graph, op: 10)} | {loops_of(graph)}
     routines = [roll(graph, bodies, style, 64) for bodies in choices for style in styles]
     regrouped, loops = regroup(graph)
     routines.append(roll(regrouped, loops, Style(), 16))
@@ -208,7 +202,7 @@ def test_the_sequential_loop_is_rolled_before_the_layer_in_it():
             return s
         }"""
     graph = graph_of(text)
-    (none, large), (first, small), *_ = rollings(graph, lambda op: 10)
+    (none, large), (first, small), *_ = rollings(graph, lambda graph, op: 10)
     assert (none, first) == (frozenset(), loops_of(graph))
     assert small < large / 10
 
@@ -221,8 +215,8 @@ def test_a_loop_inside_a_rolled_one_can_take_its_place():
             return s
         }""")
     inner = frozenset(op.scope.body for op in graph.ops if op.kind is Kind.XOR)
-    assert deeper(graph, lambda op: 10, loops_of(graph) - inner)[0] == inner
-    assert deeper(graph, lambda op: 10, inner) is None
+    assert deeper(graph, lambda graph, op: 10, loops_of(graph) - inner)[0] == inner
+    assert deeper(graph, lambda graph, op: 10, inner) is None
 
 
 @pytest.mark.parametrize(

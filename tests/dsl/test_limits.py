@@ -21,7 +21,7 @@ def numbered(first, template, count):
 
 TOO_LARGE = {
     "range": cipher("for i in 0..1 << 40 { s += 1 }"),
-    "turns": cipher("for i in 0..1000000 { s = (s + 1) ^ (s <<< 1) }"),
+    "turns": cipher("for i in 0..1000000 { if i % 2 { s = (s + 1) ^ (s <<< 1) } }"),
     "nested loops": cipher("for i in 0..9999 { for j in 0..9999 { s += x } }"),
     "idle loops": cipher("for i in 0..9999 { for j in 0..9999 { for k in 0..9999 { } } }"),
     "comprehension": "const A = [0 for i in 0..99999 for j in 0..99999]",

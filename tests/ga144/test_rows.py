@@ -4,6 +4,7 @@ import os
 from dataclasses import replace
 from functools import cache
 from random import Random
+from unittest.mock import patch
 
 import pytest
 
@@ -12,13 +13,14 @@ from dfc import bundled, dsl
 from dfc.backends.ga144 import scenes, simulate
 from dfc.backends.ga144.check import check
 from dfc.backends.ga144.chip import NODES, neighbours
-from dfc.backends.ga144.choice import map_by_width
+from dfc.backends.ga144.pipeline import compile_graph
 from dfc.backends.ga144.settings import Settings
 from dfc.backends.ga144.wide import build_rows
 from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
 from dfc.compiler.interpret import interpret
+from dfc.compiler.recurrences import with_recurrences
 from dfc.compiler.sampling import edge_word, random_session
 from dfc.references.rsa import Form, draw_key
 from tests.lpsp.wide_programs import UNEVEN_TURNS, loop_program, wide_program
@@ -29,12 +31,13 @@ PRODUCT = "cipher f(a: u128, b: u128) -> u128 = a * b"
 
 
 def rows(graph, settings=PLAIN):
-    return build_rows(graph, settings, lambda *_: None)
+    return build_rows(with_recurrences(graph), settings, lambda *_: None)
 
 
 def chosen(graph, settings=PLAIN, mapper=lambda *_: None):
     """None stands for the mapper's image."""
-    return map_by_width(graph, settings, lambda *_: None, lambda *_: None, mapper)
+    with patch("dfc.backends.ga144.pipeline.map_graph", mapper):
+        return compile_graph(graph, settings, lambda *_: None, lambda *_: None)
 
 
 def refuse(*_):

@@ -6,14 +6,15 @@ from itertools import product
 import pytest
 
 from dfc.backends.lpsp.codegen.dag import ALL
-from dfc.backends.lpsp.codegen.loops import Turns, fold, unroll
 from dfc.backends.lpsp.codegen.moves import Step, find_move, groups
+from dfc.backends.lpsp.codegen.rolled import unrolled
 from dfc.backends.lpsp.isa import Unit
 from dfc.compiler.analysis import live_values, varying
 from dfc.compiler.fuse import Budget, fuse_tables
 from dfc.compiler.graph import Kind
 from dfc.compiler.interleave import interleave
 from dfc.compiler.interpret import interpret
+from dfc.compiler.ir.loop_tree import Repeat, find_loops
 from dfc.compiler.packing import pack_input_xors
 from dfc.compiler.pairing import share_pairs
 from dfc.compiler.tabulate import tabulate
@@ -118,8 +119,8 @@ def spelled(items):
 
 def test_loops_fold_within_the_nesting_and_unroll_within_the_size():
     sequence = [0, *([1] * 7 + [2]) * 5, 3]
-    items = fold(sequence, 8)
-    assert items == (0, Turns(5, (Turns(7, (1,)), 2)), 3)
-    assert fold(sequence, 1) == (0, *(Turns(7, (1,)), 2) * 5, 3)
-    assert unroll(items, [1] * 4, 4)[1].body == (Turns(2, (1, 1, 1)), 1, 2)
-    assert all(spelled(unroll(items, [1] * 4, most)) == sequence for most in range(50))
+    items = find_loops(sequence, 8)
+    assert items == (0, Repeat(5, (Repeat(7, (1,)), 2)), 3)
+    assert find_loops(sequence, 1) == (0, *(Repeat(7, (1,)), 2) * 5, 3)
+    assert unrolled(items, [1] * 4, 4)[1].body == (Repeat(2, (1, 1, 1)), 1, 2)
+    assert all(spelled(unrolled(items, [1] * 4, most)) == sequence for most in range(50))

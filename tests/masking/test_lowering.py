@@ -6,7 +6,6 @@ from typing import get_args
 
 import pytest
 
-from dfc.backends.ga144.mapper import prepare
 from dfc.backends.ga144.mapper.atoms import atom_text
 from dfc.backends.ga144.mapper.candidates import weigh
 from dfc.backends.ga144.mapper.lower import lower
@@ -21,7 +20,7 @@ from dfc.compiler.roll.replay import replay
 from tests.masking.lanes import leaking_atoms
 from tests.masking.programs import CIPHERS
 from tests.random_programs import program
-from tests.shapes import LONG, SHAPES, graph_of, session_for
+from tests.shapes import LONG, SHAPES, graph_of, prepare, session_for
 
 STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities), (1, 2))]
 MOST_OPERATIONS = 20_000 if LONG else 4000
@@ -31,7 +30,7 @@ def assert_shares_stay_apart(masked, masking, seed):
     rng, graph = Random(seed), prepare(masked)
     session = session_for(graph, blocks=2)
     expected = interpret(masked, session)
-    choices = [bodies for bodies, _ in rollings(graph, lambda op: weigh(graph, op))]
+    choices = [bodies for bodies, _ in rollings(graph, weigh)]
     tries = [(choices[-1], Style())]
     tries += [(rng.choice(choices), rng.choice(STYLES)) for _ in range(6 if LONG else 1)]
     routines = [routine for each in tries if (routine := roll(graph, *each, 64))]
@@ -68,7 +67,7 @@ def test_a_table_is_copied_with_no_addresses_only_where_each_block_fills_a_whole
         table = f"const T: u8[{entries}] = [(i * i * i / 7) as u8 for i in 0..{entries}]"
         index = f"u{entries.bit_length() - 1}"
         graph, masking = mask(graph_of(f"{table}\ncipher f(x: {index}) -> u8 = T[x]"))
-        bodies, _ = [*rollings(graph, lambda op: weigh(graph, op))][-1]
+        bodies, _ = [*rollings(graph, weigh)][-1]
         program = lower(roll(graph, bodies, Style(), 64), False, None, graph.span)
         assert leaking_atoms(program, masking) == []
         return {len(atom.inputs) - 1 for atom in program.atoms if atom.table and not atom.outputs}

@@ -3,6 +3,7 @@
 import pytest
 
 from dfc import Source
+from dfc.compiler.graph import STRUCTURE
 from dfc.conformance import Conformance
 from dfc.conformance.suite import PROGRAMS
 from dfc.plugin import Kind
@@ -19,7 +20,7 @@ class TestGA144(Conformance):
 
 def test_the_programs_use_every_kind_of_operation():
     graphs = (Source(PROGRAMS, entry=entry).graph for entry in ("chain", *Conformance.programs))
-    assert {op.kind for graph in graphs for op in graph.ops} == set(Kind) - {
+    assert {op.kind for graph in graphs for op in graph.ops} == set(Kind) - STRUCTURE - {
         Kind.CARRY,
         Kind.OPAQUE,
     }

@@ -1,9 +1,9 @@
 """Maps a graph onto the GA144.
 
-    graph -> roll -> routine -> lower -> atoms -> place -> sketch -> anneal -> plan -> image
+    graph -> roll -> routine -> lower -> atoms -> placement -> plan -> image
 
-Rolling and lowering offer several candidates. The most promising race on a short search, and the
-winners get a long one.
+Rolling and lowering offer several candidates. A portfolio search gives the cheapest by estimate a
+short search, and the best of those a long one.
 """
 
 from dataclasses import replace
@@ -13,24 +13,14 @@ from dfc.backends.ga144.mapper import layout
 from dfc.backends.ga144.mapper.atoms import program_text
 from dfc.backends.ga144.mapper.emit import emit, plan_text
 from dfc.backends.ga144.mapper.instances import find_instances
-from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.backend import Dump, Progress
-from dfc.compiler.bitslice import bitslice
 from dfc.compiler.errors import CompileError
-from dfc.compiler.expand import expand
 from dfc.compiler.graph import Graph
-from dfc.compiler.masking.sums import fuse_carries
 from dfc.compiler.roll.routine import routine_text
-from dfc.compiler.state_bits import pack_state_bits
 
 _GOALS = {"throughput": Goal.PERIOD, "energy": Goal.ENERGY}
-
-
-def prepare(graph: Graph) -> Graph:
-    """Rewrite the graph in the operations that rolling and lowering handle well."""
-    return expand(bitslice(pack_state_bits(fuse_carries(graph), LIMB_BITS)), LIMB_BITS)
 
 
 def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
@@ -42,8 +32,7 @@ def map_graph(graph: Graph, settings: Settings, progress: Progress, dump: Dump) 
             span=graph.span,
             hint="give an input or the result at least one element",
         )
-    progress("rolling and lowering", 0)
-    graph, goal = prepare(graph), _GOALS.get(settings.optimize, Goal.LATENCY)
+    goal = _GOALS.get(settings.optimize, Goal.LATENCY)
     instances = layout.from_json(graph, goal, settings)
     if settings.layout is not None and not instances:
         progress("the layout does not apply: searching anew", 0)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dfc.backends.ga144.isa import Op
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Signature
+from dfc.compiler.ir.loop_tree import LoopTree, runs
 
 
 class Pseudo(IntEnum):
@@ -103,12 +104,12 @@ class Program:
 
     signature: Signature
     atoms: tuple[Atom, ...]
-    session: tuple[int, ...]
-    block: tuple[int, ...]
+    session: LoopTree[int]
+    block: LoopTree[int]
     runs: Counter[int] = field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "runs", Counter(self.session + self.block))
+        object.__setattr__(self, "runs", runs(self.session + self.block))
 
 
 def _spell(op: int, argument: int) -> str:

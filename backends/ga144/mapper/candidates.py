@@ -13,9 +13,10 @@ from dfc.backends.ga144.mapper.lower import lower
 from dfc.backends.ga144.mapper.lower.foresight import find_grain
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Goal, Problem, make_problem
-from dfc.compiler.analysis import significant_bits
+from dfc.compiler.analysis import every_op, significant_bits
 from dfc.compiler.errors import Span
 from dfc.compiler.graph import Graph, Kind, Op, Scope
+from dfc.compiler.passes.repeats import is_repeat
 from dfc.compiler.regroup import regroup
 from dfc.compiler.roll import Oddities, Style, roll
 from dfc.compiler.roll.choose import deeper, rollings
@@ -24,9 +25,8 @@ from dfc.compiler.roll.pairs import pair_bytes
 from dfc.compiler.roll.routine import Routine
 from dfc.compiler.roll.trace import AMOUNTS
 
-# Past either of these, only the plain styles are tried.
-_LONG_TRACE = 40_000  # operations
-_LARGE_ROLLING = 2500  # words
+_STYLING_WORK = 400_000  # operations that may be rerolled for the styles of one rolling
+_LARGE_ROLLING = 2500  # words, past which only the plain styles are tried
 _NEVER_LOWERED = 13_000  # words, by an estimate that may be twice too high
 _SMALL_MEMORY = 16
 _TURNS = (2, 3, 4, 8)
@@ -119,7 +119,7 @@ class Catalogue:
 
     def _generations(self) -> Iterator[list[Candidate]]:
         graph, words = self.graph, self._room * RAM_WORDS
-        everything = list(rollings(graph, lambda op: weigh(graph, op)))
+        everything = list(rollings(graph, weigh))
         limit = max(min(self._largest, 1.3 * words), everything[-1][1])
         small = [rolling for rolling in everything if rolling[1] <= limit]
         large = [r for r in reversed(everything) if limit < r[1] <= 2 * words]
@@ -130,26 +130,29 @@ class Catalogue:
         yield [*inner, *self._last_resorts()]
 
     def _styles(self, bodies: Set[Span], size: float) -> Iterator[Candidate]:
-        plain = len(self.graph.ops) > _LONG_TRACE or size > _LARGE_ROLLING
         numbers = _numbers_of(self.graph, bodies)
-        for sink in (False, True) if bodies else (False,):
+        plain = size > _LARGE_ROLLING
+        sinks = (False, True) if bodies else (False,)
+        each = max(1, _STYLING_WORK // (len(sinks) * len(self.graph.ops)))
+        styles = get_args(Oddities)[: each if bodies and not plain else 1]
+        for sink in sinks:
             share = _GROUPED_SHARE
-            for oddities in get_args(Oddities) if bodies and not plain else ("guard",):
+            for oddities in styles:
                 for candidate in self._lowerings(Recipe(numbers, Style(sink, oddities))):
                     # With enough turns in a step, amounts that repeat become constants.
                     share = 1 if _shifts_by_data(candidate.routine) else share
                     yield candidate
-            for turns in () if plain else _TURNS:
+            for turns in () if plain else _TURNS[: each - len(styles)]:
                 if size * turns <= self._largest * share:
                     yield from self._lowerings(Recipe(numbers, Style(sink, "guard", turns)))
 
     def _deeper(self, bodies: Set[Span]) -> Iterator[Candidate]:
-        if found := deeper(self.graph, partial(weigh, self.graph), bodies):
+        if found := deeper(self.graph, weigh, bodies):
             yield from self._lowerings(Recipe(_numbers_of(self.graph, found[0]), Style()))
 
     def _last_resorts(self) -> Iterator[Candidate]:
         graph, loops = regroup(self.graph)
-        choices = rollings(graph, lambda op: weigh(graph, op)) if loops else ()
+        choices = rollings(graph, weigh) if loops else ()
         for bodies, _ in islice((r for r in choices if r[1] <= self._room * RAM_WORDS), 2):
             numbers = _numbers_of(graph, bodies | loops)
             yield from self._lowerings(Recipe(numbers, Style(), regrouped=True))
@@ -181,16 +184,17 @@ def follow(graph: Graph, goal: Goal, recipe: Recipe) -> Candidate | None:
 
 
 def _bodies(graph: Graph) -> list[Span]:
-    """In the order in which they first run, which a change of comments or names leaves alone."""
+    """In the order in which they first run, which a change of comments or names leaves alone.
+    Those that are not in the source come last."""
     seen: set[Scope] = set()
     bodies: dict[Span, None] = {}
-    for op in graph.ops:
+    for op in every_op(graph):
         scope: Scope | None = op.scope
         while scope and scope not in seen:
             seen.add(scope)
             bodies[scope.body] = None
             scope = scope.parent
-    return list(bodies)
+    return sorted(bodies, key=is_repeat)
 
 
 def _numbers_of(graph: Graph, bodies: Set[Span]) -> tuple[int, ...]:

@@ -1,12 +1,14 @@
 """What a lowered program will cost, guessed before it is placed. Good for ranking only."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from heapq import heapreplace
 from statistics import fmean
 
 from dfc.backends.ga144.mapper.atoms import Atom, Role, Table
 from dfc.backends.ga144.mapper.problem import Goal, Problem
+from dfc.compiler.ir import loop_tree
+from dfc.compiler.ir.loop_tree import LoopTree
 
 _OVERHEAD = 1.2  # words of relays, ports and control for each atom
 _USEFUL_WORDS = 54  # of a node's 64, on average
@@ -74,9 +76,9 @@ def replications(problem: Problem) -> Iterator[Copies]:
             yield (last := copies)
 
 
-def work(problem: Problem, blocks: Iterable[int]) -> float:
+def work(problem: Problem, blocks: LoopTree[int]) -> float:
     """Nanoseconds for which some node is awake, if these blocks run."""
-    runs = Counter(blocks)
+    runs = loop_tree.runs(blocks)
     atoms = zip(problem.program.atoms, problem.times, strict=True)
     return sum((time + _TRANSFER_TIME) * runs[atom.block] for atom, time in atoms)
 
@@ -99,8 +101,8 @@ def latency(problem: Problem, copies: Copies) -> float:
     gains: dict[int, list[float]] = defaultdict(list)
     frontier = host = 0.0
     sequence = (program.session if problem.goal is Goal.LATENCY else ()) + program.block
-    runs = Counter(sequence)
-    for block in sequence:
+    runs = loop_tree.runs(sequence)
+    for block in loop_tree.leaves(sequence, _TURNS_FOLLOWED):
         if followed[block] == _TURNS_FOLLOWED:
             continue
         followed[block] += 1

@@ -1,16 +1,17 @@
 """Tells which source lines some atoms come from, for the report."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from dfc.backends.ga144.image import Work
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.compiler.errors import short_name
+from dfc.compiler.ir.loop_tree import runs
 
 
 def source_lines(problem: Problem, indices: Iterable[int]) -> tuple[Work, ...]:
     program = problem.program
-    in_session = Counter(program.session)
+    in_session = runs(program.session)
     times: dict[tuple[str, int, str], list[float]] = defaultdict(lambda: [0.0, 0.0])
     for index in indices:
         atom = program.atoms[index]

@@ -22,7 +22,6 @@ from dfc.backends.ga144.wide.seat import seat
 from dfc.compiler.backend import Dump
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph
-from dfc.compiler.recurrences import with_recurrences
 
 
 class _Design(NamedTuple):
@@ -38,7 +37,8 @@ class _Design(NamedTuple):
 
 
 def build_rows(graph: Graph, settings: Settings, dump: Dump) -> Image:
-    graph, wiring = bundle(with_recurrences(graph))
+    """Needs a graph from `with_recurrences`."""
+    graph, wiring = bundle(graph)
     room = min(settings.max_nodes or len(NODES), len(NODES) - len(settings.avoid))
     designs = _designs(graph, for_speed=settings.optimize in ("latency", "throughput"))
     if settings.optimize == "nodes":

@@ -8,11 +8,11 @@ own order cancel. The new graph's inputs and outputs mean nothing without their 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import LIMB_BITS
-from dfc.compiler.analysis import live_values
+from dfc.compiler.analysis import executed, live_values
 from dfc.compiler.graph import Graph, Kind, Op, Port, Value
 from dfc.compiler.rewrite import Rewriter, rewrite
 
@@ -37,8 +37,7 @@ class Wiring(NamedTuple):
 
 
 def bundle(graph: Graph) -> tuple[Graph, Wiring]:
-    live = live_values(graph)
-    room = max(op.width for op, is_live in zip(graph.ops, live, strict=True) if is_live)
+    room = max(op.width for _, op, _ in executed(graph, compress(count(), live_values(graph))))
     groups = {
         (index, word): words
         for index, port in enumerate(graph.signature.inputs)

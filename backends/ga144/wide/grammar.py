@@ -5,7 +5,6 @@ Runs of equal phrases become loops. What is left is shortened by Larsson and Mof
 operator come to share its code.
 """
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -14,12 +13,12 @@ from functools import cache
 from itertools import groupby, pairwise
 
 from dfc.backends.ga144.wide.microcode import Phrase, Routine, Token
+from dfc.compiler.ir.loop_tree import LoopTree, find_loops
 
 # After loops are found; far more than the chip could hold. Phrases have most tokens in common, so
 # each use of one weighs as much as several of those.
 MOST_TOKENS = 80_000
 _PHRASE_TOKENS = 8
-_PERIODS_TRIED = 64
 _SHORTEST_RUN = 6
 _MOST_TURNS = 1 << 18
 _RULE_OVERHEAD = 4  # in tokens
@@ -82,10 +81,12 @@ class _Loops:
         return self._numbers[phrase]
 
     def _routine(self, routine: Routine) -> Rule:
-        body = self.body([self.number(phrase) for phrase in routine.phrases])
-        if routine.turns <= _MOST_TURNS:
-            return self._loop(body, routine.turns)
-        most, rest = divmod(routine.turns, _MOST_TURNS)
+        return self._counted(self.body(map(self.number, routine.phrases)), routine.turns)
+
+    def _counted(self, body: list[Symbol], turns: int) -> Rule:
+        if turns <= _MOST_TURNS:
+            return self._loop(body, turns)
+        most, rest = divmod(turns, _MOST_TURNS)
         counts = [_MOST_TURNS] * most + [rest] * bool(rest)
         return self._loop([self._loop(body, count) for count in counts], 1)
 
@@ -97,39 +98,17 @@ class _Loops:
     def _loop(self, body: list[Symbol], turns: int) -> Rule:
         return self.rules.setdefault((tuple(body), turns), Rule(body, turns))
 
-    def body(self, phrases: list[int]) -> list[Symbol]:
-        places = defaultdict(list)
-        for at, phrase in enumerate(phrases):
-            places[phrase].append(at)
-        symbols: list[Symbol] = []
-        at = 0
-        while at < len(phrases):
-            period, turns = _longest_run(phrases, at, places[phrases[at]])
-            if turns > 1:
-                symbols.append(self._loop(self.body(phrases[at : at + period]), turns))
-            else:
-                symbols.append(self._spelled[phrases[at]])
-                self._count(_PHRASE_TOKENS)
-            at += period * turns
-        return symbols
+    def body(self, phrases: Iterable[int]) -> list[Symbol]:
+        return self._symbols(find_loops(phrases))
 
-
-def _longest_run(phrases: list[int], start: int, places: Sequence[int]) -> tuple[int, int]:
-    """The period and count of the repetition from `start` that saves most."""
-    best, saved = (1, 1), 0
-    following = bisect_right(places, start)
-    for place in places[following : following + _PERIODS_TRIED]:
-        period, turns = place - start, 1
-        if phrases[place - 1] != phrases[min(place + period, len(phrases)) - 1]:
-            continue
-        if saved and period % best[0] == 0 and period <= saved:
-            continue  # the same run, in longer strides
-        body = phrases[start:place]
-        while turns < _MOST_TURNS and phrases[(at := start + turns * period) : at + period] == body:
-            turns += 1
-        if (turns - 1) * period > saved:
-            best, saved = (period, turns), (turns - 1) * period
-    return best
+    def _symbols(self, items: LoopTree[int]) -> list[Symbol]:
+        self._count(_PHRASE_TOKENS * sum(isinstance(item, int) for item in items))
+        return [
+            self._spelled[item]
+            if isinstance(item, int)
+            else self._counted(self._symbols(item.body), item.times)
+            for item in items
+        ]
 
 
 def _pair_up(rules: Sequence[Rule]) -> list[Rule]:

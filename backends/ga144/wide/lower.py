@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from copy import copy
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
@@ -10,9 +11,9 @@ from dfc.backends.ga144.wide.kernels import ShortRowSpelling
 from dfc.backends.ga144.wide.order import SOURCES, Plan
 from dfc.backends.ga144.wide.pieces import pieces_of
 from dfc.backends.ga144.wide.steps import Do, Spelling, Step, live_steps
-from dfc.compiler.analysis import cone, dependants
-from dfc.compiler.graph import Graph, Kind, Value
-from dfc.compiler.turns import even_runs, site_of
+from dfc.compiler.analysis import cone, dependants, executed, live_values
+from dfc.compiler.graph import Graph, Kind, Region, Value, number_in
+from dfc.compiler.turns import even_runs, site_of, slices_last
 
 _FEWEST_LIMBS = 2  # a product is made from pieces of half a row
 _SHORTEST_SCAN = 6
@@ -77,7 +78,7 @@ class _Lowering:
     def __init__(self, graph: Graph, values: Iterable[Value], plan: Plan) -> None:
         self.graph = graph
         self._spills, most_limbs = plan.spills, plan.most_limbs
-        ops = [graph.ops[value] for value in values]
+        ops = [op for _, op, _ in executed(graph, values)]
         limbs = max([_FEWEST_LIMBS, *(limbs_of(op.width) for op in ops)])
         # With the routines for both kinds of product, a cell would have only six registers.
         has_room = not any(op.kind in (Kind.MUL, Kind.MONTMUL) for op in ops)
@@ -86,6 +87,7 @@ class _Lowering:
         self.phases: list[list[Step]] = []
         self._steps: dict[Value, Step] = {}
         self._states: list[Step] = []
+        self._variables: dict[Value, list[Step]] = {}  # of each loop
 
     def _step(self, value: Value) -> Step:
         op = self.graph.ops[value]
@@ -112,7 +114,15 @@ class _Lowering:
             op = out.origin = ops[value]
             if op.kind in SOURCES:
                 continue
+            if op.kind is Kind.RESULT:
+                # A table that held the variable within the loop holds an older value.
+                variable = self._variables[op.args[0]][number_in(op)]
+                self._steps[value] = out.add(Do.COPY, op.width, variable)
+                continue
             args = [self._step(arg) for arg in op.args]
+            if op.kind is Kind.LOOP:
+                self._variables[value] = self._loop(self.graph.region_of(op), args)
+                continue
             if op.kind in _SHIFTS and args[0].do is args[1].do is Do.CONST:
                 # It starts a recurrence, which would otherwise fold to a constant for each turn.
                 args[0] = out.add(Do.COPY, args[0].width, args[0])
@@ -136,17 +146,33 @@ class _Lowering:
             self._states.append(self.out.add(Do.COPY, width, self._step(state.initial)))
 
     def advance_states(self) -> None:
-        # One state's next value may be another's present one.
-        values = [self._step(state.next) for state in self.graph.states]
-        held = {piece for state in self._states for piece in pieces_of(state)}
-        values = [
-            value
-            if held.isdisjoint(pieces_of(value))
-            else self.out.add(Do.COPY, value.width, value)
-            for value in values
+        self._assign([state.next for state in self.graph.states], self._states)
+
+    def _assign(self, values: Sequence[Value], variables: Sequence[Step]) -> None:
+        # One variable's next value may be another's present one.
+        held = {piece for variable in variables for piece in pieces_of(variable)}
+        steps = [
+            step if held.isdisjoint(pieces_of(step)) else self.out.add(Do.COPY, step.width, step)
+            for step in list(map(self._step, values))
         ]
-        for value, state in zip(values, self._states, strict=True):
-            self.out.add(Do.ASSIGN, state.width, value, state)
+        for step, variable in zip(steps, variables, strict=True):
+            self.out.add(Do.ASSIGN, variable.width, step, variable)
+
+    def _loop(self, region: Region, args: Sequence[Step]) -> list[Step]:
+        """Gives its variables."""
+        out, body = self.out, region.body
+        firsts = zip(body.outputs, args, strict=False)
+        variables = [out.add(Do.COPY, body.ops[end].width, first) for end, first in firsts]
+        given = [*variables, *args[len(variables) :]]
+        inner = copy(self)
+        inner.graph, inner._variables = body, {}
+        params = ((value, op) for value, op in enumerate(body.ops) if op.kind is Kind.PARAM)
+        inner._steps = {value: given[number_in(op)] for value, op in params}
+        out.add(Do.LOOP, 1, attr=region.turns)
+        inner.compute(list(slices_last(body, compress(count(), live_values(body)))))
+        inner._assign(body.outputs, variables)
+        out.add(Do.END, 1)
+        return variables
 
     def end_phase(self) -> None:
         self.phases.append(self.out.steps)

@@ -19,9 +19,8 @@ from dfc.backends.ga144.wide.microcode import (
 )
 from dfc.backends.ga144.wide.registers import allocate, allocate_kernel
 from dfc.backends.ga144.wide.spill import spill
-from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.backends.ga144.wide.steps import Do, Step, times_run
 from dfc.backends.ga144.wide.stores import Chain
-from dfc.compiler.abridged import Repeats
 from dfc.compiler.errors import CompileError, short_name
 from dfc.compiler.graph import Graph
 
@@ -51,8 +50,7 @@ class Machine:
         reserved = max((max(own.registers.values()) + 1 for own in shared.values()), default=0)
         self.allocation = allocate(spill(job, count - reserved) if spills else job, count, reserved)
         self.job = self.allocation.job
-        self._repeats = Repeats(graph)
-        microcode = Microcode(self.cells, self.allocation, shared, self._repeats)
+        microcode = Microcode(self.cells, self.allocation, shared)
         session, block = (list(microcode.segments(s)) for s in (self.job.session, self.job.block))
         segments = [*session, *block]
         ways_out = [do for do in EACH_LIMB if any(step.do is do for step in steps)]
@@ -94,9 +92,9 @@ class Machine:
     def _lines(self) -> tuple[Work, ...]:
         times: dict[tuple[str, int, str], list[int]] = defaultdict(lambda: [0, 0])
         for phase, steps in enumerate((self.job.session, self.job.block)):
-            for step in steps:
+            for step, count in times_run(steps):
                 span, scope = step.origin.span, step.origin.scope
-                spent = _time_ns(step) * self._repeats.times(step.origin)
+                spent = _time_ns(step) * count
                 times[short_name(span.file), span.line, scope.layer][phase] += spent
         return tuple(Work(*place, *spent) for place, spent in sorted(times.items()))
 
@@ -113,7 +111,6 @@ class Machine:
             lines.append(f"{title}:")
             for step in steps:
                 words = [*map(name, step.args), *[str(step.attr)] * bool(step.attr)]
-                lines.append(f"  {name(step)} = {step.do.name.lower()} {' '.join(words)}".rstrip())
-                if (times := self._repeats.times(step.origin)) > 1:
-                    lines[-1] += f"  # in a stretch that runs {times} times"
+                result = f"{name(step)} = " * (step.do not in (Do.LOOP, Do.END))
+                lines.append(f"  {result}{step.do.name.lower()} {' '.join(words)}".rstrip())
         return "\n".join(lines)

@@ -1,17 +1,16 @@
 """Decides which operations run in the session, in what order, and on which rows."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.cells import limbs_of
-from dfc.compiler.abridged import Repeats
-from dfc.compiler.analysis import cone, dependants, live_values
+from dfc.compiler.analysis import cone, dependants, executed, live_values
 from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.passes.phases import session_work
 from dfc.compiler.semantics import MODULAR
 from dfc.compiler.turns import slices_last
 
-SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE)
+SOURCES = (Kind.CONST, Kind.INPUT, Kind.STATE, Kind.PARAM)
 PRODUCTS = (Kind.MUL, Kind.MONTMUL, Kind.GFMUL, Kind.GFINV)
 ARITHMETIC = (*PRODUCTS, Kind.ADDMOD, Kind.SUBMOD)
 
@@ -44,15 +43,17 @@ class Plan(NamedTuple):
 def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
     """The fastest first. A second row and a long one cost nodes, and hoisting costs registers.
     Last come rows that are shorter than the modulus."""
-    work = partial(total_cost, Repeats(graph))
     hoisted, plain = phases_of(graph, hoist=True), phases_of(graph, hoist=False)
-    errand = find_errand(graph, hoisted) if for_speed else None
-    ops = [graph.ops[value] for phase in hoisted for value in phase]
-    whole = [op for op in ops if op.kind in ARITHMETIC and op.kind is not Kind.MUL]
+    errand = find_errand(graph, hoisted) if for_speed and not graph.regions else None
+    every = [(op, times) for _, op, times in executed(graph, (*hoisted.session, *hoisted.block))]
+    whole = [op for op, _ in every if _takes_whole_row(op)]
     shortest = max([_SHORTEST_ROW, *(limbs_of(op.width) for op in whole)])
-    widest = max(limbs_of(op.width) for op in ops)
+    widest = max(limbs_of(op.width) for op, _ in every)
     lengths = list(dict.fromkeys(max(shortest, -(-widest // count)) for count in _PIECE_COUNTS))
-    if lengths[1:] and 2 * work(whole) > work(ops):
+    if (
+        lengths[1:]
+        and sum(cost(op) * n * (1 if _takes_whole_row(op) else -1) for op, n in every) > 0
+    ):
         # Every step takes longer on a longer row, and most of these would gain nothing from it.
         lengths[:2] = lengths[1], lengths[0]
     if errand:
@@ -69,6 +70,10 @@ def plans(graph: Graph, *, for_speed: bool) -> Iterator[Plan]:
         yield from (Plan(hoisted, None, n, spills) for n in even)
 
 
+def _takes_whole_row(op: Op) -> bool:
+    return op.kind in ARITHMETIC and op.kind is not Kind.MUL
+
+
 def cost(op: Op) -> int:
     """In passes along the row, roughly."""
     if op.kind in PRODUCTS:
@@ -76,37 +81,30 @@ def cost(op: Op) -> int:
     return 0 if op.kind in SOURCES else 8 if op.kind in ARITHMETIC else 2
 
 
-def total_cost(repeats: Repeats, ops: Iterable[Op]) -> int:
-    """With the turns that the graph leaves out."""
-    return sum(cost(op) * repeats.times(op) for op in ops)
-
-
 def phases_of(graph: Graph, *, hoist: bool) -> Phases:
     """A result of the session holds a register for good, so only arithmetic is worth hoisting."""
     ops = graph.ops
     live = [value for value, is_live in enumerate(live_values(graph)) if is_live]
-    once = {v for v in live if ops[v].kind is Kind.INPUT and _is_once(graph, ops[v])}
-    changing = (v for v in live if ops[v].kind in (Kind.INPUT, Kind.STATE) and v not in once)
-    varying = dependants(graph, changing)
-    keyed = dependants(graph, once) - varying
-    worthwhile = [value for value in live if ops[value].kind in ARITHMETIC and value in keyed]
-    session = cone(graph, [*once, *(state.initial for state in graph.states), *worthwhile * hoist])
+    keyed = dependants(graph, (value for value in live if ops[value].kind is Kind.INPUT))
+
+    def worthwhile(value: Value) -> bool:
+        return hoist and value in keyed and ops[value].kind in (*ARITHMETIC, Kind.LOOP)
+
+    session = session_work(graph, zip(live), worthwhile=worthwhile)
     return Phases(
         list(slices_last(graph, [value for value in live if value in session])),
         list(slices_last(graph, [value for value in live if value not in session])),
     )
 
 
-def _is_once(graph: Graph, op: Op) -> bool:
-    assert isinstance(op.attr, tuple)
-    return graph.signature.inputs[op.attr[0]].once
-
-
 def find_errand(graph: Graph, phases: Phases) -> Errand | None:
     """The value of the cipher's body whose private work best overlaps with other work."""
     ops, live = graph.ops, sorted((*phases.session, *phases.block))
-    work = partial(total_cost, Repeats(graph))
-    total = work(ops[value] for value in live)
+
+    def work(values: Iterable[Value]) -> int:
+        return sum(cost(ops[value]) for value in values)
+
+    total = work(live)
     in_body = [value for value in sorted(phases.block) if ops[value].scope.parent is None]
     near = {*in_body, *(arg for value in in_body for arg in ops[value].args)}
     candidates = [value for value in sorted(near & {*phases.block}) if cost(ops[value])]
@@ -114,8 +112,8 @@ def find_errand(graph: Graph, phases: Phases) -> Errand | None:
     for result in candidates[:_MOST_CANDIDATES]:
         private = _private_work(graph, live, result)
         related = cone(graph, [result]) | dependants(graph, [result])
-        beside = work(ops[value] for value in live if value not in related)
-        gain = min(work(ops[value] for value in private), beside)
+        beside = work(value for value in live if value not in related)
+        gain = min(work(private), beside)
         if gain > best_gain:
             best, best_gain = Errand(private, result), gain
     return best

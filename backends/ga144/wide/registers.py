@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from dfc.backends.ga144.wide.lower import Job
-from dfc.backends.ga144.wide.steps import Do, Kernel, Step
+from dfc.backends.ga144.wide.steps import Do, Kernel, Step, held_by_loops
 from dfc.compiler.errors import CompileError
 
 _BOOT_REGISTERS = 2  # hold code at first, and so no constant
@@ -54,6 +54,7 @@ def _assign(job: Job, seats: Mapping[Step, tuple[_Table, int]], pool: range) -> 
     steps = [*job.session, *job.block]
     last = {arg: index for index, step in enumerate(steps) for arg in step.args}
     uses = Counter(arg for step in steps for arg in step.args)
+    last.update((value, max(last[value], end)) for value, end in held_by_loops(steps).items())
     session = set(job.session)
     last.update((arg, len(steps)) for step in job.block for arg in step.args if arg in session)
 

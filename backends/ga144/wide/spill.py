@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 
 from dfc.backends.ga144.wide.cells import limbs_of
 from dfc.backends.ga144.wide.lower import Job
-from dfc.backends.ga144.wide.steps import Do, Step
+from dfc.backends.ga144.wide.steps import Do, Step, held_by_loops
 
 # Longer than any value waits for the mask that clears its high bits, which a shelf would lose.
 _WAITS = (1024, 256, 96, 48, 24, 12, 6, 3)
@@ -29,7 +29,7 @@ def spill(job: Job, registers: int) -> Job:
             if arg.do is not Do.CONST:
                 uses[arg].append(index)
     start = len(job.session)
-    kept = {step.args[1] for step in steps if step.do is Do.ASSIGN}
+    kept = {step.args[1] for step in steps if step.do is Do.ASSIGN} | held_by_loops(steps).keys()
     for wait in _WAITS:
         reloads = {
             value: {b for a, b in pairwise(places) if b - a > wait or a < start <= b}

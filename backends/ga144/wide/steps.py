@@ -4,12 +4,13 @@ Each value fills a register, however narrow it is, with zeros above its width. S
 nothing, and whatever might set a higher bit is followed by a mask.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import reduce
+from functools import partial, reduce
 
 from dfc.backends.ga144.wide.cells import LIMB_BITS, limbs_of
+from dfc.compiler.arith.fields import inverse_by_products
 from dfc.compiler.graph import Kind, Op
 
 
@@ -41,9 +42,21 @@ class Do(Enum):
     CALL = auto()
     PARAMETER = auto()  # these two begin and end a kernel, and are never run
     RETURN = auto()
+    LOOP = auto()  # attr: how many times the steps up to its END run
+    END = auto()
 
 
-_EFFECTS = (Do.RECEIVE, Do.SEND, Do.PASS, Do.ASSIGN, Do.ARGUMENT, Do.CALL, Do.RETURN)
+_EFFECTS = (
+    Do.RECEIVE,
+    Do.SEND,
+    Do.PASS,
+    Do.ASSIGN,
+    Do.ARGUMENT,
+    Do.CALL,
+    Do.RETURN,
+    Do.LOOP,
+    Do.END,
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -84,6 +97,32 @@ def live_steps(parts: Sequence[Sequence[Step]]) -> list[list[Step]]:
         if step in live or step.do in _EFFECTS:
             live.update((step, *step.args))
     return [[step for step in part if step in live] for part in parts]
+
+
+def times_run(steps: Iterable[Step]) -> Iterator[tuple[Step, int]]:
+    times = [1]
+    for step in steps:
+        if step.do is Do.LOOP:
+            times.append(times[-1] * step.attr)
+        elif step.do is Do.END:
+            times.pop()
+        else:
+            yield step, times[-1]
+
+
+def held_by_loops(steps: Sequence[Step]) -> dict[Step, int]:
+    """The values that every turn of a loop takes from before it, each with the place of its END."""
+    places = {step: index for index, step in enumerate(steps)}
+    held: dict[Step, int] = {}
+    starts = []
+    for index, step in enumerate(steps):
+        if step.do is Do.LOOP:
+            starts.append(index)
+        elif step.do is Do.END:
+            start = starts.pop()
+            used = (arg for inner in steps[start:index] for arg in inner.args)
+            held.update((arg, index) for arg in used if places.get(arg, start) < start)
+    return held
 
 
 class Spelling:
@@ -162,7 +201,7 @@ class Spelling:
             case Kind.GFMUL:
                 return self._field_product(op, *args)
             case Kind.GFINV:
-                return self._field_inverse(op, args[0])
+                return inverse_by_products(args[0], width, partial(self._field_product, op))
         return self.add(Do[op.kind.name], width, *args)
 
     def choose(self, index: Step, entries: Sequence[Step], width: int) -> Step:
@@ -239,16 +278,3 @@ class Spelling:
             total = self.xor(self.add(Do.SELECT, width, self.move(b, 1 - bits, 1), a, zero), total)
             b = self.move(b, 1, bits)
         return total
-
-    def _field_inverse(self, op: Op, a: Step) -> Step:
-        """a^(2^N - 2), by Itoh and Tsujii's chain (1988). Throughout, `power` is a^(2^ones - 1)."""
-        power, ones = a, 1
-        for bit in f"{op.width - 1:b}"[1:]:
-            squared = power
-            for _ in range(ones):
-                squared = self._field_product(op, squared, squared)
-            power, ones = self._field_product(op, squared, power), 2 * ones
-            if bit == "1":
-                squared = self._field_product(op, power, power)
-                power, ones = self._field_product(op, squared, a), ones + 1
-        return self._field_product(op, power, power)

@@ -7,28 +7,34 @@ tasks, order, tags, schedule  commands to an order of issue, with tags
 link, bound                   the image, and the time that no order can beat
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import TypeVar
 
 from dfc.backends.lpsp.codegen.bound import lower_bound
 from dfc.backends.lpsp.codegen.candidates import Attempt, generations
 from dfc.backends.lpsp.codegen.dag import NoRoomError
 from dfc.backends.lpsp.codegen.link import link
 from dfc.backends.lpsp.codegen.prepare import legalise, polynomial
-from dfc.backends.lpsp.codegen.program import Program, program_text, runs, too_long
+from dfc.backends.lpsp.codegen.program import Program, program_text, too_long
 from dfc.backends.lpsp.codegen.schedule import Scheduler
 from dfc.backends.lpsp.codegen.wide import wide_attempts
 from dfc.backends.lpsp.codegen.wide.suitability import legalise_wide, wide_work
 from dfc.backends.lpsp.image import Image
+from dfc.backends.lpsp.listing import listing
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
-from dfc.compiler.abridged import Abridged, EveryTurnNeededError
 from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
 from dfc.compiler.graph import Graph
+from dfc.compiler.ir.loop_tree import runs
 from dfc.compiler.options import Effort
-from dfc.compiler.printing import graph_text
+from dfc.compiler.passes.long_loops import BUDGET
+from dfc.compiler.passes.repeats import find_repeats
+from dfc.compiler.passes.simplify import simplify
+from dfc.compiler.passes.unroll import unroll
+from dfc.compiler.pipeline import outcomes, passed
 
 _RIVALS = {"quick": 1, "normal": 2, "high": 4}
 _RIVAL_REACH = 1.3  # a program that promises this much less than the best is not scheduled
@@ -38,10 +44,7 @@ _RIVAL_WORK = 3_000
 _MOST_EXPANDED_WORK = 1_000_000
 
 
-class _Finished(NamedTuple):
-    image: Image
-    program: Program
-    legal: Graph
+_T = TypeVar("_T")
 
 
 def generate(
@@ -55,58 +58,68 @@ def generate(
 ) -> Image:
     """Raises `CompileError` if the program does not fit the machine."""
     progress("selecting", 0)
-    poly = polynomial(graph)
-    scheduler = Scheduler(machine, effort, seed, shuffle)
-    failures = [too_long(machine)]
-    finished: list[_Finished] = []
-
-    def first_that_fit(legal: Graph, ways: Iterable[list[Attempt]]) -> list[_Finished]:
-        found: list[_Finished] = []
-        for attempts in ways:
-            programs = sorted(_selected(attempts, failures), key=lambda p: _promise(p, machine))
-            for rank, program in enumerate(programs):
-                behind = _promise(program, machine) > _RIVAL_REACH * _promise(programs[0], machine)
-                if found and (behind or rank >= _RIVALS[effort]):
-                    break
-                progress("scheduling", 0.4 + 0.5 * rank / len(programs))
-                try:
-                    image = link(program, scheduler.schedule(program), graph.signature, machine)
-                    found.append(_Finished(image, program, legal))
-                except NoRoomError as failure:
-                    failures.append(failure)
-            if found:
-                break
-        return found
-
-    legal = graph
-    if work := 0 if graph.masked else wide_work(graph):
-        legal = legalise_wide(graph, poly)
-        finished += first_that_fit(legal, wide_attempts(legal, poly, machine))
-    if isinstance(graph, Abridged) and (work <= _RIVAL_WORK or not finished):
-        raise EveryTurnNeededError
+    graph = passed("unroll", unroll(graph, BUDGET), dump)
+    graph = passed("repeats", find_repeats(graph), dump)
+    graph = passed("simplify", simplify(graph), dump)
+    poly, work = polynomial(graph), 0 if graph.masked else wide_work(graph)
+    rivals = _Rivals(machine, Scheduler(machine, effort, seed, shuffle), effort, progress)
+    if work:
+        legal = passed("legal", legalise_wide(graph, poly), dump)
+        rivals.enter(legal, wide_attempts(legal, poly, machine))
     # For a long program, what limb loops lack is the lesser thing to ask for.
-    reason = failures[-1] if work > _RIVAL_WORK else None
-    if work <= (_RIVAL_WORK if finished else _MOST_EXPANDED_WORK):
-        legal = legalise(graph, poly)
-        finished += first_that_fit(legal, generations(legal, poly, machine))
-    if not finished:
-        dump("legal", lambda: graph_text(legal))
-        raise _refusal(graph, reason or failures[-1])
-
-    if len(finished) > 1:
-        finished.sort(key=lambda rival: measure(rival.image)[1].time_ps)
-    best = finished[0]
-    dump("legal", lambda: graph_text(best.legal))
-    dump("selected", lambda: program_text(best.program))
-    return replace(best.image, lower_bound_ns=max(lower_bound(best.image)) / 1000)
+    reason = rivals.refusals[-1] if work > _RIVAL_WORK else None
+    if work <= (_RIVAL_WORK if rivals.finished else _MOST_EXPANDED_WORK):
+        legal = passed("legal", legalise(graph, poly), dump)
+        rivals.enter(legal, generations(legal, poly, machine))
+    if not rivals.finished:
+        raise _refusal(graph, reason or rivals.refusals[-1])
+    program, image = rivals.fastest()
+    dump("selected", lambda: program_text(program))
+    image = replace(image, lower_bound_ns=max(lower_bound(image)) / 1000)
+    dump("listing", lambda: listing(image))
+    return image
 
 
-def _selected(attempts: list[Attempt], failures: list[NoRoomError]) -> Iterator[Program]:
-    for attempt in attempts:
-        try:
-            yield attempt()
-        except NoRoomError as failure:
-            failures.append(failure)
+class _Rivals:
+    """Takes the ways to select commands through scheduling and linking, and keeps what fits."""
+
+    def __init__(
+        self, machine: Machine, scheduler: Scheduler, effort: Effort, progress: Progress
+    ) -> None:
+        self.finished: list[tuple[Program, Image]] = []
+        self.refusals = [too_long(machine)]
+        self._machine, self._scheduler = machine, scheduler
+        self._most, self._progress = _RIVALS[effort], progress
+
+    def enter(self, graph: Graph, generations: Iterable[list[Attempt]]) -> None:
+        """The most promising programs of the first generation in which any fits."""
+        before, promise = len(self.finished), partial(_promise, machine=self._machine)
+        for attempts in generations:
+            programs = sorted(self._fitting(attempts), key=promise)
+            for rank, program in enumerate(programs):
+                behind = promise(program) > _RIVAL_REACH * promise(programs[0])
+                if self.finished[before:] and (behind or rank >= self._most):
+                    break
+                self._progress("scheduling", 0.4 + 0.5 * rank / len(programs))
+                self.finished += self._fitting([partial(self._linked, graph, program)])
+            if self.finished[before:]:
+                return
+
+    def _linked(self, graph: Graph, program: Program) -> tuple[Program, Image]:
+        code = self._scheduler.schedule(program)
+        return program, link(program, code, graph.signature, self._machine)
+
+    def _fitting(self, attempts: Iterable[Callable[[], _T]]) -> Iterator[_T]:
+        for outcome in outcomes(attempts, NoRoomError):
+            if isinstance(outcome, NoRoomError):
+                self.refusals.append(outcome)
+            else:
+                yield outcome
+
+    def fastest(self) -> tuple[Program, Image]:
+        if len(self.finished) == 1:
+            return self.finished[0]
+        return min(self.finished, key=lambda rival: measure(rival[1])[1].time_ps)
 
 
 def _promise(program: Program, machine: Machine) -> float:

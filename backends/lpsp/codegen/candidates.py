@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice, zip_longest
@@ -16,7 +15,6 @@ from dfc.backends.lpsp.codegen.program import (
     Program,
     Received,
     field_setup,
-    runs,
     too_long,
 )
 from dfc.backends.lpsp.codegen.rolled import Rolled, routine_tables
@@ -31,8 +29,10 @@ from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.analysis import needed, significant_bits, varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.graph import Graph, Kind, Op
-from dfc.compiler.halves import halves
 from dfc.compiler.interleave import interleave
+from dfc.compiler.ir.loop_tree import runs
+from dfc.compiler.passes.phases import split_phases
+from dfc.compiler.pipeline import first_that_fits
 from dfc.compiler.roll import Style, roll
 from dfc.compiler.roll.choose import rollings
 from dfc.compiler.roll.routine import Routine
@@ -54,7 +54,7 @@ _COSTS = {Kind.SLICE: 0.3, Kind.CONCAT: 0.3, Kind.ADD: 2, Kind.SUB: 2, Kind.LOOK
 
 
 class _Session(NamedTuple):
-    """The session's half of a graph, rolled. See `Halves`."""
+    """The session's part of a graph, rolled. See `Phases`."""
 
     routine: Routine
     words: Sequence[tuple[int, int]]
@@ -72,13 +72,14 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
     """Each is worth trying only if none of those before fits."""
     store, varies = machine.store_words, varying(graph)
     short = sum(varies[value] for value in needed(graph)) <= _OPERATIONS_PER_STORE_WORD * store
-    if short:
+    if short and not graph.regions:
         yield [partial(_straight, *form, None, poly, machine) for form in variants(graph, machine)]
 
     graph = bitslice(graph)
     wholes: list[tuple[Graph, _Session | None]] = [(graph, None)]
-    if cut := halves(graph):
-        frees_store = len(needed(cut.session)) > _SLIGHT_SESSION * store
+    if cut := split_phases(graph):
+        frees_store = len(needed(cut.session)) > _SLIGHT_SESSION * store or cut.session.regions
+        short = short and not cut.block.regions
         forms = list(variants(cut.block, machine)) if short and frees_store else []
         routines = _routines(cut.session, machine, store * _SESSION_SHARE, 0)
         for routine in islice(routines, _SESSION_TRIES):
@@ -113,11 +114,9 @@ def _straight(
 def _most_unrolled(
     routine: Routine, session: _Session | None, poly: int | None, machine: Machine
 ) -> Program:
-    *larger, least = (share * machine.store_words for share in _UNROLLINGS)
-    for longest in larger:
-        with suppress(NoRoomError):
-            return _rolled(routine, longest, session, poly, machine)
-    return _rolled(routine, least, session, poly, machine)
+    sizes = (share * machine.store_words for share in _UNROLLINGS)
+    rivals = (partial(_rolled, routine, longest, session, poly, machine) for longest in sizes)
+    return first_that_fits(rivals, NoRoomError)
 
 
 def _rolled(
@@ -157,9 +156,9 @@ def _finish(program: Program, prelude: _Prelude, poly: int | None, machine: Mach
 def _routines(
     graph: Graph, machine: Machine, room: float, first: int, styles: Sequence[Style] = _STYLES
 ) -> Iterator[Routine]:
-    """Ever more tightly rolled, from the first that may fit and has `first` or more bodies."""
+    """Ever more tightly rolled, from the first that may fit and has `first` or more loops."""
     memory = 1 << max(machine.memory_words.bit_length() - 3, 3)
-    choices = list(rollings(graph, partial(_weigh, graph)))[first:]
+    choices = list(rollings(graph, _weigh))[0 if graph.regions else first :]
     for bodies, size in choices:
         if size <= _FILL * room or bodies is choices[-1][0]:
             for style in styles:

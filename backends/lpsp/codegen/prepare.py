@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import live_values, varying
+from dfc.compiler.analysis import executed, live_values, needed, varying
 from dfc.compiler.bitslice import bitslice
 from dfc.compiler.expand import expand
 from dfc.compiler.fuse import Budget, fuse_tables
@@ -24,12 +24,13 @@ _TABLE_SHARE = 0.75  # of the block memory, at most, for fused tables
 def polynomial(graph: Graph) -> int | None:
     """The field that gets the polynomial register. Products in any other are done by logic."""
     weights: Counter[int] = Counter()
-    for op, live, varies in zip(graph.ops, live_values(graph), varying(graph), strict=True):
-        if live and op.known is None and isinstance(op.attr, int) and op.width <= WORD_BITS:
-            if op.kind is Kind.GFMUL:
-                weights[op.attr] += _BLOCK_WEIGHT if varies else 1
-            elif _has_inverter(op):
-                weights[op.attr] += op.width * (_BLOCK_WEIGHT if varies else 1)
+    varies = varying(graph)
+    for value in needed(graph):
+        for _, op, times in executed(graph, [value]):
+            if op.known is None and isinstance(op.attr, int) and op.width <= WORD_BITS:
+                weight = times * (_BLOCK_WEIGHT if varies[value] else 1)
+                if op.kind is Kind.GFMUL or _has_inverter(op):
+                    weights[op.attr] += weight * (1 if op.kind is Kind.GFMUL else op.width)
     return max(weights, key=weights.__getitem__, default=None)
 
 

@@ -1,9 +1,9 @@
 """A program whose commands are selected: straight-line segments, and the loops around them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, NoRoomError, cone, nodes_text
 from dfc.backends.lpsp.codegen.logic import field_register
@@ -11,6 +11,17 @@ from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.tasks import Task, command_count, make_tasks
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.ir.loop_tree import (
+    LoopTree,
+    Repeat,
+    depth_of,
+    find_loops,
+    leaves,
+    runs,
+    tree_text,
+)
+
+_T = TypeVar("_T", bound=Hashable)
 
 
 class Segment:
@@ -27,13 +38,7 @@ class Segment:
             yield from (cell for cell in (task.cell, *task.inputs) if isinstance(cell, Cell))
 
 
-class Repeat(NamedTuple):
-    times: int
-    body: "Flow"
-
-
-Flow = tuple[Segment | Repeat, ...]
-
+Flow = LoopTree[Segment]
 
 Received = Mapping[tuple[int, int], Sequence[Cell]]
 """The words of inputs that earlier code leaves in memory, by input and word."""
@@ -64,27 +69,22 @@ class Program:
         return list(runs((*self.session, *self.block)))
 
 
-def runs(flow: Flow) -> Counter[Segment]:
-    counts: Counter[Segment] = Counter()
-    for item in flow:
-        if isinstance(item, Segment):
-            counts[item] += 1
-        else:
-            counts.update({segment: n * item.times for segment, n in runs(item.body).items()})
-    return counts
-
-
 def appearances(flow: Flow) -> Counter[Segment]:
     """In how many places each segment stands."""
-    counts: Counter[Segment] = Counter()
-    for item in flow:
-        counts.update((item,) if isinstance(item, Segment) else appearances(item.body))
-    return counts
+    return Counter(leaves(flow))
 
 
 def too_long(machine: Machine) -> NoRoomError:
     message = f"its commands need more than the store's {machine.store_words:,} words"
     return NoRoomError(message, "issue.store_words")
+
+
+def within_nesting(items: Iterable[_T | Repeat[_T]], nesting: int) -> LoopTree[_T]:
+    """With what loops can be found and nest no deeper."""
+    found = find_loops(items, nesting)
+    if depth_of(found) > max(nesting, 0):
+        raise NoRoomError("its long loops nest too deep", "issue.nesting")
+    return found
 
 
 def field_setup(segments: Iterable[Segment], poly: int | None, machine: Machine) -> Flow:
@@ -100,14 +100,8 @@ def field_setup(segments: Iterable[Segment], poly: int | None, machine: Machine)
 def program_text(program: Program) -> str:
     numbers = {segment: number for number, segment in enumerate(program.segments)}
 
-    def spelled(flow: Flow) -> str:
-        return " ".join(
-            str(numbers[item]) if isinstance(item, Segment) else f"({spelled(item.body)})x{item[0]}"
-            for item in flow
-        )
-
     lines = [f"# {program.name}"]
     lines += [f"segment {n}:\n{nodes_text(segment.nodes)}" for segment, n in numbers.items()]
-    return "\n".join(
-        [*lines, f"session: {spelled(program.session)}", f"block: {spelled(program.block)}"]
-    )
+    for name, flow in (("session", program.session), ("block", program.block)):
+        lines.append(f"{name}: {tree_text(flow, numbers.__getitem__)}")
+    return "\n".join(lines)

@@ -10,9 +10,8 @@ from itertools import groupby
 from typing import Any
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone
-from dfc.backends.lpsp.codegen.loops import Items, blocks_in, fold, unroll
 from dfc.backends.lpsp.codegen.memories import Array, new_array
-from dfc.backends.lpsp.codegen.program import Flow, Place, Received, Repeat, Segment
+from dfc.backends.lpsp.codegen.program import Flow, Place, Received, Segment, within_nesting
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage, Table, index_bits
 from dfc.backends.lpsp.codegen.straight import new_cells, places, read_cells, write_cells
@@ -20,6 +19,7 @@ from dfc.backends.lpsp.codegen.words import constant
 from dfc.backends.lpsp.isa import WORD_BITS
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, leaves, runs
 from dfc.compiler.roll.routine import Access, Instruction, Routine
 
 _TRANSFERS = (Access.RECEIVE, Access.SEND)
@@ -27,12 +27,33 @@ _TRANSFERS = (Access.RECEIVE, Access.SEND)
 
 def routine_tables(routine: Routine) -> Counter[Table]:
     uses: Counter[Any] = Counter()
-    in_block = Counter(routine.block)
+    in_block = runs(routine.block)
     for number, block in enumerate(routine.blocks):
         for instruction in block:
             if instruction.kind is Kind.LOOKUP:
                 uses[instruction.attr] += in_block[number]
     return uses
+
+
+def unrolled(items: LoopTree[int], sizes: Sequence[float], most: float) -> LoopTree[int]:
+    """Spell out loops, or several of their turns, as far as that gives at most `most` of size."""
+    out: list[int | Repeat[int]] = []
+    for item in items:
+        if isinstance(item, int):
+            out.append(item)
+            continue
+        body = unrolled(item.body, sizes, most)
+        blocks = [block for block in body if isinstance(block, int)]
+        fitting = int(most // max(sum(sizes[block] for block in blocks), 1))
+        if len(blocks) < len(body) or fitting < 2:
+            out.append(Repeat(item.times, body))
+        elif fitting >= item.times:
+            out += body * item.times
+        else:
+            # Turns that are left over take store as well.
+            factor = max(n for n in range(1, fitting + 1) if n + item.times % n <= fitting)
+            out += [Repeat(item.times // factor, body * factor), *body * (item.times % factor)]
+    return tuple(out)
 
 
 class Rolled:
@@ -52,7 +73,7 @@ class Rolled:
         self._poly = poly
         self._machine = machine
         self._storage = storage
-        self._runs = Counter((*routine.session, *routine.block))
+        self._runs = runs((*routine.session, *routine.block))
         self._received = dict(received)
         self._repeats: list[tuple[bool, Cell, Cell]] = []  # `once` or not, from where, to where
         self._widths: dict[int, int] = {}
@@ -75,10 +96,10 @@ class Rolled:
         flows = []
         for sequence in (self._routine.session, self._routine.block):
             # One level is left for calls.
-            items = fold(sequence, self._machine.nesting - 1)
-            items = unroll(items, sizes, longest if sequence is self._routine.block else 0)
+            items = within_nesting(sequence, self._machine.nesting - 1)
+            items = unrolled(items, sizes, longest if sequence is self._routine.block else 0)
             start = self._start(sequence is self._routine.session)
-            places = Counter(blocks_in(items))
+            places = Counter(leaves(items))
             # Joining copies a block, so one that is large and in many places stays a subroutine.
             alone = {n for n in places if not longest or (places[n] - 1) * sizes[n] > 2 * longest}
             flows.append((start, *self._flow(items, alone)))
@@ -146,8 +167,8 @@ class Rolled:
             for number in self._runs:
                 values.update(dict.fromkeys(sorted(self._reads[number] - written), 0))
                 written |= self._variables(self._blocks[number], Access.WRITE)
-        earlier = Counter(() if session else self._routine.session)
-        for number in dict.fromkeys(self._routine.session if session else self._routine.block):
+        earlier = runs(() if session else self._routine.session)
+        for number in runs(self._routine.session if session else self._routine.block):
             if number in self._counters:
                 values[self._counters[number]] = earlier[number]
         writes = []
@@ -162,7 +183,7 @@ class Rolled:
                 )
         return Segment(cone(writes), {}, self._machine)
 
-    def _flow(self, items: Items, alone: Set[int]) -> Iterator[Segment | Repeat]:
+    def _flow(self, items: LoopTree[int], alone: Set[int]) -> Iterator[Segment | Repeat[Segment]]:
         for straight, group in groupby(items, key=lambda item: isinstance(item, int)):
             run: list[Any] = list(group)
             if not straight:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, NoRoomError
 from dfc.backends.lpsp.codegen.order import Ordering, list_schedule
-from dfc.backends.lpsp.codegen.program import Program, Segment, appearances, runs
+from dfc.backends.lpsp.codegen.program import Program, Segment, appearances
 from dfc.backends.lpsp.codegen.solver import solved_order
 from dfc.backends.lpsp.codegen.tags import Room, Tagged, allocate_tags
 from dfc.backends.lpsp.codegen.tasks import Task, with_copies
@@ -18,6 +18,7 @@ from dfc.backends.lpsp.isa import SIZES, Command, Unit, stored_words
 from dfc.backends.lpsp.machine import Machine
 from dfc.backends.lpsp.simulate import measure
 from dfc.compiler.graph import Port, Signature
+from dfc.compiler.ir.loop_tree import runs
 from dfc.compiler.options import Effort
 
 

@@ -21,7 +21,7 @@ from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import needed, varying
+from dfc.compiler.analysis import executed, needed, varying
 from dfc.compiler.graph import Graph, Kind, Port, Value
 
 _NODES_PER_STORE_WORD = 4  # many nodes die unused, so selection gives up only well past the store
@@ -33,10 +33,10 @@ def table_uses(graph: Graph, values: Sequence[Value]) -> Counter[Table]:
     varies, tables = varying(graph), {}
     counts: Counter[int] = Counter()
     for value in values:
-        op = graph.ops[value]
-        if op.kind is Kind.LOOKUP and op.known is None and isinstance(op.attr, tuple):
-            tables[id(op.attr)] = op.attr
-            counts[id(op.attr)] += varies[value]
+        for _, op, times in executed(graph, [value]):
+            if op.kind is Kind.LOOKUP and op.known is None and isinstance(op.attr, tuple):
+                tables[id(op.attr)] = op.attr
+                counts[id(op.attr)] += varies[value] * times
     uses: Counter[Table] = Counter()
     for key, table in tables.items():
         uses[table] += counts[key]

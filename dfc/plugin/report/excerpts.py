@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from dfc.compiler.analysis import every_op
 from dfc.compiler.errors import Span, short_name
 from dfc.compiler.graph import Construct, Graph, Scope
 from dfc.plugin.report.model import Place
@@ -57,7 +58,7 @@ def locate(place: Place, found: Sequence[Excerpt]) -> tuple[int, int] | None:
 def _declarations(graph: Graph) -> Iterator[tuple[Span, str]]:
     yield graph.span, graph.signature.name
     seen: set[Scope] = set()
-    for op in graph.ops:
+    for op in every_op(graph):
         scope: Scope | None = op.scope
         while scope and scope not in seen:
             seen.add(scope)

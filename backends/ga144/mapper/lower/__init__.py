@@ -11,6 +11,7 @@ from dfc.backends.ga144.mapper.lower.tables import Memories
 from dfc.backends.ga144.mapper.lower.tidy import drop_dead_atoms, fuse
 from dfc.backends.ga144.mapper.lower.words import Words
 from dfc.compiler.errors import Span
+from dfc.compiler.ir.loop_tree import leaves, substituted
 from dfc.compiler.roll.routine import Routine
 
 
@@ -24,18 +25,22 @@ def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> P
     for number, ready in enumerate(arrivals(routine)):
         BlockLowering(words, memories, routine, number, grain, ready).run()
     atoms = fuse(drop_dead_atoms(limbs.atoms))
-    block_part = [number + 2 for number in routine.block]
+    block_part = substituted(routine.block, lambda number: [number + 2])
     fed = {atom.block for atom in atoms if atom.role is Role.INPUT}
-    if fed.isdisjoint(block_part):
+    if fed.isdisjoint(leaves(block_part)):
         atoms = _start_signal(limbs, routine) + atoms
-        block_part.insert(0, 1)
+        block_part = (1, *block_part)
 
     numbers = {old: new for new, old in enumerate(dict.fromkeys(a.block for a in atoms), 1)}
+
+    def renumbered(old: int) -> list[int]:
+        return [numbers[old]] if old in numbers else []
+
     return Program(
         routine.signature,
         tuple(replace(atom, block=numbers[atom.block]) for atom in atoms),
-        session=tuple(numbers[n + 2] for n in routine.session if n + 2 in numbers),
-        block=tuple(numbers[n] for n in block_part if n in numbers),
+        session=substituted(routine.session, lambda number: renumbered(number + 2)),
+        block=substituted(block_part, renumbered),
     )
 
 

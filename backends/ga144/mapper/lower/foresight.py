@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.loop_tree import leaves, runs
 from dfc.compiler.roll.routine import Access, Instruction, Routine
 
 _TURNS_FOLLOWED = 6
@@ -39,7 +40,7 @@ def arrivals(routine: Routine) -> list[dict[object, float]]:
     ready: dict[object, float] = defaultdict(float)
     found: list[dict[object, float]] = [{} for _ in routine.blocks]
     followed: Counter[int] = Counter()
-    for number in routine.session + routine.block:
+    for number in leaves(routine.session + routine.block, _TURNS_FOLLOWED):
         followed[number] += 1
         if followed[number] > _TURNS_FOLLOWED:
             continue
@@ -59,12 +60,12 @@ def arrivals(routine: Routine) -> list[dict[object, float]]:
 def find_grain(routine: Routine) -> Grain | None:
     """Where tables make a word piece by piece and it is later cut up for tables again, the pieces
     need never meet. None if no variable could be kept so."""
-    runs = Counter(routine.session + routine.block)
+    counts = runs(routine.session + routine.block)
     lookups: Counter[int] = Counter()
     for number, block in enumerate(routine.blocks):
         for kind, width, args, *_ in block:
             if kind is Kind.LOOKUP and block[args[0]].width == width and width in _GRAINS:
-                lookups[width] += runs[number]
+                lookups[width] += counts[number]
     for bits, _ in lookups.most_common(1):
         variables: set[object] = set()
         while True:

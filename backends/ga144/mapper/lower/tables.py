@@ -18,6 +18,7 @@ from dfc.backends.ga144.mapper.lower.words import (
     resize,
 )
 from dfc.compiler.graph import Kind
+from dfc.compiler.ir.loop_tree import runs
 from dfc.compiler.roll.replay import stored_addresses
 from dfc.compiler.roll.routine import Access, Routine
 
@@ -74,7 +75,7 @@ def _packed(entries: tuple[int, ...], shift: int) -> Table:
 
 def _swept_memories(routine: Routine) -> set[int]:
     addresses, sweep = stored_addresses(routine), [*range(RAM_WORDS)]
-    blocks = (routine.blocks[number] for number in set(routine.session))
+    blocks = (routine.blocks[number] for number in runs(routine.session))
     early = {i.attr for block in blocks for i in block if i.kind is Access.STORE}
     return {memory for memory in addresses if addresses[memory] == sweep and memory not in early}
 

@@ -11,7 +11,7 @@ from functools import partial
 
 from dfc.backends.lpsp.codegen.candidates import Attempt
 from dfc.backends.lpsp.codegen.dag import NoRoomError
-from dfc.backends.lpsp.codegen.program import Place, Program, field_setup, runs
+from dfc.backends.lpsp.codegen.program import Place, Program, field_setup
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.straight import places, table_uses
 from dfc.backends.lpsp.codegen.wide.plan import make_plan
@@ -19,6 +19,7 @@ from dfc.backends.lpsp.codegen.wide.steps import Steps
 from dfc.backends.lpsp.machine import Machine
 from dfc.compiler.analysis import needed
 from dfc.compiler.graph import Graph, Kind
+from dfc.compiler.ir.loop_tree import runs
 
 _KERNEL_NESTING = 2  # a loop over limbs, and a call in it
 _MINOR_SHARE = 0.01

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from dfc.backends.lpsp.codegen import arithmetic
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone
 from dfc.backends.lpsp.codegen.gather import gather, settled
-from dfc.backends.lpsp.codegen.program import Flow, Repeat, Segment, too_long
+from dfc.backends.lpsp.codegen.program import Flow, Segment, too_long
 from dfc.backends.lpsp.codegen.straight import read_cells, write_cells
 from dfc.backends.lpsp.codegen.wide import products
 from dfc.backends.lpsp.codegen.wide.products import DIGIT_BITS, multiply_add, word_product
@@ -19,6 +19,7 @@ from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
+from dfc.compiler.ir.loop_tree import Repeat
 
 _STRAIGHT_FIELD_BITS = 256  # a product in a larger field is a loop
 _NEWTON_STEPS = 4  # each doubles the correct bits, and an odd number is its own inverse to three

@@ -10,9 +10,9 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
-from dfc.compiler.abridged import Repeats
-from dfc.compiler.analysis import dependants, needed, varying
+from dfc.compiler.analysis import dependants, needed
 from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.passes.phases import session_work
 from dfc.compiler.turns import slices_last
 
 _FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
@@ -23,7 +23,7 @@ class Plan(NamedTuple):
     block: Sequence[Value]
     slots: Mapping[Value, int]  # where each starts, from 0; most constants have none
     words: int  # of all slots
-    states: Mapping[int, Value]  # the STATE operation of each state that is read
+    states: Mapping[int, Value]  # the STATE of each state that is read, or in a loop each PARAM
 
 
 def is_table_read(op: Op) -> bool:
@@ -51,9 +51,6 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
 
     order = list(dict.fromkeys((*first, *inputs_first(session), *inputs_first(block))))
     slots, words = _allocate(graph, order, lasting)
-    # What the session hands to the turns that a graph leaves out would need slots too.
-    times = Repeats(graph).times
-    words += sum((times(ops[value]) - 1) * limbs_of(ops[value].width) for value in handed)
     session, block = ([value for value in part if ops[value].args] for part in (session, block))
     return Plan(session, block, slots, words, states)
 
@@ -61,15 +58,13 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
 def _session_values(graph: Graph, values: Sequence[Value], with_session: bool) -> set[Value]:
     """Bits of a word and counters are left to the block, since each would need a slot till then."""
     data = dependants(graph, (value for value in values if not graph.ops[value].args))
-    varies, chosen = varying(graph), set()
-    wanted = {state.initial for state in graph.states}
-    for value in reversed(values):
+
+    def worthwhile(value: Value) -> bool:
         op = graph.ops[value]
         slight = op.kind in (Kind.SLICE, Kind.SHR) or op.width == 1 or value not in data
-        if not varies[value] and (value in wanted or not op.args or (with_session and not slight)):
-            chosen.add(value)
-            wanted.update(op.args)
-    return chosen
+        return with_session and not slight
+
+    return session_work(graph, zip(values), worthwhile=worthwhile)
 
 
 def _allocate(

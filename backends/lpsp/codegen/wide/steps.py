@@ -10,21 +10,20 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from dfc.backends.lpsp.codegen.dag import Cell, Dag
 from dfc.backends.lpsp.codegen.gather import gather
-from dfc.backends.lpsp.codegen.loops import Items, Turns, depth_of, fold
-from dfc.backends.lpsp.codegen.program import Flow, Repeat, Segment
+from dfc.backends.lpsp.codegen.program import Flow, Segment, within_nesting
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.wide.kernels import Kernel, Kernels, Results, Spot, limb_at
-from dfc.backends.lpsp.codegen.wide.plan import Plan, is_table_read
+from dfc.backends.lpsp.codegen.wide.plan import Plan, is_table_read, make_plan
 from dfc.backends.lpsp.codegen.wide.suitability import WIDE_BITS, has_kernel, limbs_of
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.isa import WORD_BITS, Unit
 from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.abridged import EveryTurnNeededError, Repeats
-from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.analysis import executed
+from dfc.compiler.graph import Graph, Kind, Op, Value, number_in
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, substituted
 from dfc.compiler.turns import site_of
 
-_LONGEST_PERIOD = 600  # steps
 _FEWEST_OFFSETS = 4  # a place in the source that reads at so many offsets gets a cursor
 _OFFSET_BITS = (WORD_BITS - 1).bit_length()
 _CARRYING = (Kind.ADD, Kind.SUB, Kind.LT)
@@ -40,10 +39,18 @@ def _word(dag: Dag, source: Source) -> Word:
 
 class Steps:
     def __init__(
-        self, graph: Graph, plan: Plan, storage: Storage, poly: int | None, machine: Machine
+        self,
+        graph: Graph,
+        plan: Plan,
+        storage: Storage,
+        poly: int | None,
+        machine: Machine,
+        kernels: Kernels | None = None,
     ) -> None:
+        """The body of a loop has slots of its own, and the `kernels` of the code around it."""
+        self._graph = graph
         self._ops = graph.ops
-        self._repeats = Repeats(graph)
+        self._machine = machine
         self._slots = plan.slots
         self._storage = storage
         self._poly = poly
@@ -53,8 +60,10 @@ class Steps:
                 limbs = constant(known, graph.ops[value].width).limbs()
                 storage.preload(self.cells(value)[0].address, (limb.flips for limb in limbs))
         ops = [graph.ops[value] for value in (*plan.session, *plan.block)]
-        widest = max((op.width for op in ops if has_kernel(op)), default=0)
-        self._kernels = Kernels(machine, self._stretch(limbs_of(widest)))
+        every = executed(graph, (*plan.session, *plan.block))
+        widest = max((op.width for _, op, _ in every if has_kernel(op)), default=0)
+        self._kernels: Kernels = kernels or Kernels(machine, self._stretch(limbs_of(widest)))
+        self._results: dict[Value, list[Source]] = {}  # of each loop
         self._directories: dict[tuple[int, ...], int] = {}
         self._offsets: dict[Hashable, set[int]] = defaultdict(set)
         for op in ops:
@@ -70,30 +79,30 @@ class Steps:
         self, values: Sequence[Value], moves: Sequence[tuple[Value, Value]], nesting: int
     ) -> Flow:
         """Code that computes the values, and then makes each move, from a value to a state."""
-        self._cursors.clear()
-        numbers: dict[Flow, int] = {}
-        sequence: list[int | Turns] = [
-            numbers.setdefault(self._step(v), len(numbers)) for v in values
-        ]
-        steps = list(numbers)
-
-        def loop(body: Sequence[int | Turns], times: int) -> Turns:
-            turns = Turns(times, fold(body, nesting - 1, _LONGEST_PERIOD))
-            if depth_of(turns) > nesting:
-                raise EveryTurnNeededError
-            return turns
-
-        def spelled(items: Items) -> Iterator[Segment | Repeat]:
-            for item in items:
-                if isinstance(item, int):
-                    yield from steps[item]
-                else:
-                    yield Repeat(item.times, tuple(spelled(item.body)))
-
+        found = within_nesting(self._steps(values), nesting)
         last = [self._move(self._source(value), self._spot(state)) for value, state in moves]
-        whole = self._repeats.restored(sequence, [self._ops[value] for value in values], loop)
-        flow = (*spelled(fold(whole, nesting, _LONGEST_PERIOD)), *last)
+        flow = (*substituted(found, lambda step: step), *last)
         return flow or (self._kernels.segment("nothing", lambda dag: ()),)
+
+    def _steps(self, values: Sequence[Value]) -> Iterator[Flow | Repeat[Flow]]:
+        self._cursors.clear()
+        for value in values:
+            yield from (
+                self._loop(value) if self._ops[value].kind is Kind.LOOP else [self._step(value)]
+            )
+
+    def _loop(self, value: Value) -> LoopTree[Flow]:
+        """Needs a body none of whose outputs is a PARAM, so that they can move in any order."""
+        op = self._ops[value]
+        region = self._graph.region_of(op)
+        body, plan = region.body, make_plan(region.body, with_session=False)
+        inner = Steps(body, plan, self._storage, self._poly, self._machine, self._kernels)
+        params = {number: inner._spot(param) for number, param in plan.states.items()}
+        self._results[value] = ends = list(map(inner._source, body.outputs))
+        enter = tuple(self._move(self._source(op.args[n]), to) for n, to in params.items())
+        turn = [*inner._steps(plan.block)]
+        advance = tuple(self._move(end, params[n]) for n, end in enumerate(ends) if n in params)
+        return enter, Repeat(region.turns, (*turn, advance))
 
     def _stretch(self, words: int) -> tuple[Cell, ...]:
         base = self._storage.stretch(words)
@@ -109,6 +118,8 @@ class Steps:
     def _step(self, value: Value) -> Flow:
         op, to = self._ops[value], self._spot(value)
         self._kernels.layer, self._kernels.line = op.scope.layer, op.span.line
+        if op.kind is Kind.RESULT:
+            return (self._move(self._results[op.args[0]][number_in(op)], to),)
         if is_table_read(op):
             return self._table_read(op, to)
         offset = self._bit_offset(op)

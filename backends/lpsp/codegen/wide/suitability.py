@@ -1,14 +1,15 @@
 """Decides whether a graph's words are wide enough for loops over limbs, and prepares it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from dfc.backends.lpsp.codegen.prepare import legalise
 from dfc.backends.lpsp.isa import WORD_BITS
-from dfc.compiler.abridged import Repeats
-from dfc.compiler.analysis import needed, significant_bits
+from dfc.compiler.analysis import executed, needed, significant_bits
+from dfc.compiler.arith.fields import inverse_by_products
 from dfc.compiler.graph import Graph, Kind, Op, Value
 from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.rewrite import Rewriter, rewrite
+from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.semantics import MODULAR
 
 WIDE_BITS = 64  # arithmetic on more bits than this has a kernel
@@ -28,8 +29,7 @@ def has_kernel(op: Op) -> bool:
 
 def wide_work(graph: Graph) -> int:
     """Roughly the commands of all the wide operations, if each were spelled out. 0 if none is."""
-    ops, times = graph.ops, Repeats(graph).times
-    return sum(_work(ops, ops[value]) * times(ops[value]) for value in needed(graph))
+    return sum(_work(body.ops, op) * times for body, op, times in executed(graph, needed(graph)))
 
 
 def _work(ops: Sequence[Op], op: Op) -> int:
@@ -49,34 +49,23 @@ def _work(ops: Sequence[Op], op: Op) -> int:
 
 
 def legalise_wide(graph: Graph, poly: int | None) -> Graph:
-    """Like `legalise`, but what has a kernel stays, and a wide inverse becomes products.
+    """Like `legalise`, but what has a kernel stays, and a wide inverse becomes products."""
+    return _for_slots(legalise(with_recurrences(graph, WORD_BITS), poly, has_kernel))
 
-    A state is copied before it is used, so that the states can take their next values in any order.
-    """
+
+@in_every_region
+def _for_slots(graph: Graph) -> Graph:
+    """A state is copied before it is used, and so is a loop's variable that another takes over.
+    They can then take their next values in any order."""
+    ends = set(graph.outputs)
 
     def rule(out: Rewriter, value: Value, op: Op, new: Sequence[Value]) -> Value | None:
-        if op.kind is Kind.STATE:
+        if op.kind is Kind.STATE or (op.kind is Kind.PARAM and value in ends):
             out.ops.append(op)
             return out.bits(len(out.ops) - 1, 0, op.width)
         if op.kind is Kind.GFINV and has_kernel(op) and op.known is None:
-            return _inverse(out, new[op.args[0]], op)
+            product = partial(out.add, Kind.GFMUL, op.width, attr=op.attr)
+            return inverse_by_products(new[op.args[0]], op.width, product)
         return None
 
-    return rewrite(legalise(with_recurrences(graph, WORD_BITS), poly, has_kernel), rule)
-
-
-def _inverse(out: Rewriter, a: Value, op: Op) -> Value:
-    """a^(2^n - 2) by the chain of Itoh and Tsujii (1988). Throughout, power = a^(2^ones - 1)."""
-
-    def product(x: Value, y: Value) -> Value:
-        return out.add(Kind.GFMUL, op.width, x, y, attr=op.attr)
-
-    power, ones = a, 1
-    for bit in f"{op.width - 1:b}"[1:]:
-        raised = power
-        for _ in range(ones):
-            raised = product(raised, raised)
-        power, ones = product(raised, power), 2 * ones
-        if bit == "1":
-            power, ones = product(product(power, power), a), ones + 1
-    return product(power, power)
+    return rewrite(graph, rule)

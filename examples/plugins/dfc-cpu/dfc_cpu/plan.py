@@ -20,6 +20,7 @@ from dfc.plugin import (
     bitslice,
     evaluate,
     halves,
+    leaves,
     needed,
     pack_state_bits,
     rewrite,
@@ -188,8 +189,8 @@ def _rolled(graph: Graph, room: int, places: Sequence[int] | None = None, kept: 
                     kind=Extra.KEEP, attr=tuple(places[word] for word in step.attr)
                 )
         parts.add(steps)
-    parts.session += routine.session
-    (parts.block if places is None else parts.session).extend(routine.block)
+    parts.session += leaves(routine.session)
+    (parts.block if places is None else parts.session).extend(leaves(routine.block))
     return parts
 
 

@@ -1,0 +1,1 @@
+"""Each wide or field algorithm once, for any width of limb and any machine."""

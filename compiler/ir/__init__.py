@@ -1,0 +1,1 @@
+"""The IR, and what builds, prints, parses, validates and runs it."""
