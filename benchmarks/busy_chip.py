@@ -3,11 +3,11 @@
 import time
 from itertools import pairwise
 
-from dfc.backends.ga144.assembler import assemble
-from dfc.backends.ga144.chip import COLUMNS, ROWS, port_towards
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
-from dfc.backends.ga144.simulate import run
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.chip import COLUMNS, ROWS, port_towards
+from dfc.backends.ga144.machine.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.simulate import run
+from dfc.compiler.ir.values import Session
 
 # Takes a word from B, stirs it with arithmetic, RAM and a branch, and passes it on.
 STAGE = """

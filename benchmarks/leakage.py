@@ -17,7 +17,7 @@ import psutil
 
 import dfc
 from benchmarks.measure import ROOT, print_table
-from dfc.compiler.sampling import random_session
+from dfc.compiler.verify.sampling import random_session
 
 AES = ROOT / "examples/aes.df"
 KEY = "2b7e151628aed2a6abf7158809cf4f3c"  # the GA144 paper's; the LPSP's starts alike

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import dfc
 from benchmarks.measure import APART, ROOT, Measured, compile_measured, print_table
-from dfc.backends.lpsp import simulate
-from dfc.backends.lpsp.image_file import from_json
-from dfc.compiler.interpret import interpret
+from dfc.backends.lpsp.machine import simulate
+from dfc.backends.lpsp.machine.image_file import from_json
+from dfc.compiler.interpreter.sessions import interpret
 from dfc.drawing import Drawer
 
 FOLDERS = ("examples", "tests/programs", "benchmarks/unseen")

@@ -72,3 +72,7 @@ class SimulationError(DfcError):
 
 class DeviceError(DfcError):
     """A board does not answer, or not as it should."""
+
+
+class PreconditionError(DfcError):
+    """Inputs break a `require`, or the precondition of a built-in."""

@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dfc.compiler.backend import Progress
-from dfc.compiler.options import Effort, Objective
-from dfc.compiler.values import Given, signature_text
+from dfc.compiler.ir.values import Given, signature_text
+from dfc.compiler.target.options import Effort, Objective
+from dfc.compiler.target.protocol import Progress
 
 if TYPE_CHECKING:
     from dfc.compiled import Compiled

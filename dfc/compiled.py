@@ -9,12 +9,12 @@ from pathlib import Path
 from random import Random, SystemRandom
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import DEFAULT_TIMEOUT, Figures, Link, Progress, Runner, Session, Subject
 from dfc.compiler.errors import ImageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session, size_of
 from dfc.compiler.masking.ports import ORDER, Randomness
-from dfc.compiler.sampling import random_session
-from dfc.compiler.values import size_of
+from dfc.compiler.target.protocol import DEFAULT_TIMEOUT, Figures, Link, Progress, Runner, Subject
+from dfc.compiler.verify.sampling import random_session
 from dfc.connection import Connection
 from dfc.layout import Layout
 from dfc.origin import Origin

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, cast
 
-from dfc.compiler.backend import Device, Runner, Session
 from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Device, Runner
 from dfc.running import Block, Runnable, Started
 
 if TYPE_CHECKING:

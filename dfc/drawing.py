@@ -3,12 +3,18 @@
 from collections.abc import Iterator, Mapping
 from random import Random
 
-from dfc.compiler.backend import Session
-from dfc.compiler.errors import VerificationError
-from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.interpret import Interpreter, PreconditionError
-from dfc.compiler.sampling import Mender, edge_word, extreme_sessions, random_session, small_word
-from dfc.compiler.verify import Case, up_to
+from dfc.compiler.errors import PreconditionError, VerificationError
+from dfc.compiler.interpreter.sessions import Interpreter
+from dfc.compiler.ir.graph import Graph, Signature
+from dfc.compiler.ir.values import Session
+from dfc.compiler.verify.sampling import (
+    Mender,
+    edge_word,
+    extreme_sessions,
+    random_session,
+    small_word,
+)
+from dfc.compiler.verify.simulation import Case, up_to
 from dfc.references.base import Reference
 
 BLOCKS = 3

@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from dfc.compiled import Compiled
-from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import ImageError, UsageError, VerificationError
-from dfc.compiler.graph import Graph
-from dfc.compiler.printing import graph_text
-from dfc.compiler.values import Given
-from dfc.compiler.verify import Case
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.printing import graph_text
+from dfc.compiler.ir.values import Given
+from dfc.compiler.target.protocol import Dump, Progress
+from dfc.compiler.verify.simulation import Case
 from dfc.layout import Layout
 from dfc.origin import Origin
 from dfc.request import Request, request_of

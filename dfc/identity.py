@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from dfc.checksums import json_digest
 from dfc.compiler.errors import DfcError, printable
+from dfc.compiler.target.documents import member
 from dfc.origin import Origin
-from dfc.plugin.documents import member
 
 if TYPE_CHECKING:
     from dfc.source import Source

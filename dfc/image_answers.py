@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from random import Random
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Progress, Session
 from dfc.compiler.errors import SimulationError, VerificationError
-from dfc.compiler.verify import Case, first_difference
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Progress
+from dfc.compiler.verify.simulation import Case, first_difference
 from dfc.known_answers import check_end, completed, follow_chains
 from dfc.mismatch import Run, byte_order_hint
 from dfc.vectors.reading import Vectors

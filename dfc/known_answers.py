@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dfc.compiler.analysis import steps_run
-from dfc.compiler.backend import Progress, Session
-from dfc.compiler.errors import VerificationError
-from dfc.compiler.graph import Signature
-from dfc.compiler.interpret import Interpreter, PreconditionError
+from dfc.compiler.analysis.nesting import steps_run
+from dfc.compiler.errors import PreconditionError, VerificationError
+from dfc.compiler.interpreter.sessions import Interpreter
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.long_loops import BUDGET
-from dfc.compiler.verify import Case, describe, first_difference, without
+from dfc.compiler.target.protocol import Progress
+from dfc.compiler.verify.simulation import Case, describe, first_difference, without
 from dfc.mismatch import compare
 from dfc.references.base import Reference
 from dfc.vectors.matching import Answer
@@ -81,7 +82,7 @@ def interpret_chains(
 ) -> list[Case]:
     """Hold the program to every Monte Carlo record. Gives about `kept_blocks` of their first
     blocks, as cases for an image."""
-    from dfc.compiler.batch import BatchInterpreter
+    from dfc.compiler.interpreter.batch import BatchInterpreter
 
     cases: list[Case] = []
     signature, done = source.unrolled.signature, 0

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from dfc.checksums import is_intact, refuse_if_changed, with_checksum
 from dfc.compiler.errors import ImageError, UsageError
-from dfc.compiler.options import FileOption, Json, TextFile
+from dfc.compiler.target.documents import member, read_document
+from dfc.compiler.target.options import FileOption, Json, TextFile
 from dfc.files import read_stored
 from dfc.origin import Origin
-from dfc.plugin.documents import member, read_document
 from dfc.request import Request, request_of
 from dfc.targets import load_backend, target_names
 from dfc.version import __version__

@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import combinations, islice
 from typing import TYPE_CHECKING
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import DfcError, VerificationError
-from dfc.compiler.graph import Port, Signature
+from dfc.compiler.ir.graph import Port, Signature
 from dfc.compiler.ir.limits import LimitError
-from dfc.compiler.values import fits, size_of, to_bytes
-from dfc.compiler.verify import Case, describe, first_difference, up_to, without
+from dfc.compiler.ir.values import Session, fits, size_of, to_bytes
+from dfc.compiler.verify.simulation import Case, describe, first_difference, up_to, without
 from dfc.references.base import Reference
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dfc import requirements
+from dfc.compiler.ir.values import Given
 from dfc.compiler.masking.ports import ORDER, Masking
-from dfc.compiler.values import Given
 
 if TYPE_CHECKING:
     from dfc.source import Source

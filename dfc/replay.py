@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
-from dfc.compiler.backend import Session
+from dfc.compiler.ir.values import Session
 from dfc.running import Block, Started
 
 WholeSession = Callable[[Session], Iterable[int]]

@@ -8,9 +8,8 @@ from os.path import lexists
 from pathlib import Path
 from typing import Any, cast, get_args
 
-from dfc.compiler.backend import Backend
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import (
+from dfc.compiler.target.options import (
     MAX_NUMBER,
     Effort,
     FileOption,
@@ -21,6 +20,7 @@ from dfc.compiler.options import (
     bundle,
     flag_of,
 )
+from dfc.compiler.target.protocol import Backend
 from dfc.compiler.text import text_of
 from dfc.targets import load_backend, working_backends
 

@@ -22,8 +22,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from dfc.compiler.errors import ImageError, Span, printable, short_name
-from dfc.compiler.graph import (
+from dfc.compiler.errors import ImageError, PreconditionError, Span, printable, short_name
+from dfc.compiler.interpreter.sessions import Interpreter
+from dfc.compiler.ir.graph import (
     STRUCTURE,
     Construct,
     Graph,
@@ -36,7 +37,6 @@ from dfc.compiler.graph import (
     State,
     region_graph,
 )
-from dfc.compiler.interpret import Interpreter, PreconditionError
 from dfc.compiler.ir.limits import MAX_STEPS
 from dfc.compiler.ir.validate import InvalidGraphError, validate
 from dfc.running import Block, Guard

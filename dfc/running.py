@@ -5,11 +5,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple, overload
 
-from dfc.compiler.backend import Runner, Session
-from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Signature
-from dfc.compiler.interpret import PreconditionError
-from dfc.compiler.values import Given, read_blocks, read_once, read_session, signature_text, size_of
+from dfc.compiler.errors import PreconditionError, UsageError
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import (
+    Given,
+    Session,
+    read_blocks,
+    read_once,
+    read_session,
+    signature_text,
+    size_of,
+)
+from dfc.compiler.target.protocol import Runner
 
 Inputs = Mapping[str, Given | Sequence[Given]]
 Block = Mapping[str, int]

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from dfc.checksums import json_digest, refuse_if_changed, without_checksum
 from dfc.compiler.errors import ImageError, UsageError
-from dfc.compiler.options import FileOption
+from dfc.compiler.target.documents import read_document
+from dfc.compiler.target.options import FileOption
 from dfc.files import read_stored, write_files
 from dfc.identity import Identity
 from dfc.layout import FAMILY as LAYOUT_FAMILY
 from dfc.origin import Origin
 from dfc.outputs import FileSet, Guard, json_proof, stem_of
-from dfc.plugin.documents import read_document
 from dfc.request import Request, request_of
 from dfc.targets import target_names
 

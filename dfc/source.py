@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dfc import bundled, dsl
-from dfc.compiler.analysis import every_op
-from dfc.compiler.backend import Backend, Session
-from dfc.compiler.calls import Call
+from dfc.compiler.analysis.nesting import every_op
 from dfc.compiler.errors import CompileError, Span, UsageError
-from dfc.compiler.graph import Construct, Graph, Scope, Signature
-from dfc.compiler.interpret import Interpreter
+from dfc.compiler.interpreter.sessions import Interpreter
+from dfc.compiler.ir.graph import Construct, Graph, Scope, Signature
+from dfc.compiler.ir.values import Given, Session, input_named, read_value
 from dfc.compiler.masking.ports import Masking, checked_order
 from dfc.compiler.passes.long_loops import BUDGET
-from dfc.compiler.preconditions import guard_of, has_preconditions
-from dfc.compiler.values import Given, input_named, read_value
-from dfc.compiler.verify import Case
+from dfc.compiler.passes.preconditions import guard_of, has_preconditions
+from dfc.compiler.target.protocol import Backend
+from dfc.compiler.verify.calls import Call
+from dfc.compiler.verify.simulation import Case
 from dfc.dsl.source import read_source
 from dfc.running import Block, Guard, Runnable, Started
 

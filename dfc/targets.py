@@ -10,9 +10,9 @@ from importlib.metadata import EntryPoint, entry_points
 from traceback import walk_tb
 from typing import Any, get_args
 
-from dfc.compiler.backend import Backend
 from dfc.compiler.errors import DfcError, UsageError
-from dfc.compiler.options import Objective, Option
+from dfc.compiler.target.options import Objective, Option
+from dfc.compiler.target.protocol import Backend
 
 GROUP = "dfc.backends"
 

@@ -13,11 +13,11 @@ from random import Random
 from typing import TYPE_CHECKING
 
 from dfc.affordable import affordable, affordable_blocks, affordable_trials
-from dfc.compiler.backend import Link, Progress
 from dfc.compiler.errors import CompileError, Span, UsageError, VerificationError
-from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.values import signature_text, size_of
-from dfc.compiler.verify import Case, up_to, verify_device, verify_image, without
+from dfc.compiler.ir.graph import Graph, Signature
+from dfc.compiler.ir.values import signature_text, size_of
+from dfc.compiler.target.protocol import Link, Progress
+from dfc.compiler.verify.simulation import Case, up_to, verify_device, verify_image, without
 from dfc.drawing import Drawer, drawn_sessions
 from dfc.image_answers import byte_order_of, image_cases
 from dfc.known_answers import interpret_chains, known_answer, longest_chain, run_other_tests

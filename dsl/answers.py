@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Port
-from dfc.compiler.interpret import number_of
+from dfc.compiler.ir.graph import Port
+from dfc.compiler.ir.values import Session, number_of
 from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import convert

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Kind, Region, Requirement, Scope
 from dfc.compiler.ir import builder
 from dfc.compiler.ir.builder import FOLDED, Word
+from dfc.compiler.ir.graph import Kind, Region, Requirement, Scope
 from dfc.compiler.ir.limits import MAX_OPS, MAX_STEPS, too_many_ops, too_many_steps
 from dfc.dsl.limits import MAX_WORK, Meter, too_much_work
 from dfc.dsl.values import Array, Plain, Stored, Tuple, Value, size_of, type_of

@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.galois import is_irreducible
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import Word
+from dfc.compiler.ir.galois import is_irreducible
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import known_int
 from dfc.dsl.diagnostics import number_text

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct, Kind, Region, Scope
-from dfc.compiler.ir.arrays import PersistentArray
+from dfc.compiler.interpreter.arrays import PersistentArray
+from dfc.compiler.interpreter.evaluator import Item, run_loop
 from dfc.compiler.ir.builder import DATA, KNOWN, PERHAPS, Word, data_of_one
-from dfc.compiler.ir.evaluator import Item, run_loop
+from dfc.compiler.ir.graph import Construct, Kind, Region, Scope
 from dfc.compiler.ir.limits import LimitError
 from dfc.dsl import indexes, stored
 from dfc.dsl.builder import Builder

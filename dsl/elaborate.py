@@ -4,11 +4,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import product, repeat
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Construct, Graph, Kind, Port, Scope, Signature, State
-from dfc.compiler.interpret import input_words
 from dfc.compiler.ir.builder import DATA, Word
+from dfc.compiler.ir.graph import Construct, Graph, Kind, Port, Scope, Signature, State
+from dfc.compiler.ir.values import Session, input_words
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.diagnostics import DataError
 from dfc.dsl.functions import Function, Parameter

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeGuard, TypeVar, cast
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import NESTING, Construct, Op
 from dfc.compiler.ir.builder import DATA, Word
-from dfc.compiler.semantics import MODULAR
+from dfc.compiler.ir.graph import NESTING, Construct, Op
+from dfc.compiler.ir.semantics import MODULAR
 from dfc.dsl import conversions, indexes, operators, subscripts, syntax, tables
 from dfc.dsl.builder import Builder
 from dfc.dsl.builtins import BUILTINS

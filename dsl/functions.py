@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct, Scope
+from dfc.compiler.ir.graph import Construct, Scope
 from dfc.dsl import regions, statements, syntax
 from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.conversions import convert

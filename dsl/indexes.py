@@ -6,8 +6,8 @@ stands in for the checks that every turn would get.
 """
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import Word
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl.builder import Builder
 from dfc.dsl.diagnostics import TurnNeededError
 from dfc.dsl.limits import MAX_WIDTH

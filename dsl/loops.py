@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct, Scope
+from dfc.compiler.ir.graph import Construct, Scope
 from dfc.compiler.ir.limits import MAX_OPS, too_many_ops
 from dfc.dsl import indexes, syntax
 from dfc.dsl.builder import Builder

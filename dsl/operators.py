@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import FOLDED, KNOWN, Word, bit_count, data_of_one
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl import indexes
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import adopt, common_type, fit, mixing_hint

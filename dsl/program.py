@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, Span, UsageError
-from dfc.compiler.graph import Graph, Signature
+from dfc.compiler.ir.graph import Graph, Signature
 from dfc.compiler.ir.limits import room_to_work
+from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.fix import fix_inputs
 from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.passes.unroll import unroll

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Construct, Kind, Region, Scope, region_graph
 from dfc.compiler.ir.builder import FOLDED, Word
+from dfc.compiler.ir.graph import Construct, Kind, Region, Scope, region_graph
 from dfc.dsl import indexes
 from dfc.dsl.builder import Builder
 from dfc.dsl.stored import can_be_stored, is_constant, packed, stored_at

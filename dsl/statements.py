@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Construct, Requirement
-from dfc.compiler.interpret import PreconditionError
+from dfc.compiler.errors import CompileError, PreconditionError, Span
 from dfc.compiler.ir.builder import Word
+from dfc.compiler.ir.graph import Construct, Requirement
 from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
 from dfc.dsl.carried import run_as_loop
@@ -26,7 +25,7 @@ from dfc.dsl.loops import (
 )
 from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
 from dfc.dsl.operators import BINARY
-from dfc.dsl.subscripts import Step, disown, store
+from dfc.dsl.subscripts import WriteSubscript, disown, store
 from dfc.dsl.values import Index, Type, Value, described
 
 Finish = Callable[[Frame, Value, Span], Value]
@@ -154,7 +153,9 @@ def _collector(
     return lambda frame, value: parts.append(value)
 
 
-def _place(names: Names, node: syntax.Expression) -> tuple[Local, list[Callable[[Frame], Step]]]:
+def _place(
+    names: Names, node: syntax.Expression
+) -> tuple[Local, list[Callable[[Frame], WriteSubscript]]]:
     path = []
     while isinstance(node, syntax.Subscript):
         path.append(_step(names, node))
@@ -162,7 +163,7 @@ def _place(names: Names, node: syntax.Expression) -> tuple[Local, list[Callable[
     return _variable(names, node), path[::-1]
 
 
-def _step(names: Names, node: syntax.Subscript) -> Callable[[Frame], Step]:
+def _step(names: Names, node: syntax.Subscript) -> Callable[[Frame], WriteSubscript]:
     if isinstance(node.index, syntax.Range):
         limits = bounds(names, node.index)
         return lambda frame: (limits(frame), node.span)
@@ -197,7 +198,7 @@ def _variable(names: Names, node: syntax.Expression) -> Local:
 
 def _writer(
     names: Names, local: Local, in_part: bool, span: Span
-) -> Callable[[Frame, list[Step], Value], None]:
+) -> Callable[[Frame, list[WriteSubscript], Value], None]:
     slot = local.slot
     what = f"{'this part of ' * in_part}`{local.name.text}`"
     carrying_loops = names.loops[local.loops :]
@@ -205,7 +206,7 @@ def _writer(
         assigned[slot] = None
     names.steps += 8
 
-    def write(frame: Frame, steps: list[Step], value: Value) -> None:
+    def write(frame: Frame, steps: list[WriteSubscript], value: Value) -> None:
         builder: Builder = frame[BUILDER]
 
         def fitted(type_: Type) -> Value:

@@ -5,8 +5,8 @@ from functools import partial
 from itertools import pairwise
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import FOLDED, Word, data_of_one
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl import indexes
 from dfc.dsl.builder import Builder
 from dfc.dsl.diagnostics import TurnNeededError

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import FOLDED, Word, data_of_one
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl import indexes, stored
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import number_of
@@ -30,7 +30,7 @@ from dfc.dsl.values import (
     words_in,
 )
 
-Step = tuple[Number | range | Window, Span]
+WriteSubscript = tuple[Number | range | Window, Span]
 """One subscript of an assignment's target."""
 
 
@@ -87,7 +87,7 @@ def section(builder: Builder, base: Value, bounds: range | Window, span: Span) -
 
 
 def store(
-    builder: Builder, base: Value, steps: Sequence[Step], change: Callable[[Type], Value]
+    builder: Builder, base: Value, steps: Sequence[WriteSubscript], change: Callable[[Type], Value]
 ) -> Value:
     """`base` with one part changed, to what `change` gives for that part's type. The first write
     copies an array; later ones reuse the copy."""
@@ -128,7 +128,7 @@ def store(
 
 
 def _store_in_graph(
-    builder: Builder, base: Array, steps: Sequence[Step], change: Callable[[Type], Value]
+    builder: Builder, base: Array, steps: Sequence[WriteSubscript], change: Callable[[Type], Value]
 ) -> Stored:
     span = steps[0][1]
     whole = stored.packed(builder, base, span)

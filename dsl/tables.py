@@ -6,8 +6,8 @@ Taken one at a time, they would look up a whole row and then choose among its wo
 from collections.abc import Sequence
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Kind
 from dfc.compiler.ir.builder import DATA, FOLDED, Word
+from dfc.compiler.ir.graph import Kind
 from dfc.dsl.builder import Builder
 from dfc.dsl.diagnostics import TurnNeededError
 from dfc.dsl.stored import is_constant
@@ -25,10 +25,10 @@ from dfc.dsl.values import (
     words_in,
 )
 
-Subscript = tuple[Value, Span]
+ReadSubscript = tuple[Value, Span]
 
 
-def elements(builder: Builder, base: Value, indexes: Sequence[Subscript]) -> Value:
+def elements(builder: Builder, base: Value, indexes: Sequence[ReadSubscript]) -> Value:
     """`base` at each index in turn."""
     done = 0
     if _chooses_table_by_turn(base, indexes):
@@ -50,7 +50,7 @@ def elements(builder: Builder, base: Value, indexes: Sequence[Subscript]) -> Val
     return base
 
 
-def _chooses_table_by_turn(base: Value, indexes: Sequence[Subscript]) -> bool:
+def _chooses_table_by_turn(base: Value, indexes: Sequence[ReadSubscript]) -> bool:
     """Only once the turn is known can two further indexes be joined."""
     unknown = [at for at, _ in indexes if isinstance(at, Index) or _in_graph(at)]
     words = [at for at in unknown if isinstance(at, Word)]
@@ -65,7 +65,7 @@ def _in_graph(index: Value) -> bool:
     return isinstance(index, Word) and index.ref != FOLDED
 
 
-def _route(base: Array, indexes: Sequence[Subscript]) -> Route:
+def _route(base: Array, indexes: Sequence[ReadSubscript]) -> Route:
     """What the leading indexes can reach. It ends before a wrong one, for `element` to refuse."""
     route = []
     for length, (index, _) in zip(shape_of(base.type)[0], indexes, strict=False):
@@ -103,7 +103,9 @@ def _table(builder: Builder, base: Array, route: Route, span: Span) -> Array | N
     return base.tables[route]
 
 
-def _look_up(builder: Builder, table: Array, indexes: Sequence[Subscript], route: Route) -> Value:
+def _look_up(
+    builder: Builder, table: Array, indexes: Sequence[ReadSubscript], route: Route
+) -> Value:
     span = indexes[-1][1]
     parts = [
         index

@@ -3,7 +3,7 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from dfc.compiler.graph import Kind
+from dfc.compiler.ir.graph import Kind
 
 
 @contextmanager

@@ -4,11 +4,11 @@ import os
 from random import Random
 
 from dfc import dsl
-from dfc.compiler.backend import Session
-from dfc.compiler.bitslice import bitslice
-from dfc.compiler.expand import expand
+from dfc.compiler.ir.values import Session
 from dfc.compiler.masking.sums import fuse_carries
-from dfc.compiler.state_bits import pack_state_bits
+from dfc.compiler.passes.bitslice import bitslice
+from dfc.compiler.passes.legalise import legalise_arithmetic
+from dfc.compiler.passes.state_bits import pack_state_bits
 
 LONG = bool(os.environ.get("DFC_LONG"))
 
@@ -161,7 +161,7 @@ SHAPES = {
         }""",
 }
 
-# Small likenesses of programs whose traces are long enough to be tidied.
+# Small likenesses of programs that hand values from loop to loop, which forwarding is for.
 HAND_OVERS = {
     "sponge": """
         layer words(b: u8[8]) -> u16[4] = split_le(join_le(b), 16)
@@ -211,4 +211,4 @@ def session_for(graph, seed=0, blocks=3):
 
 def prepare(graph):
     """As the GA144's mapper is given it."""
-    return expand(bitslice(pack_state_bits(fuse_carries(graph), 16)), 16)
+    return legalise_arithmetic(bitslice(pack_state_bits(fuse_carries(graph), 16)), 16)

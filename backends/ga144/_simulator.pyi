@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from dfc.backends.ga144.image import Image, Node
+from dfc.backends.ga144.machine.image import Image, Node
 
 class HostRecord:
     received: list[int]

@@ -4,20 +4,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
-from dfc.backends.ga144 import simulate
 from dfc.backends.ga144.board import bench, device, emulator, program, replay, wire
-from dfc.backends.ga144.changes import describe_changes
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.choices import choices_within
-from dfc.backends.ga144.disassembler import listing
-from dfc.backends.ga144.ga_source import ga_source
-from dfc.backends.ga144.image import Image
-from dfc.backends.ga144.image_file import from_json, to_json
-from dfc.backends.ga144.rules import signature_of
+from dfc.backends.ga144.design_space import choices_within
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.changes import describe_changes
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.disassembler import listing
+from dfc.backends.ga144.machine.ga_source import ga_source
+from dfc.backends.ga144.machine.image import Image
+from dfc.backends.ga144.machine.image_file import from_json, to_json
+from dfc.backends.ga144.machine.rules import signature_of
+from dfc.backends.ga144.machine.supply import at_supply, supply_notes
+from dfc.backends.ga144.machine.tracing import tracer
 from dfc.backends.ga144.settings import OPTIONS, Settings, settings_of
-from dfc.backends.ga144.supply import at_supply, supply_notes
-from dfc.backends.ga144.tracing import tracer
-from dfc.compiler.backend import (
+from dfc.compiler.ir.graph import Graph, Signature
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.options import Json, Options, TextFile
+from dfc.compiler.target.protocol import (
     Backend,
     Choice,
     Device,
@@ -28,13 +31,10 @@ from dfc.compiler.backend import (
     Probe,
     Progress,
     Runner,
-    Session,
     Simulation,
     Subject,
     Tracer,
 )
-from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.options import Json, Options, TextFile
 
 
 class GA144(Backend[Image, Settings]):
@@ -55,7 +55,7 @@ class GA144(Backend[Image, Settings]):
 
     def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         # Running an image needs none of the mapper, whose solver is slow to import.
-        from dfc.backends.ga144.pipeline import compile_graph
+        from dfc.backends.ga144.compile import compile_graph
 
         return compile_graph(graph, settings, progress, dump)
 

@@ -8,8 +8,8 @@ from string import ascii_lowercase, ascii_uppercase
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from dfc.backends.ga144.chip import RAM_WORDS
-from dfc.backends.ga144.image import Image
+from dfc.backends.ga144.machine.chip import RAM_WORDS
+from dfc.backends.ga144.machine.image import Image
 from dfc.compiler.errors import printable
 
 # Eighteen of the narrowest cells, with a space between each two, take 71 columns.

@@ -3,14 +3,21 @@
 from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 
-from dfc.backends.ga144.chip import COLUMNS, PORT_NAMES, RAM_WORDS, ROWS, neighbours, port_towards
-from dfc.backends.ga144.disassembler import mnemonics, rows, start_state
-from dfc.backends.ga144.ga_source import transfer_text
-from dfc.backends.ga144.image import Host, Image, Node
-from dfc.backends.ga144.rules import signature_of
+from dfc.backends.ga144.machine.chip import (
+    COLUMNS,
+    PORT_NAMES,
+    RAM_WORDS,
+    ROWS,
+    neighbours,
+    port_towards,
+)
+from dfc.backends.ga144.machine.disassembler import mnemonics, rows, start_state
+from dfc.backends.ga144.machine.ga_source import transfer_text
+from dfc.backends.ga144.machine.image import Host, Image, Node
+from dfc.backends.ga144.machine.rules import signature_of
+from dfc.backends.ga144.machine.supply import TIME_RATIOS, supply_notes
 from dfc.backends.ga144.scenes import Stretch, layer_weights, name_of, scene, stretches
-from dfc.backends.ga144.supply import TIME_RATIOS, supply_notes
-from dfc.compiler.backend import Subject
+from dfc.compiler.target.protocol import Subject
 from dfc.plugin.report import Part, Place, Report, Row, html
 
 

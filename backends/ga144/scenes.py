@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from dfc.backends.ga144 import _simulator
-from dfc.backends.ga144.image import Image, Node
-from dfc.backends.ga144.simulate import Interval, profiles, run, with_blocks
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.image import Image, Node
+from dfc.backends.ga144.machine.simulate import Interval, profiles, run, with_blocks
+from dfc.compiler.ir.values import Session
 from dfc.plugin.report import Bar, Path, Scene, Stay, Wait
 
 # A stream is shown if enough blocks to tell anything fit in this many instructions.

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from dfc.backends.ga144 import chip
 from dfc.backends.ga144.board.user_drivers import Drivers, read_drivers
-from dfc.backends.ga144.supply import TIME_RATIOS
+from dfc.backends.ga144.machine import chip
+from dfc.backends.ga144.machine.supply import TIME_RATIOS
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import Effort, FileOption, Json, Objective, Option, Options
+from dfc.compiler.target.options import Effort, FileOption, Json, Objective, Option, Options
 
 VOLTAGES = tuple(TIME_RATIOS)
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import compress, count
 from typing import Literal
 
-from dfc.backends.ga144.wide.cells import LIMB_BITS
-from dfc.backends.ga144.wide.order import ARITHMETIC, cost
-from dfc.compiler.analysis import executed, live_values
-from dfc.compiler.graph import Graph, Kind, Op
+from dfc.backends.ga144.systolic.cells import LIMB_BITS
+from dfc.backends.ga144.systolic.order import ARITHMETIC, cost
+from dfc.compiler.analysis.liveness import live_values
+from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.ir.graph import Graph, Kind, Op
 
 _WIDE_PRODUCT = 128  # bits, from which multiplication and modular arithmetic go to a row
 _WIDE_SUM = 512  # and from which addition and comparison do

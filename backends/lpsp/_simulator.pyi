@@ -1,6 +1,6 @@
 from typing import Literal, TypedDict
 
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
 
 _Slot = tuple[int, int, int]
 

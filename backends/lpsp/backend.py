@@ -4,16 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-from dfc.backends.lpsp import simulate
-from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.choices import variations
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.image_file import from_json, to_binary, to_json
-from dfc.backends.lpsp.isa import stored_words
-from dfc.backends.lpsp.listing import listing
-from dfc.backends.lpsp.machine import Machine
-from dfc.backends.lpsp.machine_file import BUNDLED, bundled_machine, parse_machine, to_toml
-from dfc.backends.lpsp.tracing import tracer
+from dfc.backends.lpsp.design_space import variations
+from dfc.backends.lpsp.machine import simulate
+from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.description_file import (
+    BUNDLED,
+    bundled_machine,
+    parse_machine,
+    to_toml,
+)
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.image_file import from_json, to_binary, to_json
+from dfc.backends.lpsp.machine.isa import stored_words
+from dfc.backends.lpsp.machine.listing import listing
+from dfc.backends.lpsp.machine.tracing import tracer
 from dfc.plugin import (
     Backend,
     Choice,

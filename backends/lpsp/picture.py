@@ -3,8 +3,8 @@
 from rich.table import Table
 from rich.text import Text
 
-from dfc.backends.lpsp.machine import Machine
-from dfc.backends.lpsp.simulate import Run
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.simulate import Run
 
 _BAR = 24
 

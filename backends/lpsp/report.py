@@ -3,10 +3,10 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import Call, Code, Command, Loop, Unit
-from dfc.backends.lpsp.simulate import Run, measure
-from dfc.backends.lpsp.store import Control, Word, lay_out, spell, starts_of
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.isa import Call, Code, Command, Loop, Unit
+from dfc.backends.lpsp.machine.simulate import Run, measure
+from dfc.backends.lpsp.machine.store import Control, Word, lay_out, spell, starts_of
 from dfc.plugin import Subject
 from dfc.plugin.report import Bar, Part, Place, Report, Row, Scene, html
 

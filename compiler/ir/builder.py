@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import (
+from dfc.compiler.ir.graph import (
     NESTING,
     STRUCTURE,
     Graph,
@@ -21,7 +21,7 @@ from dfc.compiler.graph import (
     number_in,
     region_graph,
 )
-from dfc.compiler.semantics import MODULAR, broken_precondition, evaluate
+from dfc.compiler.ir.semantics import MODULAR, broken_precondition, evaluate
 
 FOLDED = -1
 """The `ref` of a word that no operation computes."""

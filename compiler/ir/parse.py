@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from lark import Lark, Token, UnexpectedInput
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import (
+from dfc.compiler.ir.builder import Builder, Word
+from dfc.compiler.ir.graph import (
     FIXED,
     NESTING,
     SEAL,
@@ -28,7 +29,6 @@ from dfc.compiler.graph import (
     Value,
     region_graph,
 )
-from dfc.compiler.ir.builder import Builder, Word
 
 _GRAMMAR = r"""
 start: _NL? cipher region* table*

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dfc.compiler.graph import NESTING, STRUCTURE, Graph, Kind, Op, Region, number_in
-from dfc.compiler.semantics import MODULAR, evaluate
+from dfc.compiler.ir.graph import NESTING, STRUCTURE, Graph, Kind, Op, Region, number_in
+from dfc.compiler.ir.semantics import MODULAR, evaluate
 
 _SAME_WIDTH = {
     Kind.NOT: 1,

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import SEAL, Construct, Kind, Op, Scope, Value
-from dfc.compiler.rewrite import Rewriter, invented
+from dfc.compiler.ir.graph import SEAL, Construct, Kind, Op, Scope, Value
+from dfc.compiler.ir.rewrite import Rewriter, invented
 
 PROLOGUE = -1.0
 """The place of what is done before all else in a session or a block."""

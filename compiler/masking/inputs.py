@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dfc.compiler.analysis import live_values
-from dfc.compiler.graph import Graph, Kind, Op, Port, Signature, Value
+from dfc.compiler.analysis.liveness import live_values
+from dfc.compiler.ir.graph import Graph, Kind, Op, Port, Signature, Value
+from dfc.compiler.ir.rewrite import Rewriter, rewrite
 from dfc.compiler.masking.ports import Masking
-from dfc.compiler.rewrite import Rewriter, rewrite
 
 # A machine may need a word of memory for each random word, so they should be few.
 _UNITS = (32, 16, 8)

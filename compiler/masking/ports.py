@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import ImageError, UsageError
-from dfc.compiler.graph import Port, Signature
-from dfc.compiler.interpret import number_of
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import Session, number_of
 
 ORDER = 1
 

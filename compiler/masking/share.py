@@ -9,19 +9,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from dfc.compiler.analysis import live_values
-from dfc.compiler.bitslice import bitslice
+from dfc.compiler.analysis.liveness import live_values
 from dfc.compiler.errors import CompileError
-from dfc.compiler.expand import expand
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, State, Value
+from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Scope, State, Value
+from dfc.compiler.ir.rewrite import invented, source_span
 from dfc.compiler.masking import sums
 from dfc.compiler.masking.circuit import PROLOGUE, Circuit, Shares
 from dfc.compiler.masking.inputs import Inputs
 from dfc.compiler.masking.ports import Masking
 from dfc.compiler.masking.survey import Survey
 from dfc.compiler.masking.tables import MOST_INDEX_BITS, Tables
-from dfc.compiler.rewrite import invented, source_span
-from dfc.compiler.state_bits import pack_state_bits
+from dfc.compiler.passes.bitslice import bitslice
+from dfc.compiler.passes.legalise import legalise_arithmetic
+from dfc.compiler.passes.state_bits import pack_state_bits
 
 MOST_OPERATIONS = 2_000_000
 
@@ -31,7 +31,7 @@ _ARRIVAL = PROLOGUE - 1  # the place where inputs are masked and shares refreshe
 def mask(graph: Graph) -> tuple[Graph, Masking]:
     """The masked graph and its inputs. Raises `CompileError` at what has no gadget."""
     _refuse_unmaskable(graph)
-    graph = expand(bitslice(pack_state_bits(graph, sums.DIGIT_BITS)), sums.DIGIT_BITS)
+    graph = legalise_arithmetic(bitslice(pack_state_bits(graph, sums.DIGIT_BITS)), sums.DIGIT_BITS)
     source, inputs = Survey(graph), Inputs(graph.signature)
     words = [
         *dict.fromkeys(graph.ops[v].args[0] if v in source.pieces else v for v in graph.outputs)

@@ -6,9 +6,9 @@ Carries ripple under one fresh mask, a bit for every five operations. The recurr
 
 from collections.abc import Sequence
 
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Value
+from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Value
+from dfc.compiler.ir.rewrite import Rewriter, is_invented, rewrite
 from dfc.compiler.masking.circuit import Circuit, Shares
-from dfc.compiler.rewrite import Rewriter, is_invented, rewrite
 
 DIGIT_BITS = 16
 """Wider words are added a digit at a time, so that no step moves a bit between machine words."""

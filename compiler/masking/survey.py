@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Set
 from typing import Any
 
-from dfc.compiler.graph import Graph, Kind, Port, Scope, Value
-from dfc.compiler.linear import possible_ones
+from dfc.compiler.analysis.linear import possible_ones
+from dfc.compiler.ir.graph import Graph, Kind, Port, Scope, Value
 
 _ADDITIVE = (Kind.ADD, Kind.SUB)
 

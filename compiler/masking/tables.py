@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import xor
 
-from dfc.compiler.graph import Construct, Kind, Scope, Value
+from dfc.compiler.ir.graph import Construct, Kind, Scope, Value
 from dfc.compiler.masking.circuit import PROLOGUE, Circuit, Shares
 
 MOST_INDEX_BITS = 10

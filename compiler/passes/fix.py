@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from dfc.compiler.graph import FIXED, Graph, Kind, Op
-from dfc.compiler.interpret import words_of
+from dfc.compiler.ir.graph import FIXED, Graph, Kind, Op
+from dfc.compiler.ir.values import words_of
 
 
 def fix_inputs(graph: Graph, values: Mapping[str, int]) -> Graph:

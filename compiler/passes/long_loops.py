@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import NESTING, STRUCTURE, Graph, Kind, Op, Region, number_in
+from dfc.compiler.ir.graph import NESTING, STRUCTURE, Graph, Kind, Op, Region, number_in
 from dfc.compiler.ir.limits import MAX_OPS, too_many_ops
 
 BUDGET = 1 << 14

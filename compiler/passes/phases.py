@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from dfc.compiler.analysis import needed, varying
-from dfc.compiler.graph import Graph, Kind, Port, Value
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.ir.graph import Graph, Kind, Port, Value
 from dfc.compiler.passes.prune import prune_loops
 
 

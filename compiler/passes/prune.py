@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dfc.compiler.analysis import cone, loop_cone
-from dfc.compiler.graph import Graph, Kind, Op, Region, Value, number_in
-from dfc.compiler.rewrite import renamed
+from dfc.compiler.analysis.liveness import cone, loop_cone
+from dfc.compiler.ir.graph import Graph, Kind, Op, Region, Value, number_in
+from dfc.compiler.ir.rewrite import renamed
 
 
 def prune_loops(graph: Graph) -> Graph:

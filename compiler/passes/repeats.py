@@ -10,9 +10,9 @@ from dataclasses import replace
 from itertools import pairwise
 
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.compiler.ir.loop_tree import repeats_in
-from dfc.compiler.rewrite import in_every_region, invented
+from dfc.compiler.ir.rewrite import in_every_region, invented
 
 _FEWEST_TURNS = 3
 _LEAST_SHARE = 0.1  # of the program's text, that a loop must save to be worth offering

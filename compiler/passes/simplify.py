@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence, Set
 from typing import NamedTuple
 
-from dfc.compiler.graph import STRUCTURE, Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.ir.graph import STRUCTURE, Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.ir.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.passes.repeats import twin_spans
-from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
 
 _COMMUTATIVE = {Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.MUL, Kind.EQ, Kind.GFMUL}
 _ROTATIONS = {Kind.ROL: 1, Kind.ROR: -1}

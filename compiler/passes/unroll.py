@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
-from dfc.compiler.analysis import loop_cone
-from dfc.compiler.errors import Span
-from dfc.compiler.graph import (
+from dfc.compiler.analysis.liveness import loop_cone
+from dfc.compiler.errors import PreconditionError, Span
+from dfc.compiler.interpreter.arrays import PersistentArray
+from dfc.compiler.interpreter.evaluator import run_loop
+from dfc.compiler.ir.builder import DATA, FOLDED, KNOWN, Builder, Word, bit_count
+from dfc.compiler.ir.graph import (
     FIXED,
     Construct,
     Graph,
@@ -23,10 +26,6 @@ from dfc.compiler.graph import (
     State,
     number_in,
 )
-from dfc.compiler.interpret import PreconditionError
-from dfc.compiler.ir.arrays import PersistentArray
-from dfc.compiler.ir.builder import DATA, FOLDED, KNOWN, Builder, Word, bit_count
-from dfc.compiler.ir.evaluator import run_loop
 from dfc.compiler.ir.limits import MAX_OPS, room_to_work, too_many_ops
 from dfc.compiler.passes.long_loops import long_loops
 from dfc.compiler.passes.prune import prune_loops

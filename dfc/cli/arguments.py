@@ -16,8 +16,8 @@ from dfc.cli import options as opt
 from dfc.cli.secrets import without_keys
 from dfc.cli.suffixes import expect
 from dfc.cli.target_options import given_to_target
-from dfc.compiler.backend import DEFAULT_TIMEOUT, Dump, Link
 from dfc.compiler.errors import DfcError, UsageError
+from dfc.compiler.target.protocol import DEFAULT_TIMEOUT, Dump, Link
 
 if TYPE_CHECKING:
     from dfc.layout import Layout
@@ -42,12 +42,14 @@ def refuse(what: str, /, **options: object) -> None:
             raise UsageError(f"{flag} does not apply to {what}")
 
 
-def refuse_compiling(what: str, context: Context, program: opt.Program, search: opt.Search) -> None:
+def refuse_compiling(
+    what: str, context: Context, program: opt.ProgramOptions, search: opt.Search
+) -> None:
     """Refuse the options that mean something only where a program is compiled."""
     refuse(what, optimize=search.optimize, mask=program.mask, **given_to_target(context))
 
 
-def refuse_choosing(what: str, program: opt.Program) -> None:
+def refuse_choosing(what: str, program: opt.ProgramOptions) -> None:
     """Refuse the options that mean something only where a program is read."""
     refuse(what, D=program.defines, entry=program.entry, fix=program.fix)
 
@@ -69,7 +71,7 @@ def say_if_bundled(file: str) -> None:
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
 
 
-def source(file: str, program: opt.Program, layout: "Layout | None" = None) -> "dfc.Source":
+def source(file: str, program: opt.ProgramOptions, layout: "Layout | None" = None) -> "dfc.Source":
     say_if_bundled(file)
     if layout is None:
         return dfc.Source(file, **program.keywords())
@@ -79,7 +81,7 @@ def source(file: str, program: opt.Program, layout: "Layout | None" = None) -> "
 
 
 def source_behind(
-    loaded: "dfc.Compiled", file: str | None, program: opt.Program
+    loaded: "dfc.Compiled", file: str | None, program: opt.ProgramOptions
 ) -> "dfc.Source | None":
     """What --source names. The image decides whether it is masked."""
     if file is None:

@@ -14,9 +14,9 @@ from itertools import accumulate, count, pairwise
 from dfc.cli.options import named_values
 from dfc.cli.streams import name_of, opened, reading
 from dfc.compiler.errors import Span, UsageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import input_named, read_value, size_of, spare_bits
 from dfc.compiler.text import text_stream
-from dfc.compiler.values import input_named, read_value, size_of, spare_bits
 from dfc.running import Block
 
 _BATCH_BLOCKS = 4096

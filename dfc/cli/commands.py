@@ -18,7 +18,7 @@ from dfc.cli.run import run
 from dfc.cli.saving import Force, Name, value_files
 from dfc.cli.target_options import TargetCommand
 from dfc.compiler.errors import DfcError
-from dfc.compiler.options import flag_of
+from dfc.compiler.target.options import flag_of
 
 app = Typer(
     help="Compile ciphers, written as dataflow programs, and verify them on a simulator.",
@@ -85,7 +85,7 @@ def compile_(
     name: Name = None,
     force: Force = False,
     *,
-    program: opt.Program,
+    program: opt.ProgramOptions,
     search: opt.Search,
     layout: Annotated[
         Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
@@ -163,7 +163,7 @@ def verify(
         str | None, Option("--source", metavar="FILE.df", help="The program behind an image.")
     ] = None,
     *,
-    program: opt.Program,
+    program: opt.ProgramOptions,
     search: opt.Search,
     board: opt.Board,
     as_json: opt.Json = False,
@@ -213,7 +213,7 @@ def explore(
     name: Name = None,
     force: Force = False,
     *,
-    program: opt.Program,
+    program: opt.ProgramOptions,
     search: opt.Search,
     jobs: Annotated[
         int | None,

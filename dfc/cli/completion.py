@@ -17,7 +17,7 @@ from typing import Annotated, Any, Literal, NamedTuple, get_args, get_type_hints
 from typer import Argument, Context, Option
 
 from dfc.cli.target_options import TargetCommand
-from dfc.compiler.options import FileOption, flag_of
+from dfc.compiler.target.options import FileOption, flag_of
 from dfc.compiler.text import text_of
 
 _BASH = r"""_dfc() {

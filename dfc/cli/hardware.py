@@ -14,9 +14,9 @@ from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli.saving import Force
 from dfc.cli.suffixes import expect
-from dfc.compiler.backend import Probe
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import TextFile
+from dfc.compiler.target.options import TextFile
+from dfc.compiler.target.protocol import Probe
 
 _PICOSECONDS = {"ns": 10**3, "us": 10**6, "ms": 10**9, "s": 10**12}
 _MOST_SENT_BYTES = 1 << 20

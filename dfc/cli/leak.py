@@ -96,7 +96,7 @@ def leak(
         Path | None, Option(metavar="FILE", help="Rebuild a saved layout, with its options.")
     ] = None,
     *,
-    program: opt.Program,
+    program: opt.ProgramOptions,
     search: opt.Search,
     jobs: Annotated[
         int | None, Option("-j", "--jobs", metavar="N", help="Processes; by default one a core.")

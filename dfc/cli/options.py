@@ -91,7 +91,7 @@ Json = Annotated[bool, Option("--json", help="Print the outcome as one JSON obje
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class ProgramOptions:
     """What chooses a cipher in a file."""
 
     defines: Defines = None

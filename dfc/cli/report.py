@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import dfc
-from dfc.compiler.backend import Backend, Progress
-from dfc.compiler.options import flag_of
+from dfc.compiler.target.options import flag_of
+from dfc.compiler.target.protocol import Backend, Progress
 from dfc.units import label_of, shown
 
 

@@ -8,9 +8,8 @@ from math import inf
 from time import monotonic
 
 from dfc.cli.arguments import failure_json
-from dfc.compiler.backend import Progress
-from dfc.compiler.errors import DfcError
-from dfc.compiler.interpret import PreconditionError
+from dfc.compiler.errors import DfcError, PreconditionError
+from dfc.compiler.target.protocol import Progress
 from dfc.running import Block, Guard, OpenSession
 
 Batches = Iterable[Sequence[Block]]

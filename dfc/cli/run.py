@@ -14,13 +14,13 @@ from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli import report
 from dfc.cli.groups import with_groups
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session
 
 if TYPE_CHECKING:
     from dfc.cli.results import Batches
-    from dfc.compiler.values import Given
+    from dfc.compiler.ir.values import Given
     from dfc.running import Block
 
 
@@ -38,7 +38,7 @@ def run(
     ] = None,
     target: opt.Target = None,
     *,
-    program: opt.Program,
+    program: opt.ProgramOptions,
     search: opt.Search,
     trace: Annotated[
         bool, Option("--trace", help="List every call of a layer, with its values, on stderr.")

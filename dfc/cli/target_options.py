@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 
 from dfc.cli import groups
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import Option, flag_of
+from dfc.compiler.target.options import Option, flag_of
 
 _KEY = "dfc.target_options"
 _PREFIX = "target_option_"

@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import pytest
 
 import dfc
-from dfc.compiler.backend import Session
-from dfc.compiler.sampling import random_session
+from dfc.compiler.ir.values import Session
+from dfc.compiler.verify.sampling import random_session
 from dfc.driver import build
 from dfc.exploring.points import candidates_of
 from dfc.request import Request, request_of

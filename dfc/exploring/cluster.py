@@ -5,8 +5,8 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dfc.compiler.backend import Progress
 from dfc.compiler.errors import UsageError
+from dfc.compiler.target.protocol import Progress
 from dfc.exploring.points import Outcome, try_point
 from dfc.exploring.workers import Jobs
 

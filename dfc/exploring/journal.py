@@ -10,11 +10,11 @@ from hashlib import sha256
 from pathlib import Path
 
 from dfc.compiler.errors import DfcError
-from dfc.compiler.printing import graph_text
+from dfc.compiler.ir.printing import graph_text
+from dfc.compiler.target.documents import member, read_document
 from dfc.exploring.points import Candidate, Outcome, versions
 from dfc.files import read_stored, write_files
 from dfc.layout import options_json
-from dfc.plugin.documents import member, read_document
 from dfc.source import Source
 
 FAMILY = "dfc-point"

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from dfc.compiler.backend import Choice, Figures
 from dfc.compiler.errors import CompileError, DfcError, UsageError
-from dfc.compiler.graph import Graph
-from dfc.compiler.options import TextFile, flag_of
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.target.options import TextFile, flag_of
+from dfc.compiler.target.protocol import Choice, Figures
 from dfc.driver import Task, carry_out
 from dfc.request import SHARED, Request, request_of
 from dfc.targets import package_of, plugin_failure

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from dfc.compiler.backend import Figures
+from dfc.compiler.target.protocol import Figures
 from dfc.exploring.points import OWN, Status
 from dfc.units import label_of, more_is_better, shown
 

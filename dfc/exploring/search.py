@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from dfc.compiler.backend import Progress
 from dfc.compiler.cores import cores
 from dfc.compiler.errors import UsageError
+from dfc.compiler.target.protocol import Progress
 from dfc.driver import task_of
 from dfc.exploring.cluster import run_on_cluster
 from dfc.exploring.journal import Journal

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.interpret import words_of
-from dfc.compiler.semantics import MEANINGS, evaluate
+from dfc.compiler.ir.graph import Graph, Kind, Op, Value
+from dfc.compiler.ir.semantics import MEANINGS, evaluate
+from dfc.compiler.ir.values import words_of
 from dfc.leakage.inputs import Values
 
 Words = NDArray[Any]

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from dfc.compiled import Compiled
-from dfc.compiler.backend import Progress
 from dfc.compiler.errors import UsageError, VerificationError
-from dfc.compiler.graph import Graph
-from dfc.compiler.values import input_named
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.values import input_named
+from dfc.compiler.target.protocol import Progress
 from dfc.leakage import cpa
 from dfc.leakage.bench import Campaign
 from dfc.leakage.blame import leaks_of
@@ -17,7 +17,7 @@ from dfc.leakage.calibration import find_window
 from dfc.leakage.export import export
 from dfc.leakage.hypotheses import unmasked
 from dfc.leakage.inputs import InputDrawer
-from dfc.leakage.plan import Asked, Plan, plan_of
+from dfc.leakage.plan import Asked, LeakPlan, plan_of
 from dfc.leakage.pool import Pool
 from dfc.leakage.recovery import recover
 from dfc.leakage.results import Assessed, Assessment, Cpa, Tvla
@@ -50,7 +50,7 @@ def leak(
 
 
 def assess(
-    images: Sequence[Compiled], source: Source | None, plan: Plan, progress: Progress
+    images: Sequence[Compiled], source: Source | None, plan: LeakPlan, progress: Progress
 ) -> Assessment:
     first, asked = images[0], plan.asked
     _check_images(images, source, plan)
@@ -91,7 +91,7 @@ def assess(
     return found
 
 
-def _campaign(images: Sequence[Compiled], plan: Plan) -> Campaign:
+def _campaign(images: Sequence[Compiled], plan: LeakPlan) -> Campaign:
     return Campaign(
         images[0].target,
         tuple(image.backend.write(image.image, image.origin.as_json()) for image in images),
@@ -106,7 +106,7 @@ def _campaign(images: Sequence[Compiled], plan: Plan) -> Campaign:
     )
 
 
-def _check_images(images: Sequence[Compiled], source: Source | None, plan: Plan) -> None:
+def _check_images(images: Sequence[Compiled], source: Source | None, plan: LeakPlan) -> None:
     first = images[0]
     for image in images:
         image.refuse_if_damaged()
@@ -144,7 +144,7 @@ def _tvla(pool: Pool, campaign: Campaign, traces: int, masked: bool, graph: Grap
     return Tvla(traces, t, places, len(campaign.window.steps) if campaign.window else None)
 
 
-def _cpa(pool: Pool, campaign: Campaign, traces: int, graph: Graph, plan: Plan) -> Cpa:
+def _cpa(pool: Pool, campaign: Campaign, traces: int, graph: Graph, plan: LeakPlan) -> Cpa:
     times_ns, targets = campaign.bench.times_ns, plan.targets
     graph = unmasked(graph, plan.fresh)
     outcomes = recover(pool, campaign, traces, graph, targets)

@@ -11,8 +11,8 @@ from random import Random
 
 import numpy as np
 
-from dfc.compiler.backend import Model
-from dfc.compiler.graph import Graph, Kind, Value
+from dfc.compiler.ir.graph import Graph, Kind, Value
+from dfc.compiler.target.protocol import Model
 from dfc.leakage import arrays, hypotheses
 from dfc.leakage.cpa import Matrix
 from dfc.leakage.hypotheses import MOVES, Target

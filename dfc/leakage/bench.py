@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.compiled import Compiled
-from dfc.compiler.backend import Model, Session, Trace, Tracer
 from dfc.compiler.errors import SimulationError, UsageError
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Model, Trace, Tracer
 from dfc.leakage.inputs import InputDrawer, Inputs, Values
 from dfc.leakage.power import Power, Sampler, Samples
 from dfc.leakage.window import Terms, Window

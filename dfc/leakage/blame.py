@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.backend import Line, Site
 from dfc.compiler.errors import short_name
-from dfc.compiler.graph import Graph
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.target.protocol import Line, Site
 from dfc.leakage import arrays, tvla
 from dfc.leakage.bench import Campaign
 from dfc.leakage.pool import Pool

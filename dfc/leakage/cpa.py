@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.graph import Graph
-from dfc.compiler.values import size_of
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.values import size_of
 from dfc.leakage import arrays, hypotheses
 from dfc.leakage.bench import Bench, Campaign
 from dfc.leakage.hypotheses import Target

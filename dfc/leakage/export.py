@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from dfc.checksums import blank_checksum
 from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Port
-from dfc.compiler.values import to_bytes
+from dfc.compiler.ir.graph import Port
+from dfc.compiler.ir.values import to_bytes
 from dfc.leakage.cpa import Batch
 from dfc.outputs import Guard, file_proof
 

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dfc.compiler.errors import UsageError, short_name
-from dfc.compiler.graph import Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Scope, Value
 from dfc.leakage import arrays
 from dfc.leakage.inputs import Values
 

@@ -4,12 +4,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from random import Random
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Graph, Signature
-from dfc.compiler.interpret import number_of
-from dfc.compiler.sampling import Mender
-from dfc.compiler.values import size_of
+from dfc.compiler.ir.graph import Graph, Signature
+from dfc.compiler.ir.values import Session, number_of, size_of
+from dfc.compiler.verify.sampling import Mender
 
 Values = Mapping[str, int]
 Pinned = Mapping[str, tuple[int, int]]

@@ -7,10 +7,10 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from dfc.compiler.backend import Model
 from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Signature
-from dfc.compiler.values import Given, input_named, read_value
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Given, input_named, read_value
+from dfc.compiler.target.protocol import Model
 from dfc.leakage.export import check_export
 from dfc.leakage.hypotheses import Target, targets_of, unmasked
 from dfc.leakage.inputs import InputDrawer, Inputs
@@ -64,7 +64,7 @@ class Asked:
         return Asked(**{name: value for name, value in options.items() if value is not None})
 
 
-class Plan(NamedTuple):
+class LeakPlan(NamedTuple):
     asked: Asked
     power: Power
     inputs: Inputs
@@ -73,7 +73,7 @@ class Plan(NamedTuple):
     targets: Sequence[Target]
 
 
-def plan_of(asked: Asked, signature: Signature, source: Source | None) -> Plan:
+def plan_of(asked: Asked, signature: Signature, source: Source | None) -> LeakPlan:
     for name, least in (("traces", FEWEST_TRACES), ("jobs", 1), ("seed", 0)):
         value = getattr(asked, name)
         if value is not None and not (isinstance(value, int) and value >= least):
@@ -94,7 +94,7 @@ def plan_of(asked: Asked, signature: Signature, source: Source | None) -> Plan:
     vary = _varied(signature, asked.vary, fresh)
     if clash := next((name for name in fresh if name in (*vary, *asked.inputs)), None):
         raise UsageError(f"`{clash}` is --fresh in every trace, so it takes no value and no --vary")
-    plan = Plan(asked, power, _inputs(asked, signature, source), vary, fresh, ())
+    plan = LeakPlan(asked, power, _inputs(asked, signature, source), vary, fresh, ())
     if asked.cpa is None:
         return plan
     if source is None:

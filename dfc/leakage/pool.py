@@ -11,9 +11,9 @@ from threading import Lock, Thread
 from time import sleep
 from typing import Any, TypeVar
 
-from dfc.compiler.backend import Progress
 from dfc.compiler.cores import cores
 from dfc.compiler.errors import DfcError
+from dfc.compiler.target.protocol import Progress
 from dfc.leakage.bench import Bench, Campaign, bench_of
 
 Answer = TypeVar("Answer")

@@ -9,8 +9,8 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.backend import MAX_STEPS, Model, Site, Trace
 from dfc.compiler.errors import UsageError
+from dfc.compiler.target.protocol import MAX_STEPS, Model, Site, Trace
 
 Levels = NDArray[np.uint8]
 Samples = NDArray[np.uint8] | NDArray[np.float32]

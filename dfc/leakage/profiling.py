@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.graph import Graph
+from dfc.compiler.ir.graph import Graph
 from dfc.leakage import arrays, cpa
 from dfc.leakage.basis import Basis
 from dfc.leakage.bench import Campaign

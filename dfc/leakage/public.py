@@ -5,8 +5,8 @@ from random import Random
 
 import numpy as np
 
-from dfc.compiler.graph import Graph, Kind, Value
-from dfc.compiler.interpret import words_of
+from dfc.compiler.ir.graph import Graph, Kind, Value
+from dfc.compiler.ir.values import words_of
 from dfc.leakage import arrays, hypotheses
 from dfc.leakage.cpa import Batch, Controls, Correlator, Matrix
 from dfc.leakage.hypotheses import MOVES, Target, depends_on

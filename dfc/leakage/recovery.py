@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from dfc.compiler.graph import Graph
+from dfc.compiler.ir.graph import Graph
 from dfc.leakage import cpa, profiling
 from dfc.leakage.bench import Campaign
 from dfc.leakage.hypotheses import Bit, Target, depends_on, input_bits

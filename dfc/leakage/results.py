@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.backend import Line
+from dfc.compiler.target.protocol import Line
 from dfc.identity import Identity
 from dfc.leakage import tvla
 from dfc.leakage.blame import Leak

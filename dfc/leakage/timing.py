@@ -6,10 +6,10 @@ from random import Random
 
 from dfc.affordable import affordable_blocks
 from dfc.compiled import Compiled
-from dfc.compiler.backend import Progress
-from dfc.compiler.graph import Graph
-from dfc.compiler.interpret import number_of
-from dfc.compiler.sampling import edge_word
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.values import number_of
+from dfc.compiler.target.protocol import Progress
+from dfc.compiler.verify.sampling import edge_word
 from dfc.leakage.inputs import InputDrawer, Values
 
 VALUES = 8  # random ones, and as many from the edges

@@ -13,8 +13,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiler.graph import Port
-from dfc.compiler.values import size_of
+from dfc.compiler.ir.graph import Port
+from dfc.compiler.ir.values import size_of
 
 # Two plain words overwrite each other under the distance model. Each pair of bytes in a value of
 # up to this many is a term of its own.

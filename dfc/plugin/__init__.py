@@ -1,7 +1,46 @@
 """All that a back end may import from dfc. docs/backends.md describes each name."""
 
-from dfc.compiler.analysis import needed, varying
-from dfc.compiler.backend import (
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.errors import (
+    CompileError,
+    DeviceError,
+    ImageError,
+    SimulationError,
+    Span,
+    UsageError,
+)
+from dfc.compiler.ir.graph import (
+    SEAL,
+    Construct,
+    Graph,
+    Kind,
+    Op,
+    Port,
+    Region,
+    Scope,
+    Signature,
+    State,
+)
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, find_loops, leaves
+from dfc.compiler.ir.printing import graph_text
+from dfc.compiler.ir.rewrite import Rewriter, rewrite
+from dfc.compiler.ir.routine import Access, Instruction, Routine, routine_text
+from dfc.compiler.ir.semantics import evaluate
+from dfc.compiler.ir.values import Session, input_words, number_of
+from dfc.compiler.passes.bitslice import bitslice
+from dfc.compiler.passes.legalise import legalise_arithmetic as expand
+from dfc.compiler.passes.phases import split_phases as halves
+from dfc.compiler.passes.repeats import find_repeats
+from dfc.compiler.passes.simplify import simplify
+from dfc.compiler.passes.state_bits import pack_state_bits
+from dfc.compiler.passes.table_forms import table_forms
+from dfc.compiler.passes.unroll import unroll
+from dfc.compiler.reroll.routines import routines
+from dfc.compiler.target.documents import member, read_document, read_signature, signature_json
+from dfc.compiler.target.options import FileOption, Json, Option, Options, TextFile
+from dfc.compiler.target.pipeline import passed
+from dfc.compiler.target.protocol import (
     MAX_STEPS,
     Backend,
     Choice,
@@ -14,7 +53,6 @@ from dfc.compiler.backend import (
     Probe,
     Progress,
     Runner,
-    Session,
     Simulation,
     Site,
     Subject,
@@ -22,45 +60,7 @@ from dfc.compiler.backend import (
     Tracer,
     too_many_steps,
 )
-from dfc.compiler.bitslice import bitslice
-from dfc.compiler.errors import (
-    CompileError,
-    DeviceError,
-    ImageError,
-    SimulationError,
-    Span,
-    UsageError,
-)
-from dfc.compiler.expand import expand
-from dfc.compiler.graph import (
-    SEAL,
-    Construct,
-    Graph,
-    Kind,
-    Op,
-    Port,
-    Region,
-    Scope,
-    Signature,
-    State,
-)
-from dfc.compiler.interpret import input_words, number_of
-from dfc.compiler.ir.loop_tree import LoopTree, Repeat, find_loops, leaves
-from dfc.compiler.options import FileOption, Json, Option, Options, TextFile
-from dfc.compiler.passes.phases import split_phases as halves
-from dfc.compiler.passes.repeats import find_repeats
-from dfc.compiler.passes.simplify import simplify
-from dfc.compiler.passes.unroll import unroll
-from dfc.compiler.pipeline import passed
-from dfc.compiler.printing import graph_text
-from dfc.compiler.rewrite import Rewriter, rewrite
-from dfc.compiler.roll.routine import Access, Instruction, Routine, routine_text
-from dfc.compiler.semantics import evaluate
-from dfc.compiler.state_bits import pack_state_bits
-from dfc.plugin.documents import member, read_document, read_signature, signature_json
-from dfc.plugin.rolling import routines
-from dfc.plugin.tables import table_forms
-from dfc.plugin.toml import read_toml, toml_span
+from dfc.compiler.target.toml import read_toml, toml_span
 
 __all__ = [
     "MAX_STEPS",

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
 from dfc.references.base import BuiltIn, Reference
 from dfc.references.ciphers import CIPHERS
 from dfc.references.hashes import HASHES, HashReference

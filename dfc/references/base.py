@@ -8,11 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from dfc.compiler.backend import Session
-from dfc.compiler.calls import Call
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Port, Signature
-from dfc.compiler.values import signature_text, size_of, to_bytes
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import Session, signature_text, size_of, to_bytes
+from dfc.compiler.verify.calls import Call
 
 ANY_SIZE = range(1 << 32)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dfc.compiler.backend import Session
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session
 from dfc.references.base import BuiltIn, Cipher, Input
 
 

@@ -8,8 +8,8 @@ take or give a whole state, by columns or by rows.
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from dfc.compiler.backend import Session
-from dfc.compiler.calls import Call, flatten
+from dfc.compiler.ir.values import Session
+from dfc.compiler.verify.calls import Call, flatten
 from dfc.references.base import BuiltIn, xor
 
 Listing = list[tuple[str, bytes]]

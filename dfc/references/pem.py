@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from dfc.compiler.errors import CompileError, UsageError
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
 from dfc.files import read_bytes
 from dfc.references.key_file import KeyFile, read_key_file
 from dfc.references.rsa import PUBLIC_EXPONENT, Form, Key, RsaReference

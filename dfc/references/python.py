@@ -15,12 +15,18 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from dfc.compiler.backend import Session
-from dfc.compiler.calls import Call, flatten, shown
 from dfc.compiler.errors import DfcError, Span, UsageError
-from dfc.compiler.graph import Port, Signature
-from dfc.compiler.interpret import number_of, words_of
-from dfc.compiler.values import read_value, signature_text, to_bytes, type_of
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import (
+    Session,
+    number_of,
+    read_value,
+    signature_text,
+    to_bytes,
+    type_of,
+    words_of,
+)
+from dfc.compiler.verify.calls import Call, flatten, shown
 from dfc.references.base import Reference
 
 Function = Callable[..., Any]

@@ -6,10 +6,9 @@ from math import lcm
 from random import Random
 from typing import NamedTuple
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Signature
-from dfc.compiler.values import hex_digits, signature_text
+from dfc.compiler.ir.graph import Signature
+from dfc.compiler.ir.values import Session, hex_digits, signature_text
 from dfc.references.base import Reference
 
 PUBLIC_EXPONENT = 65537

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from dfc.compiler.errors import DfcError, Span, printable
-from dfc.compiler.values import hex_digits
+from dfc.compiler.ir.values import hex_digits
 from dfc.vectors.names import LENGTHS, role_of
 from dfc.vectors.records import Field, MonteCarlo, Record
 

@@ -9,10 +9,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dfc.compiler.backend import Session
-from dfc.compiler.graph import Port, Signature
-from dfc.compiler.values import fits, hex_digits, size_of
-from dfc.compiler.verify import Case
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import Session, fits, hex_digits, size_of
+from dfc.compiler.verify.simulation import Case
 from dfc.references.base import Reference
 from dfc.references.hashes import Hash, HashReference, hash_of_shape
 from dfc.vectors.names import DIGESTS, LENGTHS, MESSAGES, REMARK, ROLES, SECTOR_NUMBERS, role_of

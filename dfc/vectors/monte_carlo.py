@@ -11,9 +11,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dfc.compiler.backend import Session
-from dfc.compiler.graph import Port
-from dfc.compiler.values import size_of
+from dfc.compiler.ir.graph import Port
+from dfc.compiler.ir.values import Session, size_of
 from dfc.vectors.matching import Binding, Subject, bind, session_of, split_result
 from dfc.vectors.names import role_of
 from dfc.vectors.records import MonteCarlo, NotForThisProgramError, Record

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dfc.compiler.errors import DfcError
-from dfc.compiler.values import signature_text
+from dfc.compiler.ir.values import signature_text
 from dfc.files import read_stored
 from dfc.vectors import acvp
 from dfc.vectors.lines import read_lines

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dfc.compiler.errors import DfcError
-from dfc.compiler.values import hex_digits
+from dfc.compiler.ir.values import hex_digits
 from dfc.vectors.names import BITS, BYTES, LENGTHS, MESSAGES, SECTOR_NUMBERS, role_of
 from dfc.vectors.records import Field, NotForThisProgramError, Record
 

@@ -9,7 +9,8 @@ from random import Random
 import pytest
 
 import dfc
-from dfc.backends.ga144 import mapper, simulate
+from dfc.backends.ga144 import mapper
+from dfc.backends.ga144.machine import simulate
 
 TRIALS = 20 if os.environ.get("DFC_LONG") else 1
 JUNK = [None, True, "x", 1.5, [], {}, [[]], -1, 0, 64, 144, 718, 1 << 18, 1 << 29, 1 << 31, 1 << 70]

@@ -17,9 +17,10 @@ import serial.rfc2217
 import dfc
 from dfc.backends.ga144.board import device
 from dfc.backends.ga144.board.waves import Happening
-from dfc.backends.ga144.chip import port_towards
-from dfc.backends.ga144.image import Host
-from dfc.compiler.backend import Link, Session
+from dfc.backends.ga144.machine.chip import port_towards
+from dfc.backends.ga144.machine.image import Host
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Link
 from tests.board.chips import PATIENT
 from tests.board.lines import Line, on_terminal, plugged_in
 from tests.ga144.rig import node, rig

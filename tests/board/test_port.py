@@ -14,10 +14,10 @@ from Crypto.Cipher import AES
 
 import dfc
 from dfc.backends.ga144.board import device, driver, extras, program
-from dfc.backends.ga144.image import Host
+from dfc.backends.ga144.machine.image import Host
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.backend import Link
-from dfc.compiler.sampling import random_session
+from dfc.compiler.target.protocol import Link
+from dfc.compiler.verify.sampling import random_session
 from tests.board.chips import PATIENT, ga_tools_stream
 from tests.board.lines import Line, plugged_in
 from tests.product import tiny

@@ -13,9 +13,9 @@ from dfc.backends.ga144.board import driver, program, wire
 from dfc.backends.ga144.board.replay import read_stream
 from dfc.backends.ga144.board.stream import boot_stream
 from dfc.backends.ga144.board.waves import Happening
-from dfc.backends.ga144.chip import IO_REGISTER, NODES, UP, neighbours, port_towards
-from dfc.backends.ga144.image import Node, Transfer
-from dfc.backends.ga144.isa import Op, decode
+from dfc.backends.ga144.machine.chip import IO_REGISTER, NODES, UP, neighbours, port_towards
+from dfc.backends.ga144.machine.image import Node, Transfer
+from dfc.backends.ga144.machine.isa import Op, decode
 from dfc.backends.ga144.settings import Settings
 from tests.board.chips import booted, settle
 from tests.ga144.rig import node

@@ -14,8 +14,8 @@ from dfc.backends.ga144.board import driver
 from dfc.backends.ga144.board.replay import read_stream
 from dfc.backends.ga144.board.stream import boot_stream
 from dfc.backends.ga144.board.waves import Happening
-from dfc.backends.ga144.chip import port_towards
-from dfc.backends.ga144.image import Host
+from dfc.backends.ga144.machine.chip import port_towards
+from dfc.backends.ga144.machine.image import Host
 from tests.board.chips import booted, ga_tools_stream
 from tests.ga144.rig import node
 from tests.product import tiny

@@ -3,8 +3,8 @@
 import pytest
 
 from dfc import dsl
-from dfc.compiler.backend import Session
-from dfc.compiler.batch import BatchInterpreter
+from dfc.compiler.interpreter.batch import BatchInterpreter
+from dfc.compiler.ir.values import Session
 from dfc.drawing import Drawer
 from tests.random_programs import program
 

@@ -1,17 +1,11 @@
 import pytest
 
-from dfc.compiler import galois
-from dfc.compiler.backend import Session
-from dfc.compiler.errors import UsageError
-from dfc.compiler.graph import Kind, Port
-from dfc.compiler.interpret import (
-    PreconditionError,
-    interpret,
-    number_of,
-    requirements_hold,
-    words_of,
-)
-from dfc.compiler.semantics import evaluate
+from dfc.compiler.errors import PreconditionError, UsageError
+from dfc.compiler.interpreter.sessions import interpret, requirements_hold
+from dfc.compiler.ir import galois
+from dfc.compiler.ir.graph import Kind, Port
+from dfc.compiler.ir.semantics import evaluate
+from dfc.compiler.ir.values import Session, number_of, words_of
 from dfc.dsl import load_text
 
 

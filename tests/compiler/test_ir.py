@@ -7,12 +7,12 @@ import pytest
 from dfc import dsl
 from dfc.bundled import locate
 from dfc.compiler.errors import CompileError
-from dfc.compiler.ir.arrays import PersistentArray
+from dfc.compiler.interpreter.arrays import PersistentArray
 from dfc.compiler.ir.loop_tree import Repeat, find_loops, leaves, runs
 from dfc.compiler.ir.parse import parse_graph
+from dfc.compiler.ir.printing import graph_text
 from dfc.compiler.ir.validate import InvalidGraphError, validate
 from dfc.compiler.passes.unroll import unroll
-from dfc.compiler.printing import graph_text
 from tests.loops import keeping_loops
 
 SUMS = """

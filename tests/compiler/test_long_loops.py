@@ -8,11 +8,11 @@ import pytest
 
 import dfc
 from dfc import dsl
-from dfc.compiler.backend import Session
-from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import PreconditionError, interpret
+from dfc.compiler.errors import CompileError, PreconditionError
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.long_loops import BUDGET
-from dfc.compiler.sampling import random_session
+from dfc.compiler.verify.sampling import random_session
 from dfc.request import request_of
 from tests import indexed_programs, random_programs
 from tests.loops import keeping_loops

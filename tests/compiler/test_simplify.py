@@ -7,16 +7,16 @@ import pytest
 
 import dfc
 from dfc import dsl
-from dfc.compiler.analysis import needed
-from dfc.compiler.graph import Construct
-from dfc.compiler.interpret import interpret, requirements_hold
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.interpreter.sessions import interpret, requirements_hold
+from dfc.compiler.ir.graph import Construct
 from dfc.compiler.ir.parse import parse_graph
 from dfc.compiler.ir.validate import validate
 from dfc.compiler.passes.repeats import find_repeats, is_repeat
 from dfc.compiler.passes.simplify import simplify
-from dfc.compiler.roll import Style, roll
-from dfc.compiler.roll.replay import replay
-from dfc.compiler.sampling import random_session
+from dfc.compiler.reroll import Style, reroll
+from dfc.compiler.reroll.replay import replay
+from dfc.compiler.verify.sampling import random_session
 from tests.random_programs import program
 
 HEAD = "cipher f(x: u8, y: u8) -> u8\n%x: u8 = input x\n%y: u8 = input y\n"
@@ -141,7 +141,7 @@ def test_pasted_rounds_become_one_body(turn):
     assert len(turns) == 30
     assert {scope.construct for scope in turns} == {Construct.LOOP}
     assert [op.span for op in found.ops] == [op.span for op in flat.ops]
-    routine = roll(simplify(found), {turns[0].body}, Style(), 64)
+    routine = reroll(simplify(found), {turns[0].body}, Style(), 64)
     assert sum(map(len, routine.blocks)) < 50
     session = random_session(flat.signature, 2, Random(0))
     assert replay(routine, session) == interpret(flat, session)

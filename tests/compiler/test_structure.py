@@ -6,21 +6,21 @@ from random import Random
 import pytest
 
 from dfc import dsl
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Kind
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.parse import parse_graph
+from dfc.compiler.ir.printing import graph_text
 from dfc.compiler.ir.validate import validate
+from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.repeats import find_repeats
 from dfc.compiler.passes.simplify import simplify
 from dfc.compiler.passes.unroll import unroll
-from dfc.compiler.printing import graph_text
-from dfc.compiler.roll import Style, roll
-from dfc.compiler.roll.choose import rollings
-from dfc.compiler.roll.coalesce import coalesce
-from dfc.compiler.roll.replay import replay
-from dfc.compiler.sampling import random_session
+from dfc.compiler.reroll import Style, reroll
+from dfc.compiler.reroll.choose import rollings
+from dfc.compiler.reroll.coalesce import coalesce
+from dfc.compiler.reroll.replay import replay
+from dfc.compiler.verify.sampling import random_session
 from tests.indexed_programs import program
 from tests.loops import keeping_loops
 
@@ -133,5 +133,5 @@ def test_random_programs_mean_what_their_text_does(seed):
         validate(graph)
         assert interpret(graph, session) == expected
     for bodies, _ in rollings(simplified, lambda graph, op: 30):
-        if routine := roll(simplified, bodies, Style(), 64):
+        if routine := reroll(simplified, bodies, Style(), 64):
             assert replay(routine, session) == replay(coalesce(routine), session) == expected

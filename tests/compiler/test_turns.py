@@ -3,12 +3,12 @@ from random import Random
 import pytest
 
 from dfc import dsl
-from dfc.compiler.analysis import live_values
-from dfc.compiler.graph import Kind
-from dfc.compiler.interpret import interpret
-from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.sampling import random_session
-from dfc.compiler.turns import even_runs, slices_last
+from dfc.compiler.analysis.liveness import live_values
+from dfc.compiler.analysis.turns import even_runs, slices_last
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Kind
+from dfc.compiler.passes.recurrences import with_recurrences
+from dfc.compiler.verify.sampling import random_session
 
 
 def looped(turn):

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from dfc.compiler.backend import Session
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
 from dfc.dsl import load_text
 
 NOTHING = Session({}, ({"x": 0},))

@@ -1,7 +1,7 @@
 """What back ends rely on in a graph, beyond the values that it computes."""
 
-from dfc.compiler.graph import Construct, Kind
-from dfc.compiler.printing import graph_text
+from dfc.compiler.ir.graph import Construct, Kind
+from dfc.compiler.ir.printing import graph_text
 from dfc.dsl import bundled_examples, load, load_text
 
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
 from dfc.dsl import load, load_text
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError, DfcError
-from dfc.compiler.interpret import interpret
-from dfc.compiler.printing import graph_text
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.printing import graph_text
+from dfc.compiler.ir.values import Session
 from dfc.dsl import bundled_examples, load, load_text
 
 ROOT = Path(__file__).parents[2]

@@ -3,10 +3,10 @@
 import pytest
 
 import dfc
-from dfc.compiler.backend import Session
-from dfc.compiler.errors import CompileError, UsageError
-from dfc.compiler.graph import Port
-from dfc.compiler.interpret import PreconditionError, interpret
+from dfc.compiler.errors import CompileError, PreconditionError, UsageError
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Port
+from dfc.compiler.ir.values import Session
 from dfc.dsl import load, load_text
 
 PROGRAMS = {

@@ -5,9 +5,9 @@ from itertools import product
 
 import pytest
 
-from dfc.compiler.backend import Session
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
 from dfc.dsl import load_text
 
 TABLE = """const T: u8[3][5][2] =

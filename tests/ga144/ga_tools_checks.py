@@ -6,9 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dfc.backends.ga144.disassembler import listing
-from dfc.backends.ga144.ga_source import OLD_NAMES, ga_source
-from dfc.backends.ga144.isa import Op, decode
+from dfc.backends.ga144.machine.disassembler import listing
+from dfc.backends.ga144.machine.ga_source import OLD_NAMES, ga_source
+from dfc.backends.ga144.machine.isa import Op, decode
 
 # The library and not the `ga` command, whose --json fails on newer Pythons. It keeps its state in
 # globals and exits on errors, so it gets a process of its own.

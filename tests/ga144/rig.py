@@ -1,10 +1,10 @@
 """Small images for tests: node 608 under the host 708, with 607, 609 and 508 around it."""
 
-from dfc.backends.ga144.assembler import assemble
-from dfc.backends.ga144.chip import DOWN
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
-from dfc.backends.ga144.simulate import run
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.chip import DOWN
+from dfc.backends.ga144.machine.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.simulate import run
+from dfc.compiler.ir.values import Session
 
 MASK = 0x3FFFF
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from dfc.backends.ga144.changes import describe_changes
-from dfc.backends.ga144.image_file import from_json, to_json
+from dfc.backends.ga144.machine.changes import describe_changes
+from dfc.backends.ga144.machine.image_file import from_json, to_json
 from dfc.dsl import load_text
 from tests.ga144.rig import node, rig
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 
 from dfc.backends.ga144 import _simulator
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
+from dfc.backends.ga144.machine.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.simulate import run
 from dfc.backends.ga144.settings import Settings
-from dfc.backends.ga144.simulate import run
 from dfc.compiler.errors import SimulationError
-from dfc.compiler.graph import Port, Signature
+from dfc.compiler.ir.graph import Port, Signature
 from tests.ga144.rig import MASK, answers, blocks, node, rig
 
 ECHO = "@b !b jump 0"

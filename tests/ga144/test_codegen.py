@@ -7,7 +7,7 @@ from textwrap import dedent
 import pytest
 
 from dfc.backends.ga144._search import run_codegen
-from dfc.backends.ga144.chip import DOWN, PORT_NAMES
+from dfc.backends.ga144.machine.chip import DOWN, PORT_NAMES
 from tests.ga144.rig import MASK, answers, rig
 
 PORTS = {name: address for address, name in PORT_NAMES.items()}

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.busy_chip import busy_image
-from dfc.backends.ga144 import chip
-from dfc.backends.ga144.assembler import assemble
-from dfc.backends.ga144.disassembler import disassemble, listing
-from dfc.backends.ga144.ga_source import ga_source
-from dfc.backends.ga144.image import Image, Node
-from dfc.backends.ga144.isa import Op, decode, encode
+from dfc.backends.ga144.machine import chip
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.disassembler import disassemble, listing
+from dfc.backends.ga144.machine.ga_source import ga_source
+from dfc.backends.ga144.machine.image import Image, Node
+from dfc.backends.ga144.machine.isa import Op, decode, encode
 from dfc.compiler.errors import ImageError
 from tests.ga144.ga_tools_checks import assert_ga_source_loads, assert_listing_assembles
 from tests.ga144.rig import node, rig

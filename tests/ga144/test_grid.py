@@ -6,8 +6,8 @@ from dataclasses import replace
 from rich.console import Console
 
 from benchmarks.busy_chip import busy_image
-from dfc.backends.ga144.chip import NODES, RIGHT
 from dfc.backends.ga144.grid import Grid
+from dfc.backends.ga144.machine.chip import NODES, RIGHT
 from tests.ga144.rig import node, rig
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from dfc.backends.ga144 import _simulator
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.chip import UP
-from dfc.backends.ga144.image import Node, Work
-from dfc.backends.ga144.image_file import from_json, to_json
-from dfc.backends.ga144.simulate import run
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.chip import UP
+from dfc.backends.ga144.machine.image import Node, Work
+from dfc.backends.ga144.machine.image_file import from_json, to_json
+from dfc.backends.ga144.machine.simulate import run
 from dfc.compiler.errors import DfcError, ImageError
-from dfc.compiler.graph import Port, Signature
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import Session
 from tests.ga144.rig import blocks, node, rig
 
 IMAGE = replace(

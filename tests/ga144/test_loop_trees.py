@@ -4,17 +4,18 @@ from random import Random
 
 import pytest
 
-from dfc.backends.ga144 import _search, simulate
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.isa import Op
-from dfc.backends.ga144.mapper.atoms import Atom, Field, Program, Role, Snippet
+from dfc.backends.ga144 import _search
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.isa import Op
+from dfc.backends.ga144.mapper.atoms import Atom, AtomProgram, Field, Role, Snippet
 from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.place import place
 from dfc.backends.ga144.mapper.problem import Goal, make_problem
 from dfc.backends.ga144.mapper.region import find_region
 from dfc.backends.ga144.mapper.search import Trial
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.backend import Session
+from dfc.compiler.ir.values import Session
 from tests.shapes import graph_of
 
 GRAPH = graph_of("cipher f(x: u18) -> u18 = x")
@@ -47,7 +48,7 @@ def problem_of(monkeypatch, tree):
     native = _search.Problem
     with monkeypatch.context() as patch:
         patch.setattr(_search, "Problem", lambda *a: native(*a[:4], [1, *tree, last], a[5]))
-        program = Program(GRAPH.signature, tuple(atoms), (), tuple(range(1, last + 1)))
+        program = AtomProgram(GRAPH.signature, tuple(atoms), (), tuple(range(1, last + 1)))
         return make_problem(program, Goal.LATENCY)
 
 

@@ -3,8 +3,8 @@
 import pytest
 
 import dfc
-from dfc.backends.ga144 import simulate
-from dfc.backends.ga144.check import check
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.check import check
 from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.emit import emit
 from dfc.backends.ga144.mapper.estimate import replications
@@ -14,7 +14,7 @@ from dfc.backends.ga144.mapper.region import find_region
 from dfc.backends.ga144.mapper.search import Trial, run_side_by_side
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret, requirements_hold
+from dfc.compiler.interpreter.sessions import interpret, requirements_hold
 from tests.ga144.ga_tools_checks import assert_ga_source_loads, assert_listing_assembles
 from tests.random_programs import program
 from tests.shapes import LONG, SHAPES, graph_of, prepare, session_for

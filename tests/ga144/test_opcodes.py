@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from dfc.backends.ga144.simulate import run
+from dfc.backends.ga144.machine.simulate import run
 from dfc.compiler.errors import SimulationError
 from tests.ga144.rig import MASK, answers, blocks, rig
 

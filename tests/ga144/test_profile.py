@@ -7,10 +7,10 @@ from random import Random
 import pytest
 
 from benchmarks.busy_chip import busy_image
-from dfc.backends.ga144.chip import LEFT, RIGHT
-from dfc.backends.ga144.simulate import Interval, profiles, run
-from dfc.compiler.backend import Session
-from dfc.compiler.sampling import random_session
+from dfc.backends.ga144.machine.chip import LEFT, RIGHT
+from dfc.backends.ga144.machine.simulate import Interval, profiles, run
+from dfc.compiler.ir.values import Session
+from dfc.compiler.verify.sampling import random_session
 from tests.ga144.rig import blocks, node, rig
 
 PORT_PS = 5300

@@ -7,12 +7,13 @@ import pytest
 
 import dfc
 from benchmarks.busy_chip import busy_image
-from dfc.backends.ga144.chip import DOWN, LEFT
-from dfc.backends.ga144.image import Host, Image, Transfer, Work
+from dfc.backends.ga144.machine.chip import DOWN, LEFT
+from dfc.backends.ga144.machine.image import Host, Image, Transfer, Work
+from dfc.backends.ga144.machine.simulate import measure
 from dfc.backends.ga144.report import report_html
 from dfc.backends.ga144.scenes import TRANSFERS, path_by_layer, stretches
-from dfc.backends.ga144.simulate import measure
-from dfc.compiler.backend import Session, Subject
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Subject
 from tests.ga144.rig import blocks, node, rig
 from tests.reports import Document, data_of, rendered
 

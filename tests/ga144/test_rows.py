@@ -10,18 +10,19 @@ import pytest
 
 import dfc
 from dfc import bundled, dsl
-from dfc.backends.ga144 import scenes, simulate
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.chip import NODES, neighbours
-from dfc.backends.ga144.pipeline import compile_graph
+from dfc.backends.ga144 import scenes
+from dfc.backends.ga144.compile import compile_graph
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.chip import NODES, neighbours
 from dfc.backends.ga144.settings import Settings
-from dfc.backends.ga144.wide import build_rows
-from dfc.backends.ga144.wide.seat import seat
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.systolic import build_rows
+from dfc.backends.ga144.systolic.seat import seat
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
-from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.sampling import edge_word, random_session
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
+from dfc.compiler.passes.recurrences import with_recurrences
+from dfc.compiler.verify.sampling import edge_word, random_session
 from dfc.references.rsa import Form, draw_key
 from tests.lpsp.wide_programs import UNEVEN_TURNS, loop_program, wide_program
 
@@ -36,7 +37,7 @@ def rows(graph, settings=PLAIN):
 
 def chosen(graph, settings=PLAIN, mapper=lambda *_: None):
     """None stands for the mapper's image."""
-    with patch("dfc.backends.ga144.pipeline.map_graph", mapper):
+    with patch("dfc.backends.ga144.compile.map_graph", mapper):
         return compile_graph(graph, settings, lambda *_: None, lambda *_: None)
 
 
@@ -146,7 +147,7 @@ def test_the_fewest_nodes_are_those_that_a_refusal_names():
         rows(graph, Settings(max_nodes=fewest - 1))
 
 
-def test_values_that_the_registers_cannot_hold_go_to_shelves():
+def test_values_that_the_registers_cannot_hold_are_spilled():
     text = """
         const T: u9[64] = [(i * i * 7 % 512) as u9 for i in 0..64]
         cipher f(once k: u200, x: u200) -> u200 {

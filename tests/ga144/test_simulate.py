@@ -9,11 +9,11 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.busy_chip import busy_image
-from dfc.backends.ga144.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
-from dfc.backends.ga144.image import Host, Image, Transfer
-from dfc.backends.ga144.simulate import HaltedError, Write, measure, run
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.chip import DOWN, IO_REGISTER, LEFT, RIGHT, UP
+from dfc.backends.ga144.machine.image import Host, Image, Transfer
+from dfc.backends.ga144.machine.simulate import HaltedError, Write, measure, run
 from dfc.compiler.errors import ImageError, SimulationError, UsageError
+from dfc.compiler.ir.values import Session
 from tests.ga144.rig import MASK, answers, blocks, node, rig
 
 RIGHT_OR_LEFT = 0x1F5

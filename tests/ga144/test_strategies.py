@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 import dfc
-from dfc.backends.ga144 import simulate
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.chip import IO_NODES
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.chip import IO_NODES
 from dfc.backends.ga144.mapper import layout, map_graph
 from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.emit import emit
@@ -22,7 +22,7 @@ from dfc.backends.ga144.mapper.tuning import TUNING
 from dfc.backends.ga144.mapper.variants import Ranker
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
 from tests.shapes import SHAPES, graph_of, prepare, session_for
 
 SUBSTITUTION = """

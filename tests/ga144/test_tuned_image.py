@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from Crypto.Cipher import AES
 
-from dfc.backends.ga144.check import check
-from dfc.backends.ga144.image_file import from_json
-from dfc.backends.ga144.simulate import measure, run
-from dfc.compiler.backend import Session
+from dfc.backends.ga144.machine.check import check
+from dfc.backends.ga144.machine.image_file import from_json
+from dfc.backends.ga144.machine.simulate import measure, run
+from dfc.compiler.ir.values import Session
 from tests.ga144.ga_tools_checks import assert_ga_source_loads, assert_listing_assembles
 
 

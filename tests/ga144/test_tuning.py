@@ -8,8 +8,9 @@ import pytest
 
 import dfc
 from benchmarks.tuning import compile_tuned, overridden
-from dfc.backends.ga144 import _search, simulate
-from dfc.backends.ga144.chip import NODES
+from dfc.backends.ga144 import _search
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.chip import NODES
 from dfc.backends.ga144.mapper import prepare
 from dfc.backends.ga144.mapper.atoms import Role
 from dfc.backends.ga144.mapper.candidates import Catalogue
@@ -18,7 +19,7 @@ from dfc.backends.ga144.mapper.place import Start, placement
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.search import Trial
 from dfc.backends.ga144.mapper.tuning import TUNING
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
 from tests.shapes import graph_of, session_for
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.compiler.interpret import interpret, number_of
-from dfc.compiler.sampling import random_session
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import number_of
+from dfc.compiler.verify.sampling import random_session
 from dfc.leakage import arrays, cpa, hypotheses
 from dfc.leakage.bench import Bench, Run
 from dfc.leakage.public import PublicWords

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.backends.ga144 import _simulator, simulate
-from dfc.backends.ga144.tracing import tracer
-from dfc.compiler.sampling import random_session
+from dfc.backends.ga144 import _simulator
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.tracing import tracer
+from dfc.compiler.verify.sampling import random_session
 from tests.ga144.rig import blocks, rig
 
 MODELS = ["weight", "distance"]
@@ -114,7 +115,7 @@ def test_the_lpsps_arbiters_move_steps_in_time_but_not_their_weight(compiled):
 
 
 def test_a_program_too_long_to_trace_can_still_be_timed(small, monkeypatch):
-    monkeypatch.setattr("dfc.backends.ga144.tracing.MAX_STEPS", 10)
+    monkeypatch.setattr("dfc.backends.ga144.machine.tracing.MAX_STEPS", 10)
     with pytest.raises(dfc.UsageError, match="too many to trace") as caught:
         dfc.leak(small, seed=99, inputs={"key": 0, "block": 1})
     assert "--no-tvla" in caught.value.hint

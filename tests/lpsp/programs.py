@@ -4,12 +4,12 @@ import random
 from collections import defaultdict, deque
 from dataclasses import replace
 
-from dfc.backends.lpsp.assembler import assemble
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import Call, Command, Destination, Loop, Unit
-from dfc.backends.lpsp.machine_file import bundled_machine
-from dfc.compiler import galois
-from dfc.compiler.graph import Port, Signature
+from dfc.backends.lpsp.machine.assembler import assemble
+from dfc.backends.lpsp.machine.description_file import bundled_machine
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.isa import Call, Command, Destination, Loop, Unit
+from dfc.compiler.ir import galois
+from dfc.compiler.ir.graph import Port, Signature
 
 HEADER = """\
 format dfc-lpsp/1

@@ -2,10 +2,10 @@ import json
 import re
 from pathlib import Path
 
-from dfc.backends.lpsp.assembler import assemble
-from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.image_file import from_binary, from_json, to_json
-from dfc.backends.lpsp.machine_file import parse_machine
+from dfc.backends.lpsp.machine.assembler import assemble
+from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.description_file import parse_machine
+from dfc.backends.lpsp.machine.image_file import from_binary, from_json, to_json
 from dfc.conformance import Conformance
 
 DOC = (Path(__file__).parents[2] / "docs/lpsp.md").read_text(encoding="utf-8")

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from dfc.backends.lpsp import check as checker
-from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.isa import Call, Loop, Unit
-from dfc.backends.lpsp.ranges import Range, result_of
-from dfc.backends.lpsp.simulate import Arbitration, Simulator
+from dfc.backends.lpsp.machine import check as checker
+from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.isa import Call, Loop, Unit
+from dfc.backends.lpsp.machine.ranges import Range, result_of
+from dfc.backends.lpsp.machine.simulate import Arbitration, Simulator
 from dfc.compiler.errors import SimulationError
 from tests.lpsp.programs import WORDS, compute, image_of, memory_after, random_image
 

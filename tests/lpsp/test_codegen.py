@@ -9,13 +9,13 @@ import pytest
 
 from benchmarks.measure import APART
 from dfc import bundled, dsl
-from dfc.backends.lpsp import simulate
-from dfc.backends.lpsp.check import check
 from dfc.backends.lpsp.codegen import candidates, generate
-from dfc.backends.lpsp.isa import Call, Loop, Unit, commands_in, stored_words
-from dfc.backends.lpsp.machine_file import bundled_machine
+from dfc.backends.lpsp.machine import simulate
+from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.description_file import bundled_machine
+from dfc.backends.lpsp.machine.isa import Call, Loop, Unit, commands_in, stored_words
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
 from dfc.drawing import Drawer
 from tests.random_programs import program
 

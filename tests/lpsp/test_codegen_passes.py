@@ -6,18 +6,19 @@ from itertools import product
 import pytest
 
 from dfc.backends.lpsp.codegen.dag import ALL
-from dfc.backends.lpsp.codegen.moves import Step, find_move, groups
+from dfc.backends.lpsp.codegen.moves import MoveStep, find_move, groups
 from dfc.backends.lpsp.codegen.rolled import unrolled
-from dfc.backends.lpsp.isa import Unit
-from dfc.compiler.analysis import live_values, varying
-from dfc.compiler.fuse import Budget, fuse_tables
-from dfc.compiler.graph import Kind
-from dfc.compiler.interleave import interleave
-from dfc.compiler.interpret import interpret
+from dfc.backends.lpsp.machine.isa import Unit
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import live_values
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.loop_tree import Repeat, find_loops
-from dfc.compiler.packing import pack_input_xors
-from dfc.compiler.pairing import share_pairs
-from dfc.compiler.tabulate import tabulate
+from dfc.compiler.passes.fuse_tables import Budget, fuse_tables
+from dfc.compiler.passes.interleave import interleave
+from dfc.compiler.passes.packing import pack_input_xors
+from dfc.compiler.passes.tabulate import tabulate
+from dfc.compiler.passes.xor_sharing import share_pairs
 from dfc.drawing import Drawer
 from tests.lpsp.test_codegen import LONG, example, source, verified
 from tests.random_programs import program
@@ -110,7 +111,7 @@ def test_every_boolean_function_of_three_words():
 )
 def test_bits_move_in_the_fewest_commands(shifts, care, steps):
     (group,) = groups(shifts)
-    assert find_move(ALL, group, care) == (tuple(Step(*step) for step in steps), None)
+    assert find_move(ALL, group, care) == (tuple(MoveStep(*step) for step in steps), None)
 
 
 def spelled(items):

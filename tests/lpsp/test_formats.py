@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from dfc.backends.lpsp.assembler import assemble
-from dfc.backends.lpsp.image_file import from_binary, from_json, to_binary, to_json
-from dfc.backends.lpsp.isa import Command, Unit, commands_in, issued_commands, stored_words
-from dfc.backends.lpsp.listing import listing
-from dfc.backends.lpsp.simulate import measure
-from dfc.backends.lpsp.store import encode, lay_out
+from dfc.backends.lpsp.machine.assembler import assemble
+from dfc.backends.lpsp.machine.image_file import from_binary, from_json, to_binary, to_json
+from dfc.backends.lpsp.machine.isa import Command, Unit, commands_in, issued_commands, stored_words
+from dfc.backends.lpsp.machine.listing import listing
+from dfc.backends.lpsp.machine.simulate import measure
+from dfc.backends.lpsp.machine.store import encode, lay_out
 from dfc.plugin import ImageError, SimulationError
 from tests.lpsp.programs import HEADER, image_of, random_image
 

@@ -2,9 +2,14 @@ from dataclasses import replace
 
 import pytest
 
-from dfc.backends.lpsp.choices import variations
-from dfc.backends.lpsp.isa import Unit
-from dfc.backends.lpsp.machine_file import BUNDLED, bundled_machine, parse_machine, to_toml
+from dfc.backends.lpsp.design_space import variations
+from dfc.backends.lpsp.machine.description_file import (
+    BUNDLED,
+    bundled_machine,
+    parse_machine,
+    to_toml,
+)
+from dfc.backends.lpsp.machine.isa import Unit
 from dfc.plugin import UsageError
 
 DEFAULT = BUNDLED["default"].read_text()

@@ -1,7 +1,7 @@
 """The LPSP's report."""
 
+from dfc.backends.lpsp.machine.simulate import measure
 from dfc.backends.lpsp.report import report_html
-from dfc.backends.lpsp.simulate import measure
 from dfc.plugin import Subject
 from tests.lpsp.programs import image_of
 from tests.reports import data_of, rendered

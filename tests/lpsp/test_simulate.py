@@ -4,10 +4,10 @@ from dataclasses import replace
 import pytest
 
 from dfc.backends.lpsp import _simulator
-from dfc.backends.lpsp.isa import Unit
-from dfc.backends.lpsp.machine_file import bundled_machine
-from dfc.backends.lpsp.simulate import Arbitration, Simulator, measure
-from dfc.backends.lpsp.store import encode, lay_out
+from dfc.backends.lpsp.machine.description_file import bundled_machine
+from dfc.backends.lpsp.machine.isa import Unit
+from dfc.backends.lpsp.machine.simulate import Arbitration, Simulator, measure
+from dfc.backends.lpsp.machine.store import encode, lay_out
 from dfc.compiler.errors import ImageError, SimulationError
 from tests.lpsp.programs import compute, image_of
 

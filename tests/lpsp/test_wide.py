@@ -7,13 +7,14 @@ from functools import cache
 import pytest
 
 from dfc import bundled, dsl
-from dfc.backends.lpsp import check as checker
-from dfc.backends.lpsp import codegen, simulate
-from dfc.backends.lpsp.check import check
-from dfc.backends.lpsp.isa import issued_commands, stored_words
-from dfc.compiler.backend import Session
+from dfc.backends.lpsp import codegen
+from dfc.backends.lpsp.machine import check as checker
+from dfc.backends.lpsp.machine import simulate
+from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.isa import issued_commands, stored_words
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.values import Session
 from tests.lpsp.test_codegen import DEFAULT, LONG, block_of, build, source, verified
 from tests.lpsp.wide_programs import UNEVEN_TURNS, loop_program, wide_program
 

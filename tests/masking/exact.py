@@ -7,10 +7,10 @@ from collections import Counter
 
 import numpy as np
 
-from dfc.compiler import galois
-from dfc.compiler.analysis import live_values
-from dfc.compiler.graph import Kind
-from dfc.compiler.semantics import evaluate
+from dfc.compiler.analysis.liveness import live_values
+from dfc.compiler.ir import galois
+from dfc.compiler.ir.graph import Kind
+from dfc.compiler.ir.semantics import evaluate
 
 
 def used_bits(graph):

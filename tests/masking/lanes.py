@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from dfc.backends.ga144.isa import WORD_MASK, Op, decode
+from dfc.backends.ga144.machine.isa import WORD_MASK, Op, decode
 from dfc.backends.ga144.mapper.atoms import Pseudo, Role
 
 LANES = 512  # for each of two secrets

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import dfc
-from dfc.compiler.backend import Session
-from dfc.compiler.interpret import number_of
+from dfc.compiler.ir.values import Session, number_of
 from tests.masking.exact import used_bits
 from tests.masking.programs import CIPHERS, TABLES
 from tests.shapes import LONG

@@ -10,19 +10,19 @@ from dfc.backends.ga144.mapper.atoms import atom_text
 from dfc.backends.ga144.mapper.candidates import weigh
 from dfc.backends.ga144.mapper.lower import lower
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
 from dfc.compiler.masking.circuit import Circuit
 from dfc.compiler.masking.share import mask
-from dfc.compiler.roll import Oddities, Style, roll
-from dfc.compiler.roll.choose import rollings
-from dfc.compiler.roll.coalesce import coalesce
-from dfc.compiler.roll.replay import replay
+from dfc.compiler.reroll import Irregular, Style, reroll
+from dfc.compiler.reroll.choose import rollings
+from dfc.compiler.reroll.coalesce import coalesce
+from dfc.compiler.reroll.replay import replay
 from tests.masking.lanes import leaking_atoms
 from tests.masking.programs import CIPHERS
 from tests.random_programs import program
 from tests.shapes import LONG, SHAPES, graph_of, prepare, session_for
 
-STYLES = [Style(*choice) for choice in product((False, True), get_args(Oddities), (1, 2))]
+STYLES = [Style(*choice) for choice in product((False, True), get_args(Irregular), (1, 2))]
 MOST_OPERATIONS = 20_000 if LONG else 4000
 
 
@@ -33,7 +33,7 @@ def assert_shares_stay_apart(masked, masking, seed):
     choices = [bodies for bodies, _ in rollings(graph, weigh)]
     tries = [(choices[-1], Style())]
     tries += [(rng.choice(choices), rng.choice(STYLES)) for _ in range(6 if LONG else 1)]
-    routines = [routine for each in tries if (routine := roll(graph, *each, 64))]
+    routines = [routine for each in tries if (routine := reroll(graph, *each, 64))]
     assert routines
     for routine in routines:
         compact = rng.random() < 0.5
@@ -68,7 +68,7 @@ def test_a_table_is_copied_with_no_addresses_only_where_each_block_fills_a_whole
         index = f"u{entries.bit_length() - 1}"
         graph, masking = mask(graph_of(f"{table}\ncipher f(x: {index}) -> u8 = T[x]"))
         bodies, _ = [*rollings(graph, weigh)][-1]
-        program = lower(roll(graph, bodies, Style(), 64), False, None, graph.span)
+        program = lower(reroll(graph, bodies, Style(), 64), False, None, graph.span)
         assert leaking_atoms(program, masking) == []
         return {len(atom.inputs) - 1 for atom in program.atoms if atom.table and not atom.outputs}
 
@@ -82,5 +82,5 @@ def test_the_check_finds_one_sum_in_the_wrong_order(monkeypatch):
 
     monkeypatch.setattr(Circuit, "blinded", blinded)
     graph, masking = mask(graph_of("cipher f(x: u16, y: u16) -> u16 = x & y"))
-    program = lower(roll(graph, set(), Style(), 64), False, None, graph.span)
+    program = lower(reroll(graph, set(), Style(), 64), False, None, graph.span)
     assert len(leaking_atoms(program, masking)) == 1

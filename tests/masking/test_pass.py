@@ -6,8 +6,8 @@ import pytest
 
 from dfc import dsl
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Kind
-from dfc.compiler.interpret import interpret
+from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.masking import share, sums
 from dfc.compiler.masking.share import mask
 from dfc.drawing import Drawer

@@ -3,7 +3,7 @@
 import pytest
 
 from dfc import Source
-from dfc.compiler.graph import STRUCTURE
+from dfc.compiler.ir.graph import STRUCTURE
 from dfc.conformance import Conformance
 from dfc.conformance.suite import PROGRAMS
 from dfc.plugin import Kind

@@ -24,14 +24,13 @@ def test_the_ga144_gives_a_published_answer():
 
 
 def test_the_ga144_has_room_for_encryption_alone(compiled):
-    """Its trace is among the shortest that fit only when tidied."""
+    """It fits only with forwarding."""
     counting = bytes(range(16))
     result = compiled("isap.df", "enc").run(key=counting, nonce=counting, message=counting)
     assert result.hex() == isap_answers.CIPHERTEXTS[0][:32]
 
 
-def test_the_lpsp_runs_a_short_sponge_rolled_as_the_long_one_is(monkeypatch, tmp_path):
-    monkeypatch.setattr("dfc.compiler.roll._TIDIED_FROM", 0)
+def test_the_lpsp_runs_a_short_sponge_rolled_as_the_long_one_is(tmp_path):
     machine = tmp_path / "small.toml"
     machine.write_text('format = "dfc-lpsp-machine/1"\nissue.store_words = 2048\n')
     source = dfc.Source("isap.df", entry="rekey", defines={"REKEY_BYTES": 2, "S_K": 3})

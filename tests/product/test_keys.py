@@ -12,7 +12,7 @@ from Crypto.Util.number import getPrime
 
 import dfc
 from dfc.affordable import affordable
-from dfc.compiler.verify import Case
+from dfc.compiler.verify.simulation import Case
 from dfc.drawing import EDGES, RANDOM, Drawer
 from dfc.references import built_in
 from dfc.references.rsa import PUBLIC_EXPONENT, Form, draw_key

@@ -14,7 +14,7 @@ import typer
 import dfc
 from dfc import plugin
 from dfc.cli.commands import app
-from dfc.compiler.roll.replay import replay
+from dfc.compiler.reroll.replay import replay
 from dfc.conformance import Conformance
 from dfc.conformance.suite import PROGRAMS
 from dfc.targets import RESERVED

@@ -1,7 +1,7 @@
 """The generator must keep its own promises, or a clean run of the compiler shows little."""
 
 from dfc import dsl
-from dfc.compiler.graph import Kind
+from dfc.compiler.ir.graph import Kind
 from dfc.drawing import Drawer
 from tests.random_programs import program
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import dfc
+from dfc.compiler.target.report.excerpts import excerpts
 from dfc.plugin import Subject
 from dfc.plugin.report import html
-from dfc.plugin.report.excerpts import excerpts
 from tests.reports import Document, data_of, rendered
 
 HOSTILE = "</script><!--<script><img src=x onerror=alert(1)>&amp; $script ${data} \\u003c '\""

@@ -9,8 +9,8 @@ import pytest
 
 import dfc
 from dfc import requirements
-from dfc.compiler.backend import Session
-from dfc.compiler.interpret import PreconditionError
+from dfc.compiler.errors import PreconditionError
+from dfc.compiler.ir.values import Session
 from dfc.drawing import Drawer
 from dfc.origin import Origin
 

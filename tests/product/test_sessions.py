@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import pytest
 
 import dfc
-from dfc.backends.ga144 import simulate
-from dfc.backends.ga144.chip import IO_REGISTER
+from dfc.backends.ga144.machine import simulate
+from dfc.backends.ga144.machine.chip import IO_REGISTER
 from dfc.backends.lpsp.backend import LPSP
-from dfc.compiler.backend import Backend
+from dfc.compiler.target.protocol import Backend
 from tests.ga144.rig import rig
 
 SUMS = """

@@ -12,10 +12,10 @@ from Crypto.Cipher import DES3
 import dfc
 from dfc import bundled, dsl
 from dfc.backends.ga144.backend import GA144
-from dfc.backends.ga144.image_file import to_json
-from dfc.compiler.backend import Session
-from dfc.compiler.graph import Port, Signature
-from dfc.compiler.interpret import requirements_hold
+from dfc.backends.ga144.machine.image_file import to_json
+from dfc.compiler.interpreter.sessions import requirements_hold
+from dfc.compiler.ir.graph import Port, Signature
+from dfc.compiler.ir.values import Session
 from dfc.drawing import Drawer
 from dfc.references import built_in
 from dfc.references.hashes import HASHES

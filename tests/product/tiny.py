@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.backend import GA144
-from dfc.backends.ga144.chip import port_towards
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.chip import port_towards
+from dfc.backends.ga144.machine.image import Host, Image, Node, Transfer
 
 SOURCE = """\
 cipher mask(once key: u16, block: u16) -> u16 = key ^ block

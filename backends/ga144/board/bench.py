@@ -8,13 +8,13 @@ from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.board import driver, wire
 from dfc.backends.ga144.board.source import assembled
 from dfc.backends.ga144.board.waves import Event, Happening, Waves
-from dfc.backends.ga144.chip import is_node
-from dfc.backends.ga144.disassembler import mnemonics
-from dfc.backends.ga144.image import Node
-from dfc.backends.ga144.isa import WORD_MASK
-from dfc.compiler.backend import Probe
+from dfc.backends.ga144.machine.chip import is_node
+from dfc.backends.ga144.machine.disassembler import mnemonics
+from dfc.backends.ga144.machine.image import Node
+from dfc.backends.ga144.machine.isa import WORD_MASK
 from dfc.compiler.errors import SimulationError, UsageError
-from dfc.compiler.options import TextFile
+from dfc.compiler.target.options import TextFile
+from dfc.compiler.target.protocol import Probe
 
 _SLICE_INSTRUCTIONS = 50_000
 _MOST_WAVE_EVENTS = 2_000_000

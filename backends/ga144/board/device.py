@@ -15,12 +15,13 @@ from dfc.backends.ga144.board.program import (
 )
 from dfc.backends.ga144.board.serial_port import open_port
 from dfc.backends.ga144.board.stream import boot_stream
-from dfc.backends.ga144.chip import SERIAL_NODE
-from dfc.backends.ga144.image import Host, Image, Transfer
-from dfc.backends.ga144.isa import WORD_MASK
-from dfc.backends.ga144.simulate import placed
-from dfc.compiler.backend import Device, Link, Progress, Session
+from dfc.backends.ga144.machine.chip import SERIAL_NODE
+from dfc.backends.ga144.machine.image import Host, Image, Transfer
+from dfc.backends.ga144.machine.isa import WORD_MASK
+from dfc.backends.ga144.machine.simulate import placed
 from dfc.compiler.errors import DeviceError, SimulationError, UsageError
+from dfc.compiler.ir.values import Session
+from dfc.compiler.target.protocol import Device, Link, Progress
 
 # pyserial lets the second through, from a device that goes away while it is flushed.
 _LINE_ERRORS = (OSError, termios.error)

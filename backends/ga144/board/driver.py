@@ -17,12 +17,12 @@ from functools import partial, reduce
 from itertools import groupby
 from operator import xor
 
-from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.board import wire
-from dfc.backends.ga144.board.straight import Step, how_many_fit, literal, packed
-from dfc.backends.ga144.chip import SERIAL_NODE, port_towards
-from dfc.backends.ga144.image import Node, Transfer
-from dfc.backends.ga144.isa import WORD_MASK, Op
+from dfc.backends.ga144.board.straight import StraightStep, how_many_fit, literal, packed
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.chip import SERIAL_NODE, port_towards
+from dfc.backends.ga144.machine.image import Node, Transfer
+from dfc.backends.ga144.machine.isa import WORD_MASK, Op
 
 WORD_MARK, END_MARK = 0, 1
 ANSWER_BYTES = 1 + wire.WORD_BYTES
@@ -137,15 +137,15 @@ def request(code: Sequence[int]) -> bytes:
 
 
 def transfer_code(batch: Sequence[Transfer], values: Mapping[str, int]) -> list[int]:
-    steps: list[Step] = []
+    steps: list[StraightStep] = []
     for neighbour, with_one in groupby(batch, lambda transfer: transfer.neighbour):
         steps += literal(port_towards(SERIAL_NODE, neighbour), Op.SET_A)
         for inbound, run in groupby(with_one, lambda transfer: transfer.inbound):
             if inbound:
                 steps += (step for t in run for step in literal(_word(t, values), Op.STORE))
             else:
-                steps += [*literal(len(list(run)) - 1), Step(Op.CALL, _READ)]
-    return packed([*steps, Step(Op.RETURN)])
+                steps += [*literal(len(list(run)) - 1), StraightStep(Op.CALL, _READ)]
+    return packed([*steps, StraightStep(Op.RETURN)])
 
 
 def relay_code(port: int, count: int) -> Sequence[int]:

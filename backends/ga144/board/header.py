@@ -6,7 +6,7 @@ They are the addresses of three frames that store nothing.
 import zlib
 
 from dfc.backends.ga144.board import wire
-from dfc.backends.ga144.isa import WORD_BITS
+from dfc.backends.ga144.machine.isa import WORD_BITS
 
 VERSION = 1
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from dfc.backends.ga144.assembler import assemble
 from dfc.backends.ga144.board.driver import DRIVER
 from dfc.backends.ga144.board.header import with_header
 from dfc.backends.ga144.board.stream import boot_stream, port_writes
-from dfc.backends.ga144.chip import NODES, SERIAL_NODE, neighbours, port_towards
-from dfc.backends.ga144.image import Host, Image, Node
+from dfc.backends.ga144.machine.assembler import assemble
+from dfc.backends.ga144.machine.chip import NODES, SERIAL_NODE, neighbours, port_towards
+from dfc.backends.ga144.machine.image import Host, Image, Node
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import ImageError, UsageError
 

@@ -7,12 +7,12 @@ its own program begins. It shares no code with the writer of streams.
 from collections.abc import Generator, Iterable, Iterator
 from itertools import islice
 
-from dfc.backends.ga144 import chip
 from dfc.backends.ga144.board import wire
 from dfc.backends.ga144.board.header import check_header
-from dfc.backends.ga144.chip import SERIAL_NODE, neighbours, port_towards
-from dfc.backends.ga144.image import Node
-from dfc.backends.ga144.isa import ADDRESS_MASK, IO_BIT, P_MASK, Op, decode, increment
+from dfc.backends.ga144.machine import chip
+from dfc.backends.ga144.machine.chip import SERIAL_NODE, neighbours, port_towards
+from dfc.backends.ga144.machine.image import Node
+from dfc.backends.ga144.machine.isa import ADDRESS_MASK, IO_BIT, P_MASK, Op, decode, increment
 from dfc.compiler.errors import ImageError
 
 _RAM_END = 2 * chip.RAM_WORDS

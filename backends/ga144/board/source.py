@@ -12,12 +12,12 @@ from typing import Any
 from dfc.backends.ga144.board import wire
 from dfc.backends.ga144.board.extras import require
 from dfc.backends.ga144.board.replay import state_after
-from dfc.backends.ga144.chip import is_node
-from dfc.backends.ga144.image import Node
-from dfc.backends.ga144.isa import WORD_MASK
-from dfc.backends.ga144.rules import node_faults
+from dfc.backends.ga144.machine.chip import is_node
+from dfc.backends.ga144.machine.image import Node
+from dfc.backends.ga144.machine.isa import WORD_MASK
+from dfc.backends.ga144.machine.rules import node_faults
 from dfc.compiler.errors import CompileError, Span, printable
-from dfc.compiler.options import TextFile
+from dfc.compiler.target.options import TextFile
 
 _TIMEOUT_SECONDS = 120
 _SCRIPT = Path(__file__).with_name("ga_tools_script.py")

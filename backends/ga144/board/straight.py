@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
-from dfc.backends.ga144.isa import SLOTS, Op, encode
+from dfc.backends.ga144.machine.isa import SLOTS, Op, encode
 
 _T = TypeVar("_T")
 
@@ -11,13 +11,13 @@ _T = TypeVar("_T")
 _LAST_TRANSFER_SLOT = 1
 
 
-class Step(NamedTuple):
+class StraightStep(NamedTuple):
     op: Op
     operand: int | None = None  # the literal of `@p`, or a target in RAM
 
 
-def literal(value: int, *then: Op) -> list[Step]:
-    return [Step(Op.FETCH_P, value), *map(Step, then)]
+def literal(value: int, *then: Op) -> list[StraightStep]:
+    return [StraightStep(Op.FETCH_P, value), *map(StraightStep, then)]
 
 
 def jump(target: int) -> int:
@@ -25,7 +25,7 @@ def jump(target: int) -> int:
     return encode([Op.JUMP], target)
 
 
-def packed(steps: Iterable[Step]) -> list[int]:
+def packed(steps: Iterable[StraightStep]) -> list[int]:
     words: list[int] = []
     ops: list[Op] = []
     literals: list[int] = []

@@ -12,12 +12,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 
-from dfc.backends.ga144 import chip
 from dfc.backends.ga144.board import wire
-from dfc.backends.ga144.board.straight import Step, how_many_fit, jump, literal, packed
-from dfc.backends.ga144.chip import SERIAL_NODE, neighbours, port_towards
-from dfc.backends.ga144.image import Node
-from dfc.backends.ga144.isa import Op, encode
+from dfc.backends.ga144.board.straight import StraightStep, how_many_fit, jump, literal, packed
+from dfc.backends.ga144.machine import chip
+from dfc.backends.ga144.machine.chip import SERIAL_NODE, neighbours, port_towards
+from dfc.backends.ga144.machine.image import Node
+from dfc.backends.ga144.machine.isa import Op, encode
 from dfc.compiler.errors import ImageError
 
 _RELAY = Node((), wire.WARM)
@@ -98,7 +98,7 @@ def _copy(address: int, words: Sequence[int]) -> list[int]:
     return [*setup, encode([Op.FETCH_P, Op.STORE_PLUS, Op.UNEXT]), *words]
 
 
-def _settings(node: Node) -> list[list[Step]]:
+def _settings(node: Node) -> list[list[StraightStep]]:
     """io while B still points at it, and the data stack last, since all else passes through it."""
     registers = ((node.io, Op.STORE_B), (node.a, Op.SET_A), (node.b, Op.SET_B))
     return [
@@ -108,7 +108,7 @@ def _settings(node: Node) -> list[list[Step]]:
     ]
 
 
-def _code(settings: Sequence[list[Step]]) -> list[int]:
+def _code(settings: Sequence[list[StraightStep]]) -> list[int]:
     return packed(chain.from_iterable(settings))
 
 

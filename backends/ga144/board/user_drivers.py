@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from dfc.backends.ga144.board.source import assembled
-from dfc.backends.ga144.chip import IO_NODES
-from dfc.backends.ga144.image import Node
+from dfc.backends.ga144.machine.chip import IO_NODES
+from dfc.backends.ga144.machine.image import Node
 from dfc.compiler.errors import UsageError
-from dfc.compiler.options import TextFile
+from dfc.compiler.target.options import TextFile
 
 Drivers = tuple[tuple[int, tuple[tuple[int, Node], ...]], ...]
 """Each host with the numbered nodes of its driver, which may be more than the host itself."""

@@ -5,8 +5,8 @@ from enum import IntEnum
 from typing import Any, TextIO
 
 from dfc.backends.ga144.board.extras import extra
-from dfc.backends.ga144.chip import neighbours
-from dfc.backends.ga144.isa import WORD_BITS
+from dfc.backends.ga144.machine.chip import neighbours
+from dfc.backends.ga144.machine.isa import WORD_BITS
 
 Event = tuple[int, int, int, list[int]]
 """Time in ps, `Happening`, node and values. `native/simulator/board.hpp` explains them."""

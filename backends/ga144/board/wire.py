@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from dfc.backends.ga144.isa import WORD_MASK
+from dfc.backends.ga144.machine.isa import WORD_MASK
 from dfc.compiler.errors import UsageError
 
 DEFAULT_BAUD = 460_800

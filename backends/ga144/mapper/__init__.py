@@ -8,17 +8,17 @@ short search, and the best of those a long one.
 
 from dataclasses import replace
 
-from dfc.backends.ga144.image import Image
+from dfc.backends.ga144.machine.image import Image
 from dfc.backends.ga144.mapper import layout
 from dfc.backends.ga144.mapper.atoms import program_text
 from dfc.backends.ga144.mapper.emit import emit, plan_text
 from dfc.backends.ga144.mapper.instances import find_instances
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.backend import Dump, Progress
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Graph
-from dfc.compiler.roll.routine import routine_text
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.routine import routine_text
+from dfc.compiler.target.protocol import Dump, Progress
 
 _GOALS = {"throughput": Goal.PERIOD, "energy": Goal.ENERGY}
 

@@ -6,9 +6,9 @@ from enum import IntEnum
 from itertools import groupby
 from typing import NamedTuple
 
-from dfc.backends.ga144.isa import Op
+from dfc.backends.ga144.machine.isa import Op
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Signature
+from dfc.compiler.ir.graph import Signature
 from dfc.compiler.ir.loop_tree import LoopTree, runs
 
 
@@ -99,7 +99,7 @@ class Atom:
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class AtomProgram:
     """Atoms are in dependency order, block by block. Blocks count from 1."""
 
     signature: Signature
@@ -129,7 +129,7 @@ def atom_text(atom: Atom) -> str:
     return f"{inputs} [{what}] {outputs}  # {atom.layer}".lstrip()
 
 
-def program_text(program: Program) -> str:
+def program_text(program: AtomProgram) -> str:
     lines = []
     for block, atoms in groupby(program.atoms, lambda atom: atom.block):
         lines.append(f"block {block}, run {program.runs[block]} times:")

@@ -7,23 +7,26 @@ from functools import partial
 from itertools import islice
 from typing import get_args
 
-from dfc.backends.ga144.chip import RAM_WORDS
+from dfc.backends.ga144 import _search
+from dfc.backends.ga144.machine.chip import RAM_WORDS
 from dfc.backends.ga144.mapper.estimate import least_nodes
 from dfc.backends.ga144.mapper.lower import lower
 from dfc.backends.ga144.mapper.lower.foresight import find_grain
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
 from dfc.backends.ga144.mapper.problem import Goal, Problem, make_problem
-from dfc.compiler.analysis import every_op, significant_bits
+from dfc.compiler.analysis.nesting import every_op
+from dfc.compiler.analysis.ranges import significant_bits
 from dfc.compiler.errors import Span
-from dfc.compiler.graph import Graph, Kind, Op, Scope
+from dfc.compiler.ir.graph import Graph, Kind, Op, Scope
+from dfc.compiler.ir.loop_tree import runs
+from dfc.compiler.ir.routine import Routine
+from dfc.compiler.passes.regroup import regroup
 from dfc.compiler.passes.repeats import is_repeat
-from dfc.compiler.regroup import regroup
-from dfc.compiler.roll import Oddities, Style, roll
-from dfc.compiler.roll.choose import deeper, rollings
-from dfc.compiler.roll.coalesce import coalesce
-from dfc.compiler.roll.pairs import pair_bytes
-from dfc.compiler.roll.routine import Routine
-from dfc.compiler.roll.trace import AMOUNTS
+from dfc.compiler.reroll import Irregular, Style, reroll
+from dfc.compiler.reroll.choose import deeper, rollings
+from dfc.compiler.reroll.coalesce import coalesce
+from dfc.compiler.reroll.pairs import pair_bytes
+from dfc.compiler.reroll.trace import AMOUNTS
 
 _STYLING_WORK = 400_000  # operations that may be rerolled for the styles of one rolling
 _LARGE_ROLLING = 2500  # words, past which only the plain styles are tried
@@ -134,11 +137,11 @@ class Catalogue:
         plain = size > _LARGE_ROLLING
         sinks = (False, True) if bodies else (False,)
         each = max(1, _STYLING_WORK // (len(sinks) * len(self.graph.ops)))
-        styles = get_args(Oddities)[: each if bodies and not plain else 1]
+        styles = get_args(Irregular)[: each if bodies and not plain else 1]
         for sink in sinks:
             share = _GROUPED_SHARE
-            for oddities in styles:
-                for candidate in self._lowerings(Recipe(numbers, Style(sink, oddities))):
+            for irregular in styles:
+                for candidate in self._lowerings(Recipe(numbers, Style(sink, irregular))):
                     # With enough turns in a step, amounts that repeat become constants.
                     share = 1 if _shifts_by_data(candidate.routine) else share
                     yield candidate
@@ -159,7 +162,7 @@ class Catalogue:
 
     def _lowerings(self, recipe: Recipe) -> Iterator[Candidate]:
         routine = _rolled(self.graph, recipe)
-        if routine is None:
+        if routine is None or runs(routine.session + routine.block).total() > _search.MOST_RUNS:
             return
 
         lowered = partial(_lowered, self.graph, self._goal)
@@ -204,7 +207,7 @@ def _numbers_of(graph: Graph, bodies: Set[Span]) -> tuple[int, ...]:
 def _rolled(graph: Graph, recipe: Recipe) -> Routine | None:
     graph = regroup(graph)[0] if recipe.regrouped else graph
     bodies = {body for number, body in enumerate(_bodies(graph)) if number in recipe.bodies}
-    return roll(graph, bodies, recipe.style, _SMALL_MEMORY if recipe.regrouped else RAM_WORDS)
+    return reroll(graph, bodies, recipe.style, _SMALL_MEMORY if recipe.regrouped else RAM_WORDS)
 
 
 def _lowered(graph: Graph, goal: Goal, recipe: Recipe, routine: Routine) -> Candidate:

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import NODES, RAM_WORDS, port_towards
-from dfc.backends.ga144.image import Host, Image, Node, Transfer
-from dfc.backends.ga144.isa import Op, encode
+from dfc.backends.ga144.machine.chip import NODES, RAM_WORDS, port_towards
+from dfc.backends.ga144.machine.image import Host, Image, Node, Transfer
+from dfc.backends.ga144.machine.isa import Op, encode
 from dfc.backends.ga144.mapper.atoms import Field, Role, atom_text
 from dfc.backends.ga144.mapper.lines import source_lines
 from dfc.backends.ga144.mapper.problem import Problem

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil
 
-from dfc.backends.ga144.chip import IO_NODES, NODES
+from dfc.backends.ga144.machine.chip import IO_NODES, NODES
 from dfc.backends.ga144.mapper import estimate
 from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.layout import Instance, record_of, take_up
+from dfc.backends.ga144.mapper.portfolio import Portfolio
 from dfc.backends.ga144.mapper.problem import Goal
-from dfc.backends.ga144.mapper.race import Portfolio
 from dfc.backends.ga144.mapper.region import Region, find_region, region_around
 from dfc.backends.ga144.mapper.tiles import Shape, Tile, largest_tiles, most_tiles
 from dfc.backends.ga144.mapper.tuning import TUNING, Tuning
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.backend import Progress
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Graph
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.target.protocol import Progress
 
 
 def find_instances(

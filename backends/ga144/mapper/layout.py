@@ -5,17 +5,18 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, get_args
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import IO_NODES, NODES, neighbours
+from dfc.backends.ga144.machine.chip import IO_NODES, NODES, neighbours
 from dfc.backends.ga144.mapper.candidates import Candidate, Recipe, follow
 from dfc.backends.ga144.mapper.place import Bank, placement
 from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.tuning import TUNING
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.graph import Graph
-from dfc.compiler.options import Json
-from dfc.compiler.roll import Oddities, Style
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.reroll import Irregular, Style
+from dfc.compiler.target.options import Json
 
 _LARGEST_NUMBER = 1 << 30
+_STYLE_KEYS = ("sink", "oddities", "turns")  # what the file format calls the fields of a `Style`
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,10 @@ def to_json(instances: Sequence[Instance], settings: Settings) -> Json:
         return [lists(item) for item in value] if isinstance(value, tuple) else value
 
     plans = [lists(asdict(record_of(instance))) for instance in instances]
+    for plan in plans:
+        plan["recipe"]["style"] = dict(
+            zip(_STYLE_KEYS, plan["recipe"]["style"].values(), strict=True)
+        )
     return {"asked": _asked(settings), "plans": plans}
 
 
@@ -145,9 +150,10 @@ def _numbers(value: Any, count: int | None = None) -> Any:
 
 def _record(item: Any) -> Record:
     recipe = dict(item["recipe"])
-    style, bodies = Style(**recipe.pop("style")), _numbers(recipe.pop("bodies"))
+    stored, bodies = recipe.pop("style"), _numbers(recipe.pop("bodies"))
+    style = Style(*(stored[key] for key in _STYLE_KEYS))
     flags = [style.sink, *recipe.values()]
-    if any(type(flag) is not bool for flag in flags) or style.oddities not in get_args(Oddities):
+    if any(type(flag) is not bool for flag in flags) or style.irregular not in get_args(Irregular):
         raise ValueError
     if _numbers([style.turns])[0] < 1:
         raise ValueError

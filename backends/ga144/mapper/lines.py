@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dfc.backends.ga144.image import Work
+from dfc.backends.ga144.machine.image import Work
 from dfc.backends.ga144.mapper.problem import Problem
 from dfc.compiler.errors import short_name
 from dfc.compiler.ir.loop_tree import runs

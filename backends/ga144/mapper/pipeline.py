@@ -14,7 +14,7 @@ from statistics import fmean
 import networkx as nx
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import COLUMNS, IO_NODES, ROWS, neighbours
+from dfc.backends.ga144.machine.chip import COLUMNS, IO_NODES, ROWS, neighbours
 from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, code_words, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.place import (

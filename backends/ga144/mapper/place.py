@@ -11,7 +11,7 @@ import networkx as nx
 from ortools.sat.python import cp_model
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.chip import COLUMNS, NODES, neighbours
+from dfc.backends.ga144.machine.chip import COLUMNS, NODES, neighbours
 from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.estimate import Copies, extra_nodes, least_nodes
 from dfc.backends.ga144.mapper.problem import Problem

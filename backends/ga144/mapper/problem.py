@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import TypeVar
 
 from dfc.backends.ga144 import _search
-from dfc.backends.ga144.mapper.atoms import Atom, Program, Snippet, Table
+from dfc.backends.ga144.mapper.atoms import Atom, AtomProgram, Snippet, Table
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -26,7 +26,7 @@ class Goal(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    program: Program
+    program: AtomProgram
     goal: Goal
     native: _search.Problem
     tables: tuple[Table, ...]
@@ -40,7 +40,7 @@ def _numbered(numbers: dict[Key, int], key: Key) -> int:
     return numbers.setdefault(key, len(numbers))
 
 
-def make_problem(program: Program, goal: Goal) -> Problem:
+def make_problem(program: AtomProgram, goal: Goal) -> Problem:
     snippets: dict[Snippet, int] = {}
     variables: dict[Hashable, int] = {}
     values: dict[int, int] = {}

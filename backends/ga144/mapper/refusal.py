@@ -3,15 +3,15 @@
 from collections import Counter
 from math import ceil
 
-from dfc.backends.ga144.chip import NODES, RAM_WORDS
+from dfc.backends.ga144.machine.chip import NODES, RAM_WORDS
 from dfc.backends.ga144.mapper.atoms import Table
 from dfc.backends.ga144.mapper.candidates import Candidate, weigh
 from dfc.backends.ga144.mapper.estimate import LEAST_SHARE, code_words, fewest_nodes
 from dfc.backends.ga144.settings import Settings
-from dfc.compiler.analysis import live_values
+from dfc.compiler.analysis.liveness import live_values
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.graph import Graph
-from dfc.compiler.rewrite import is_invented
+from dfc.compiler.ir.graph import Graph
+from dfc.compiler.ir.rewrite import is_invented
 
 _LAYERS_SHOWN = 5
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from dfc.backends.ga144.chip import NODES, SERIAL_NODE, neighbours
+from dfc.backends.ga144.machine.chip import NODES, SERIAL_NODE, neighbours
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import CompileError
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ortools.sat.python import cp_model
 
-from dfc.backends.ga144.chip import COLUMNS, IO_NODES, NODES, ROWS
+from dfc.backends.ga144.machine.chip import COLUMNS, IO_NODES, NODES, ROWS
 from dfc.backends.ga144.mapper.tuning import TUNING, Instances, Tuning
 from dfc.backends.ga144.settings import Settings
 from dfc.compiler.solver import repeatable_solver

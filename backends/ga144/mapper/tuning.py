@@ -16,7 +16,7 @@ Units:
 
 from dataclasses import dataclass
 
-from dfc.compiler.options import Effort
+from dfc.compiler.target.options import Effort
 
 Ramp = tuple[float, float]
 
@@ -93,7 +93,7 @@ class Ranking:
 
 @dataclass(frozen=True, slots=True)
 class Rounds:
-    """Who gets how much of the portfolio search: `race.py`."""
+    """Who gets how much of the portfolio search: `portfolio.py`."""
 
     construction_rate: float = 0.4  # of global placement, for the plan that fits by construction
     construction_room: float = 2  # times the estimate, without which that is not tried

@@ -17,24 +17,24 @@ from dfc.backends.lpsp.codegen.candidates import Attempt, generations
 from dfc.backends.lpsp.codegen.dag import NoRoomError
 from dfc.backends.lpsp.codegen.link import link
 from dfc.backends.lpsp.codegen.prepare import legalise, polynomial
-from dfc.backends.lpsp.codegen.program import Program, program_text, too_long
+from dfc.backends.lpsp.codegen.program import SelectedProgram, program_text, too_long
 from dfc.backends.lpsp.codegen.schedule import Scheduler
 from dfc.backends.lpsp.codegen.wide import wide_attempts
 from dfc.backends.lpsp.codegen.wide.suitability import legalise_wide, wide_work
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.listing import listing
-from dfc.backends.lpsp.machine import Machine
-from dfc.backends.lpsp.simulate import measure
-from dfc.compiler.backend import Dump, Progress
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.listing import listing
+from dfc.backends.lpsp.machine.simulate import measure
 from dfc.compiler.errors import CompileError
-from dfc.compiler.graph import Graph
+from dfc.compiler.ir.graph import Graph
 from dfc.compiler.ir.loop_tree import runs
-from dfc.compiler.options import Effort
 from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.passes.repeats import find_repeats
 from dfc.compiler.passes.simplify import simplify
 from dfc.compiler.passes.unroll import unroll
-from dfc.compiler.pipeline import outcomes, passed
+from dfc.compiler.target.options import Effort
+from dfc.compiler.target.pipeline import outcomes, passed
+from dfc.compiler.target.protocol import Dump, Progress
 
 _RIVALS = {"quick": 1, "normal": 2, "high": 4}
 _RIVAL_REACH = 1.3  # a program that promises this much less than the best is not scheduled
@@ -86,7 +86,7 @@ class _Rivals:
     def __init__(
         self, machine: Machine, scheduler: Scheduler, effort: Effort, progress: Progress
     ) -> None:
-        self.finished: list[tuple[Program, Image]] = []
+        self.finished: list[tuple[SelectedProgram, Image]] = []
         self.refusals = [too_long(machine)]
         self._machine, self._scheduler = machine, scheduler
         self._most, self._progress = _RIVALS[effort], progress
@@ -105,7 +105,7 @@ class _Rivals:
             if self.finished[before:]:
                 return
 
-    def _linked(self, graph: Graph, program: Program) -> tuple[Program, Image]:
+    def _linked(self, graph: Graph, program: SelectedProgram) -> tuple[SelectedProgram, Image]:
         code = self._scheduler.schedule(program)
         return program, link(program, code, graph.signature, self._machine)
 
@@ -116,13 +116,13 @@ class _Rivals:
             else:
                 yield outcome
 
-    def fastest(self) -> tuple[Program, Image]:
+    def fastest(self) -> tuple[SelectedProgram, Image]:
         if len(self.finished) == 1:
             return self.finished[0]
         return min(self.finished, key=lambda rival: measure(rival[1])[1].time_ps)
 
 
-def _promise(program: Program, machine: Machine) -> float:
+def _promise(program: SelectedProgram, machine: Machine) -> float:
     """About the block's time: what issue and the critical path take, and a little of the lesser."""
     total = 0.0
     for segment, number in runs(program.block).items():

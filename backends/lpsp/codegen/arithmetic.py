@@ -6,7 +6,7 @@ from heapq import heapify, heappop, heappush
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, Dag, Node, Stage, mask, size_for
 from dfc.backends.lpsp.codegen.gather import arrival, gather, gather_either
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 
 Addend = tuple[Word, int]
 """A word, and 1 to add it or -1 to subtract it."""

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.buffers import arrival_ps
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import Code, Command, Loop, Unit
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.isa import Code, Command, Loop, Unit
 
 _LONGEST_PATH = 200_000  # commands followed; a path through fewer than all is still a bound
 

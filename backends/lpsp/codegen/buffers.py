@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from dfc.backends.lpsp.codegen.dag import NoRoomError
-from dfc.backends.lpsp.isa import WORD_BITS, Command, Destination, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Command, Destination, Unit
 
 
 @dataclass(eq=False, slots=True)

@@ -12,8 +12,8 @@ from dfc.backends.lpsp.codegen.prepare import variants
 from dfc.backends.lpsp.codegen.program import (
     Flow,
     Place,
-    Program,
     Received,
+    SelectedProgram,
     field_setup,
     too_long,
 )
@@ -24,20 +24,22 @@ from dfc.backends.lpsp.codegen.straight import (
     select_straight,
     table_uses,
 )
-from dfc.backends.lpsp.isa import WORD_BITS
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import needed, significant_bits, varying
-from dfc.compiler.bitslice import bitslice
-from dfc.compiler.graph import Graph, Kind, Op
-from dfc.compiler.interleave import interleave
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.analysis.ranges import significant_bits
+from dfc.compiler.ir.graph import Graph, Kind, Op
 from dfc.compiler.ir.loop_tree import runs
+from dfc.compiler.ir.routine import Routine
+from dfc.compiler.passes.bitslice import bitslice
+from dfc.compiler.passes.interleave import interleave
 from dfc.compiler.passes.phases import split_phases
-from dfc.compiler.pipeline import first_that_fits
-from dfc.compiler.roll import Style, roll
-from dfc.compiler.roll.choose import rollings
-from dfc.compiler.roll.routine import Routine
+from dfc.compiler.reroll import Style, reroll
+from dfc.compiler.reroll.choose import rollings
+from dfc.compiler.target.pipeline import first_that_fits
 
-Attempt = Callable[[], Program]
+Attempt = Callable[[], SelectedProgram]
 """Raises `NoRoomError`."""
 
 _FILL = 0.85  # of the store that an estimate may take, since tags cost commands too
@@ -104,7 +106,7 @@ def generations(graph: Graph, poly: int | None, machine: Machine) -> Iterator[li
 
 def _straight(
     name: str, graph: Graph, session: _Session | None, poly: int | None, machine: Machine
-) -> Program:
+) -> SelectedProgram:
     storage, prelude = _start(table_uses(graph, needed(graph)), session, poly, machine)
     name += ", session rolled" if session else ""
     program = select_straight(name, graph, poly, machine, storage, prelude.words)
@@ -113,7 +115,7 @@ def _straight(
 
 def _most_unrolled(
     routine: Routine, session: _Session | None, poly: int | None, machine: Machine
-) -> Program:
+) -> SelectedProgram:
     sizes = (share * machine.store_words for share in _UNROLLINGS)
     rivals = (partial(_rolled, routine, longest, session, poly, machine) for longest in sizes)
     return first_that_fits(rivals, NoRoomError)
@@ -121,13 +123,13 @@ def _most_unrolled(
 
 def _rolled(
     routine: Routine, longest: float, session: _Session | None, poly: int | None, machine: Machine
-) -> Program:
+) -> SelectedProgram:
     storage, prelude = _start(routine_tables(routine), session, poly, machine)
     rolled = Rolled(routine, poly, machine, storage, prelude.words)
     port = routine.signature.result
     result = [p for n, cells in rolled.sent.items() for p in places(port, n, port.width, cells)]
     name = "rolled apart" if session else "rolled"
-    program = Program(name, storage, *rolled.flows(longest), rolled.inputs, result)
+    program = SelectedProgram(name, storage, *rolled.flows(longest), rolled.inputs, result)
     return _finish(program, prelude, poly, machine)
 
 
@@ -144,7 +146,9 @@ def _start(
     return storage, _Prelude((*first, *second), rolled.inputs, words)
 
 
-def _finish(program: Program, prelude: _Prelude, poly: int | None, machine: Machine) -> Program:
+def _finish(
+    program: SelectedProgram, prelude: _Prelude, poly: int | None, machine: Machine
+) -> SelectedProgram:
     session = (*prelude.flow, *program.session)
     session = (*field_setup(runs((*session, *program.block)), poly, machine), *session)
     program = replace(program, session=session, inputs=[*prelude.inputs, *program.inputs])
@@ -162,7 +166,7 @@ def _routines(
     for bodies, size in choices:
         if size <= _FILL * room or bodies is choices[-1][0]:
             for style in styles:
-                if routine := roll(graph, bodies, style, memory):
+                if routine := reroll(graph, bodies, style, memory):
                     yield routine
 
 

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 
-from dfc.backends.lpsp.isa import IMMEDIATE_BITS, SIZES, WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import IMMEDIATE_BITS, SIZES, WORD_BITS, Unit
 
 ALL = (1 << WORD_BITS) - 1
 IMMEDIATES = 1 << IMMEDIATE_BITS

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dfc.backends.lpsp.codegen.dag import Dag, mask, size_for
 from dfc.backends.lpsp.codegen.gather import gather, gather_either
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import Unit
+from dfc.backends.lpsp.machine.isa import Unit
 
 TRUE = 0xFF
 VARIABLES = (0xAA, 0xCC, 0xF0)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from dfc.backends.lpsp.codegen.dag import ALL, Dag, Node, Stage, mask, size_for
 from dfc.backends.lpsp.codegen.moves import Group, Move, find_move, groups
 from dfc.backends.lpsp.codegen.words import Terms, Word, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 
 _SMALLEST_HALF = 4
 

@@ -2,15 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 
-from dfc.backends.lpsp.codegen.program import Flow, Place, Program, Segment, appearances, too_long
-from dfc.backends.lpsp.image import Field, Image
-from dfc.backends.lpsp.isa import Call, Code, Command, Loop, Unit, stored_words
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.graph import Signature
+from dfc.backends.lpsp.codegen.program import (
+    Flow,
+    Place,
+    Segment,
+    SelectedProgram,
+    appearances,
+    too_long,
+)
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.image import Field, Image
+from dfc.backends.lpsp.machine.isa import Call, Code, Command, Loop, Unit, stored_words
+from dfc.compiler.ir.graph import Signature
 
 
 def link(
-    program: Program,
+    program: SelectedProgram,
     code: Mapping[Segment, Sequence[Command]],
     signature: Signature,
     machine: Machine,

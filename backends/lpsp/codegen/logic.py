@@ -4,7 +4,7 @@ from dfc.backends.lpsp.codegen.arithmetic import any_bit, choose
 from dfc.backends.lpsp.codegen.dag import Dag, mask, size_for
 from dfc.backends.lpsp.codegen.gather import gather, gather_either, settled
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import SIZES, WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import SIZES, WORD_BITS, Unit
 
 _AMOUNT_BITS = (WORD_BITS - 1).bit_length()
 

@@ -6,7 +6,7 @@ from dfc.backends.lpsp.codegen.dag import Dag, Node, Stage, mask, size_for
 from dfc.backends.lpsp.codegen.gather import gather
 from dfc.backends.lpsp.codegen.storage import Storage, Table, index_bits
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import SBOX_BITS, SIZES, WORD_BITS, Unit
 
 
 def look_up(dag: Dag, storage: Storage, table: Table, index: Word, width: int) -> Word:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, mask
 from dfc.backends.lpsp.codegen.words import shifted
-from dfc.backends.lpsp.isa import SIZES, WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import SIZES, WORD_BITS, Unit
 
 Group = tuple[tuple[int, int], ...]
 """Bits that one command can move together: a shift with the bits that it fills, or the two shifts
@@ -15,14 +15,14 @@ that make a rotation."""
 _Bits = tuple[int | None, ...]  # which bit of the source is in each place; None is a zero
 
 
-class Step(NamedTuple):
+class MoveStep(NamedTuple):
     unit: Unit
     size: int
     amount: int
 
 
 class Move(NamedTuple):
-    steps: tuple[Step, ...]
+    steps: tuple[MoveStep, ...]
     keep: int | None  # the mask that is still needed afterwards
 
     @property
@@ -78,7 +78,7 @@ def find_move(ones: int, group: Group, care: int) -> Move:
     return min(options, key=lambda move: move.cost)
 
 
-def _sequences(group: Group, low: int, high: int) -> Iterator[tuple[Step, ...]]:
+def _sequences(group: Group, low: int, high: int) -> Iterator[tuple[MoveStep, ...]]:
     """Shortest first, every way worth trying to move the source's bits `low` to `high`."""
     shift = group[0][0]
     if shift == 0:
@@ -87,28 +87,33 @@ def _sequences(group: Group, low: int, high: int) -> Iterator[tuple[Step, ...]]:
         yield (step,)
     if len(group) == 1:
         top = WORD_BITS - 1 - high
-        firsts = [(Step(Unit.SHR, size, low), -low) for size in SIZES if size > high]
-        firsts += [(Step(Unit.EXTRACT, n, low // n), -(low // n * n)) for n in Unit.EXTRACT.sizes]
-        for first, moved in (*firsts, (Step(Unit.SHL, WORD_BITS, top), top)):
+        firsts = [(MoveStep(Unit.SHR, size, low), -low) for size in SIZES if size > high]
+        firsts += [
+            (MoveStep(Unit.EXTRACT, n, low // n), -(low // n * n)) for n in Unit.EXTRACT.sizes
+        ]
+        for first, moved in (*firsts, (MoveStep(Unit.SHL, WORD_BITS, top), top)):
             for step in _steps(shift - moved):
                 yield (first, step)
     else:
         size = shift - group[1][0]
-        yield Step(Unit.SHR, WORD_BITS, -(shift // size) * size), Step(Unit.ROL, size, shift % size)
+        yield (
+            MoveStep(Unit.SHR, WORD_BITS, -(shift // size) * size),
+            MoveStep(Unit.ROL, size, shift % size),
+        )
 
 
-def _steps(shift: int) -> Iterator[Step]:
+def _steps(shift: int) -> Iterator[MoveStep]:
     for size in reversed(SIZES):
         if abs(shift) < size:
-            yield Step(Unit.SHL if shift > 0 else Unit.SHR, size, abs(shift))
+            yield MoveStep(Unit.SHL if shift > 0 else Unit.SHR, size, abs(shift))
     for size in reversed(SIZES):
         if 0 < abs(shift) < size:
-            yield Step(Unit.ROL, size, shift % size)
+            yield MoveStep(Unit.ROL, size, shift % size)
         if shift < 0 and shift % size == 0 and size in Unit.EXTRACT.sizes:
-            yield Step(Unit.EXTRACT, size, -shift // size)
+            yield MoveStep(Unit.EXTRACT, size, -shift // size)
 
 
-def _apply(step: Step, bits: _Bits) -> _Bits:
+def _apply(step: MoveStep, bits: _Bits) -> _Bits:
     unit, size, amount = step
     zeros = (None,) * WORD_BITS
     if unit is Unit.EXTRACT:

@@ -11,8 +11,8 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from dfc.backends.lpsp.codegen.tasks import Task, command_count, latency
-from dfc.backends.lpsp.isa import Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import Unit
 
 _SHUFFLE_REACH = 12  # how many places a shuffle moves a task's rank, at most
 

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from dfc.backends.lpsp.isa import SBOX_BITS, SIZES, WORD_BITS
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import executed, live_values, needed, varying
-from dfc.compiler.bitslice import bitslice
-from dfc.compiler.expand import expand
-from dfc.compiler.fuse import Budget, fuse_tables
-from dfc.compiler.graph import Graph, Kind, Op
-from dfc.compiler.interleave import interleave
-from dfc.compiler.packing import pack_input_xors
-from dfc.compiler.pairing import share_pairs
-from dfc.compiler.state_bits import pack_state_bits
-from dfc.compiler.tabulate import tabulate
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import SBOX_BITS, SIZES, WORD_BITS
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import live_values, needed
+from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.ir.graph import Graph, Kind, Op
+from dfc.compiler.passes.bitslice import bitslice
+from dfc.compiler.passes.fuse_tables import Budget, fuse_tables
+from dfc.compiler.passes.interleave import interleave
+from dfc.compiler.passes.legalise import legalise_arithmetic
+from dfc.compiler.passes.packing import pack_input_xors
+from dfc.compiler.passes.state_bits import pack_state_bits
+from dfc.compiler.passes.tabulate import tabulate
+from dfc.compiler.passes.xor_sharing import share_pairs
 
 _BLOCK_WEIGHT = 1000  # a command of the block matters as much as this many of the session
 _CLEAR_WIN = 3  # if bitslicing leaves so many times fewer operations, the source is not tried
@@ -50,7 +52,7 @@ def legalise(
             return op.width <= WORD_BITS
         return _has_inverter(op) and op.attr == poly
 
-    return expand(graph, WORD_BITS, lambda op: native(op) or kept(op))
+    return legalise_arithmetic(graph, WORD_BITS, lambda op: native(op) or kept(op))
 
 
 def variants(graph: Graph, machine: Machine) -> Iterator[tuple[str, Graph]]:

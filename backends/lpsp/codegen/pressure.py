@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from dfc.backends.lpsp.codegen.tasks import Task
-from dfc.backends.lpsp.isa import Unit
+from dfc.backends.lpsp.machine.isa import Unit
 
 _STRETCH = 8  # tasks that share one figure of demand
 

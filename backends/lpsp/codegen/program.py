@@ -9,8 +9,8 @@ from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, NoRoomError, cone, no
 from dfc.backends.lpsp.codegen.logic import field_register
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.tasks import Task, command_count, make_tasks
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 from dfc.compiler.ir.loop_tree import (
     LoopTree,
     Repeat,
@@ -54,7 +54,7 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class SelectedProgram:
     name: str  # how it was made
     storage: Storage
     session: Flow
@@ -97,7 +97,7 @@ def field_setup(segments: Iterable[Segment], poly: int | None, machine: Machine)
     return (Segment(cone([dag.write(Cell(), loaded)]), {}, machine),)
 
 
-def program_text(program: Program) -> str:
+def program_text(program: SelectedProgram) -> str:
     numbers = {segment: number for number, segment in enumerate(program.segments)}
 
     lines = [f"# {program.name}"]

@@ -16,11 +16,11 @@ from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage, Table, index_bits
 from dfc.backends.lpsp.codegen.straight import new_cells, places, read_cells, write_cells
 from dfc.backends.lpsp.codegen.words import constant
-from dfc.backends.lpsp.isa import WORD_BITS
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.graph import Kind
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.loop_tree import LoopTree, Repeat, leaves, runs
-from dfc.compiler.roll.routine import Access, Instruction, Routine
+from dfc.compiler.ir.routine import Access, Instruction, Routine
 
 _TRANSFERS = (Access.RECEIVE, Access.SEND)
 

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, NoRoomError
 from dfc.backends.lpsp.codegen.order import Ordering, list_schedule
-from dfc.backends.lpsp.codegen.program import Program, Segment, appearances
+from dfc.backends.lpsp.codegen.program import Segment, SelectedProgram, appearances
 from dfc.backends.lpsp.codegen.solver import solved_order
 from dfc.backends.lpsp.codegen.tags import Room, Tagged, allocate_tags
 from dfc.backends.lpsp.codegen.tasks import Task, with_copies
-from dfc.backends.lpsp.image import Image
-from dfc.backends.lpsp.isa import SIZES, Command, Unit, stored_words
-from dfc.backends.lpsp.machine import Machine
-from dfc.backends.lpsp.simulate import measure
-from dfc.compiler.graph import Port, Signature
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.image import Image
+from dfc.backends.lpsp.machine.isa import SIZES, Command, Unit, stored_words
+from dfc.backends.lpsp.machine.simulate import measure
+from dfc.compiler.ir.graph import Port, Signature
 from dfc.compiler.ir.loop_tree import runs
-from dfc.compiler.options import Effort
+from dfc.compiler.target.options import Effort
 
 
 class _Recipe(NamedTuple):
@@ -65,7 +65,7 @@ class Scheduler:
         self._seed = seed
         self._shuffle = shuffle
 
-    def schedule(self, program: Program) -> dict[Segment, Sequence[Command]]:
+    def schedule(self, program: SelectedProgram) -> dict[Segment, Sequence[Command]]:
         """Also gives the program's cells their addresses."""
         in_block = runs(program.block)
         least = program.minor_share * sum(s.commands * number for s, number in in_block.items())
@@ -146,7 +146,7 @@ def _shrunk(command: Command) -> Command:
     return Command(unit, command.tag, size, command.destinations, immediate and 0)
 
 
-def _seat(program: Program, kept_low: int) -> Room:
+def _seat(program: SelectedProgram, kept_low: int) -> Room:
     """The cells that the block uses most get the addresses that an immediate reaches."""
     weights = Counter(dict.fromkeys((p.cell for p in (*program.inputs, *program.result)), 0))
     in_block = runs(program.block)

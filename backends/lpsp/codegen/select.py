@@ -12,10 +12,10 @@ from dfc.backends.lpsp.codegen.gather import gather, sealed, settled
 from dfc.backends.lpsp.codegen.memories import Accesses, Array, look_up, new_array
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.compiler.graph import SEAL, Kind
-from dfc.compiler.roll.routine import Access, Attr
-from dfc.compiler.semantics import evaluate
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
+from dfc.compiler.ir.graph import SEAL, Kind
+from dfc.compiler.ir.routine import Access, Attr
+from dfc.compiler.ir.semantics import evaluate
 
 _FEWEST_ARRAY_WORDS = 8  # fewer are chosen among by MUX
 _SUMS = (Kind.ADD, Kind.SUB)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from dfc.backends.lpsp.codegen.tasks import Task, command_count, latency
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
 
 _TICKS_PER_ISSUE = 10
 

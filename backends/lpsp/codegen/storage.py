@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, Cell, NoRoomError, mask
-from dfc.backends.lpsp.isa import SBOX_BITS, WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import SBOX_BITS, WORD_BITS, Unit
 
 Table = tuple[int, ...]
 

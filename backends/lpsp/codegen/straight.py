@@ -11,18 +11,20 @@ from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone, mask
 from dfc.backends.lpsp.codegen.gather import gather
 from dfc.backends.lpsp.codegen.program import (
     Place,
-    Program,
     Received,
     Segment,
+    SelectedProgram,
     too_long,
 )
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage, Table
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import executed, needed, varying
-from dfc.compiler.graph import Graph, Kind, Port, Value
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
+from dfc.compiler.analysis.binding import varying
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.ir.graph import Graph, Kind, Port, Value
 
 _NODES_PER_STORE_WORD = 4  # many nodes die unused, so selection gives up only well past the store
 _KEPT_SHARE = 0.8  # of the free memory, at most, for what the session leaves to the block
@@ -50,7 +52,7 @@ def select_straight(
     machine: Machine,
     storage: Storage,
     received: Received,
-) -> Program:
+) -> SelectedProgram:
     dag, values = Dag(machine), needed(graph)
     selector = Selector(dag, storage, poly, _operations(graph, values))
     host = _Host(dag, graph)
@@ -77,7 +79,7 @@ def select_straight(
         first += write_cells(dag, cells, selector.words[state.initial])
         each += write_cells(dag, cells, selector.words[state.next])
     session, block = _cut(dag, first, each, storage, machine)
-    return Program(name, storage, (session,), (block,), host.inputs, host.result)
+    return SelectedProgram(name, storage, (session,), (block,), host.inputs, host.result)
 
 
 def _operations(graph: Graph, values: Sequence[Value]) -> list[Operation]:

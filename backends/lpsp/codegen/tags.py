@@ -25,8 +25,8 @@ from dfc.backends.lpsp.codegen.buffers import Buffers, Entry, Job
 from dfc.backends.lpsp.codegen.dag import IMMEDIATES, Cell, NoRoomError
 from dfc.backends.lpsp.codegen.pressure import Pressure
 from dfc.backends.lpsp.codegen.tasks import COPIERS, Leaf, Task
-from dfc.backends.lpsp.isa import Command, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import Command, Unit
 
 _EARLY_DEPTH = 3  # users, and users of those, that may be issued early for one operand
 _EARLY_REACH = 48  # tasks

@@ -11,8 +11,8 @@ from heapq import heapify, heappop, heappush
 from itertools import pairwise
 
 from dfc.backends.lpsp.codegen.dag import Cell, Node
-from dfc.backends.lpsp.isa import MAX_DESTINATIONS, WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import MAX_DESTINATIONS, WORD_BITS, Unit
 
 Leaf = int | Cell
 

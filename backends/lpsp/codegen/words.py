@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.dag import Node, Stage, mask
-from dfc.backends.lpsp.isa import WORD_BITS
+from dfc.backends.lpsp.machine.isa import WORD_BITS
 
 Terms = Mapping[tuple[Node, int], int]
 """For a node and how far left it is shifted, the bits of the word that it reaches."""

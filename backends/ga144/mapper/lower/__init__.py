@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from dfc.backends.ga144.mapper.atoms import Atom, Field, Program, Role
+from dfc.backends.ga144.mapper.atoms import Atom, AtomProgram, Field, Role
 from dfc.backends.ga144.mapper.lower import snippets
 from dfc.backends.ga144.mapper.lower.blocks import BlockLowering
 from dfc.backends.ga144.mapper.lower.foresight import Grain, arrivals
 from dfc.backends.ga144.mapper.lower.limbs import Limbs
+from dfc.backends.ga144.mapper.lower.peephole import drop_dead_atoms, fuse
 from dfc.backends.ga144.mapper.lower.tables import Memories
-from dfc.backends.ga144.mapper.lower.tidy import drop_dead_atoms, fuse
 from dfc.backends.ga144.mapper.lower.words import Words
 from dfc.compiler.errors import Span
 from dfc.compiler.ir.loop_tree import leaves, substituted
-from dfc.compiler.roll.routine import Routine
+from dfc.compiler.ir.routine import Routine
 
 
-def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> Program:
+def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> AtomProgram:
     """`compact` prefers smaller code to faster."""
     limbs = Limbs(compact, routine.masked, span)
     limbs.layer = routine.signature.name
@@ -36,7 +36,7 @@ def lower(routine: Routine, compact: bool, grain: Grain | None, span: Span) -> P
     def renumbered(old: int) -> list[int]:
         return [numbers[old]] if old in numbers else []
 
-    return Program(
+    return AtomProgram(
         routine.signature,
         tuple(replace(atom, block=numbers[atom.block]) for atom in atoms),
         session=substituted(routine.session, lambda number: renumbered(number + 2)),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dfc.backends.ga144.isa import WORD_BITS, WORD_MASK
+from dfc.backends.ga144.machine.isa import WORD_BITS, WORD_MASK
 from dfc.backends.ga144.mapper.atoms import Table
 from dfc.backends.ga144.mapper.lower import snippets
 from dfc.backends.ga144.mapper.lower.limbs import SIGN, ones
@@ -18,7 +18,7 @@ from dfc.backends.ga144.mapper.lower.words import (
     rotate_left,
     trim,
 )
-from dfc.compiler import galois
+from dfc.compiler.ir import galois
 
 _MOST_SHIFTED_ADDS = 3  # a constant factor with more ones than this uses the multiplier
 _FINE_BITS = 4  # of a shift's amount, that move bits within a limb

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dfc.backends.ga144.isa import WORD_BITS
+from dfc.backends.ga144.machine.isa import WORD_BITS
 from dfc.backends.ga144.mapper.atoms import Field, Role
 from dfc.backends.ga144.mapper.lower import arithmetic, snippets
 from dfc.backends.ga144.mapper.lower.foresight import Grain
@@ -21,9 +21,9 @@ from dfc.backends.ga144.mapper.lower.words import (
     number_of,
     resize,
 )
-from dfc.compiler import galois
-from dfc.compiler.graph import SEAL, Kind
-from dfc.compiler.roll.routine import Access, Instruction, Routine
+from dfc.compiler.ir import galois
+from dfc.compiler.ir.graph import SEAL, Kind
+from dfc.compiler.ir.routine import Access, Instruction, Routine
 
 # Operations that are summed up together when nothing else needs the partial results.
 _ADDITIVE = (Kind.ADD, Kind.SUB)

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dfc.backends.ga144.mapper.lower.words import LIMB_BITS
-from dfc.compiler.graph import Kind
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.loop_tree import leaves, runs
-from dfc.compiler.roll.routine import Access, Instruction, Routine
+from dfc.compiler.ir.routine import Access, Instruction, Routine
 
 _TURNS_FOLLOWED = 6
 _BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.NOT, Kind.SELECT)

@@ -5,7 +5,7 @@ Bits above a word's width are left as junk until something would see them.
 
 from dataclasses import dataclass, replace
 
-from dfc.backends.ga144.isa import WORD_BITS, WORD_MASK
+from dfc.backends.ga144.machine.isa import WORD_BITS, WORD_MASK
 from dfc.backends.ga144.mapper.atoms import Atom, Field, Limb, Role, Snippet
 from dfc.backends.ga144.mapper.lower import snippets
 from dfc.compiler.errors import Span

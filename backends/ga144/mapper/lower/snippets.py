@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cache
 
-from dfc.backends.ga144.chip import RAM_WORDS
-from dfc.backends.ga144.isa import OPS, WORD_BITS, WORD_MASK, Op, encode
+from dfc.backends.ga144.machine.chip import RAM_WORDS
+from dfc.backends.ga144.machine.isa import OPS, WORD_BITS, WORD_MASK, Op, encode
 from dfc.backends.ga144.mapper.atoms import Code, Pseudo, Snippet, Table
 
 Piece = str | int | tuple[int, int] | Code

@@ -4,8 +4,8 @@ from collections import Counter
 from functools import cache, reduce
 from operator import or_
 
-from dfc.backends.ga144.chip import RAM_WORDS
-from dfc.backends.ga144.isa import WORD_BITS
+from dfc.backends.ga144.machine.chip import RAM_WORDS
+from dfc.backends.ga144.machine.isa import WORD_BITS
 from dfc.backends.ga144.mapper.atoms import Role, Table
 from dfc.backends.ga144.mapper.lower import snippets
 from dfc.backends.ga144.mapper.lower.limbs import ones
@@ -17,10 +17,10 @@ from dfc.backends.ga144.mapper.lower.words import (
     number_of,
     resize,
 )
-from dfc.compiler.graph import Kind
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.loop_tree import runs
-from dfc.compiler.roll.replay import stored_addresses
-from dfc.compiler.roll.routine import Access, Routine
+from dfc.compiler.ir.routine import Access, Routine
+from dfc.compiler.reroll.replay import stored_addresses
 
 _LOCAL_TABLE = 32  # words; a larger table would leave a node no room for code
 _LOCAL_MEMORY = 22

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from dfc.backends.ga144.isa import WORD_BITS
+from dfc.backends.ga144.machine.isa import WORD_BITS
 from dfc.backends.ga144.mapper.atoms import Field, Role
 from dfc.backends.ga144.mapper.lower.limbs import Limbs, ones, shifted_mask
 

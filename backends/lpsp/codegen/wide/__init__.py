@@ -11,14 +11,14 @@ from functools import partial
 
 from dfc.backends.lpsp.codegen.candidates import Attempt
 from dfc.backends.lpsp.codegen.dag import NoRoomError
-from dfc.backends.lpsp.codegen.program import Place, Program, field_setup
+from dfc.backends.lpsp.codegen.program import Place, SelectedProgram, field_setup
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.straight import places, table_uses
 from dfc.backends.lpsp.codegen.wide.plan import make_plan
 from dfc.backends.lpsp.codegen.wide.steps import Steps
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import needed
-from dfc.compiler.graph import Graph, Kind
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.ir.graph import Graph, Kind
 from dfc.compiler.ir.loop_tree import runs
 
 _KERNEL_NESTING = 2  # a loop over limbs, and a call in it
@@ -31,7 +31,9 @@ def wide_attempts(graph: Graph, poly: int | None, machine: Machine) -> Iterator[
         yield [partial(_select, graph, poly, machine, with_session)]
 
 
-def _select(graph: Graph, poly: int | None, machine: Machine, with_session: bool) -> Program:
+def _select(
+    graph: Graph, poly: int | None, machine: Machine, with_session: bool
+) -> SelectedProgram:
     if machine.nesting < _KERNEL_NESTING:
         raise NoRoomError("its wide arithmetic needs a call inside a loop", "issue.nesting")
     plan = make_plan(graph, with_session)
@@ -54,4 +56,6 @@ def _select(graph: Graph, poly: int | None, machine: Machine, with_session: bool
             inputs += places(signature.inputs[op.attr[0]], op.attr[1], op.width, steps.cells(value))
     for word, value in enumerate(graph.outputs):
         result += places(signature.result, word, signature.result.width, steps.cells(value))
-    return Program("wide words in memory", storage, session, block, inputs, result, _MINOR_SHARE)
+    return SelectedProgram(
+        "wide words in memory", storage, session, block, inputs, result, _MINOR_SHARE
+    )

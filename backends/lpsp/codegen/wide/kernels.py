@@ -17,8 +17,8 @@ from dfc.backends.lpsp.codegen.wide import products
 from dfc.backends.lpsp.codegen.wide.products import DIGIT_BITS, multiply_add, word_product
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 from dfc.compiler.ir.loop_tree import Repeat
 
 _STRAIGHT_FIELD_BITS = 256  # a product in a larger field is a loop

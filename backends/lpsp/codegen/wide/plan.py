@@ -10,15 +10,15 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
-from dfc.compiler.analysis import dependants, needed
-from dfc.compiler.graph import Graph, Kind, Op, Value
+from dfc.compiler.analysis.liveness import dependants, needed
+from dfc.compiler.analysis.turns import slices_last
+from dfc.compiler.ir.graph import Graph, Kind, Op, Value
 from dfc.compiler.passes.phases import session_work
-from dfc.compiler.turns import slices_last
 
 _FEWEST_TABLE_WORDS = 8  # fewer are chosen among by MUX
 
 
-class Plan(NamedTuple):
+class SlotPlan(NamedTuple):
     session: Sequence[Value]
     block: Sequence[Value]
     slots: Mapping[Value, int]  # where each starts, from 0; most constants have none
@@ -30,7 +30,7 @@ def is_table_read(op: Op) -> bool:
     return op.kind is Kind.PICK and len(op.args) > _FEWEST_TABLE_WORDS
 
 
-def make_plan(graph: Graph, with_session: bool) -> Plan:
+def make_plan(graph: Graph, with_session: bool) -> SlotPlan:
     ops = graph.ops
     values = [value for value in needed(graph) if ops[value].known is None]
     in_session = _session_values(graph, values, with_session)
@@ -52,7 +52,7 @@ def make_plan(graph: Graph, with_session: bool) -> Plan:
     order = list(dict.fromkeys((*first, *inputs_first(session), *inputs_first(block))))
     slots, words = _allocate(graph, order, lasting)
     session, block = ([value for value in part if ops[value].args] for part in (session, block))
-    return Plan(session, block, slots, words, states)
+    return SlotPlan(session, block, slots, words, states)
 
 
 def _session_values(graph: Graph, values: Sequence[Value], with_session: bool) -> set[Value]:

@@ -9,7 +9,7 @@ from dfc.backends.lpsp.codegen import arithmetic
 from dfc.backends.lpsp.codegen.dag import Dag, mask
 from dfc.backends.lpsp.codegen.gather import gather, settled
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 
 DIGIT_BITS = WORD_BITS // 2
 

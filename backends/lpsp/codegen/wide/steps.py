@@ -14,15 +14,15 @@ from dfc.backends.lpsp.codegen.program import Flow, Segment, within_nesting
 from dfc.backends.lpsp.codegen.select import Operation, Selector
 from dfc.backends.lpsp.codegen.storage import Storage
 from dfc.backends.lpsp.codegen.wide.kernels import Kernel, Kernels, Results, Spot, limb_at
-from dfc.backends.lpsp.codegen.wide.plan import Plan, is_table_read, make_plan
+from dfc.backends.lpsp.codegen.wide.plan import SlotPlan, is_table_read, make_plan
 from dfc.backends.lpsp.codegen.wide.suitability import WIDE_BITS, has_kernel, limbs_of
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
-from dfc.backends.lpsp.isa import WORD_BITS, Unit
-from dfc.backends.lpsp.machine import Machine
-from dfc.compiler.analysis import executed
-from dfc.compiler.graph import Graph, Kind, Op, Value, number_in
+from dfc.backends.lpsp.machine.description import Machine
+from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
+from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.analysis.turns import site_of
+from dfc.compiler.ir.graph import Graph, Kind, Op, Value, number_in
 from dfc.compiler.ir.loop_tree import LoopTree, Repeat, substituted
-from dfc.compiler.turns import site_of
 
 _FEWEST_OFFSETS = 4  # a place in the source that reads at so many offsets gets a cursor
 _OFFSET_BITS = (WORD_BITS - 1).bit_length()
@@ -41,7 +41,7 @@ class Steps:
     def __init__(
         self,
         graph: Graph,
-        plan: Plan,
+        plan: SlotPlan,
         storage: Storage,
         poly: int | None,
         machine: Machine,

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from dfc.backends.lpsp.codegen.prepare import legalise
-from dfc.backends.lpsp.isa import WORD_BITS
-from dfc.compiler.analysis import executed, needed, significant_bits
+from dfc.backends.lpsp.machine.isa import WORD_BITS
+from dfc.compiler.analysis.liveness import needed
+from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.analysis.ranges import significant_bits
 from dfc.compiler.arith.fields import inverse_by_products
-from dfc.compiler.graph import Graph, Kind, Op, Value
-from dfc.compiler.recurrences import with_recurrences
-from dfc.compiler.rewrite import Rewriter, in_every_region, rewrite
-from dfc.compiler.semantics import MODULAR
+from dfc.compiler.ir.graph import Graph, Kind, Op, Value
+from dfc.compiler.ir.rewrite import Rewriter, in_every_region, rewrite
+from dfc.compiler.ir.semantics import MODULAR
+from dfc.compiler.passes.recurrences import with_recurrences
 
 WIDE_BITS = 64  # arithmetic on more bits than this has a kernel
 _LONG_FACTOR_BITS = 128

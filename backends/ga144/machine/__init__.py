@@ -1,0 +1,1 @@
+"""The GA144 itself: its instructions, images, assembler, simulator and checker."""

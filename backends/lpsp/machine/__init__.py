@@ -1,0 +1,1 @@
+"""The LPSP itself: its description, commands, images, assembler, simulator and checker."""

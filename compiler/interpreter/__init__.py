@@ -1,0 +1,1 @@
+"""Runs graphs on numbers: the answers that every back end must match."""

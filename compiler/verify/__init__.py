@@ -1,0 +1,1 @@
+"""Draws inputs, and holds an image to the answers on its simulator."""
