@@ -43,9 +43,9 @@ if TYPE_CHECKING:
     )
     from dfc.exploring.results import Exploration, Point
     from dfc.leakage.assess import leak
-    from dfc.leakage.results import Assessment
+    from dfc.leakage.assessment import Assessment
     from dfc.source import Source
-    from dfc.verification import Verification
+    from dfc.verification.checks import Verification
 else:
     # Names are imported when first used, so that `dfc --help` does not wait for the compiler.
     _HOMES = {
@@ -53,9 +53,9 @@ else:
         "compiled": ("Compiled",),
         "exploring.results": ("Exploration", "Point"),
         "leakage.assess": ("leak",),
-        "leakage.results": ("Assessment",),
+        "leakage.assessment": ("Assessment",),
         "source": ("Source",),
-        "verification": ("Verification",),
+        "verification.checks": ("Verification",),
     }
 
     def __getattr__(name):

@@ -1,8 +1,7 @@
 """The functions of the public API. docs/api.md describes them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from inspect import signature
+from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dfc.compiler.ir.values import Given, signature_text
 from dfc.compiler.target.options import Effort, Objective
 from dfc.compiler.target.protocol import Progress
+from dfc.running.selection import Selection
 
 if TYPE_CHECKING:
     from dfc.compiled import Compiled
@@ -31,9 +31,9 @@ def check(
 ) -> Checked:
     """Type-check a program and run its tests, each under its own params, in the interpreter."""
     from dfc import bundled, dsl
-    from dfc.known_answers import known_answer
-    from dfc.source import Source
-    from dfc.verification import named_in_file
+    from dfc.running.cipher import Cipher
+    from dfc.verification.gather import named_in_file
+    from dfc.verification.known_answers import known_answer
 
     program = dsl.load(bundled.locate(path), defines or {})
     entries = program.entries if entry is None else (program.signature(entry).name,)
@@ -44,7 +44,7 @@ def check(
     variants = dict.fromkeys((t.entry, tuple(t.params.items())) for t in program.tests())
     for name, params in variants:
         if name in entries:
-            source = Source(path, entry=name, defines=dict(params))
+            source = Cipher(path, Selection(name, dict(params)))
             reference = named_in_file(source.program.reference(name), source.unrolled.signature)
             for case in source.tests():
                 known_answer(source, case, reference)
@@ -69,8 +69,8 @@ def compile(
 ) -> "Compiled":
     """Compile one cipher of a program and verify the image. Nothing is written."""
     from dfc.driver import build, source_for
-    from dfc.layout import load_layout
     from dfc.request import request_of
+    from dfc.storage.layout import load_layout
 
     given = {"effort": effort, "seed": seed, "optimize": optimize, **options}
     stored = None if layout is None else load_layout(Path(layout))
@@ -78,7 +78,8 @@ def compile(
         request = stored.request(target, given)
     else:
         request = request_of(DEFAULT_TARGET if target is None else target, given)
-    built = build(source_for(stored, path, entry, defines, fix, mask), request, progress=progress)
+    source = source_for(stored, path, Selection(entry, defines, fix, mask))
+    built = build(source, request, progress=progress)
     if layout is not None:
         built.inputs.append(Path(layout).absolute())
     return built
@@ -101,10 +102,10 @@ def explore(
     `options` are the keywords of `compile`, except `layout`.
     """
     from dfc.exploring import search
-    from dfc.source import Source
+    from dfc.running.cipher import Cipher
 
-    for_source = options.keys() & signature(Source).parameters.keys()
-    source = Source(path, **{key: options.pop(key) for key in for_source})
+    selecting = options.keys() & {field.name for field in fields(Selection)}
+    source = Cipher(path, Selection(**{key: options.pop(key) for key in selecting}))
     progress = progress or (lambda stage, done: None)
     output = search.Output(Path(folder), name, force)
     return search.explore(source, target, options, output, jobs, scheduler, progress)

@@ -7,7 +7,7 @@ from os.path import lexists
 from pathlib import Path
 
 from dfc.compiler.errors import UsageError
-from dfc.files import write_files
+from dfc.storage.files import write_files
 
 
 def paths() -> dict[str, Path]:

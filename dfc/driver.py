@@ -1,22 +1,24 @@
 """From a source to a verified image. No path through dfc gives an image that skipped a step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from pathlib import Path
 
 from dfc.compiled import Compiled
 from dfc.compiler.errors import ImageError, UsageError, VerificationError
 from dfc.compiler.ir.graph import Graph
 from dfc.compiler.ir.printing import graph_text
-from dfc.compiler.ir.values import Given
 from dfc.compiler.target.protocol import Dump, Progress
 from dfc.compiler.verify.simulation import Case
-from dfc.layout import Layout
-from dfc.origin import Origin
 from dfc.request import Request, request_of
-from dfc.source import Source
-from dfc.verification import Checks, Verification, gather, simulated
+from dfc.running.cipher import Cipher, cipher_behind
+from dfc.running.selection import Selection
+from dfc.storage import requirements
+from dfc.storage.layout import Layout
+from dfc.storage.origin import Origin
+from dfc.verification.checks import Checks, Verification
+from dfc.verification.gather import gather
+from dfc.verification.verify import simulated
 
 _STALE = "the layout's stored decisions gave a wrong image, so the search was run again"
 
@@ -26,7 +28,7 @@ class Task:
     """A program and the answers that its image must give. It needs no file."""
 
     graph: Graph
-    unrolled: Graph  # see `Source.unrolled_for`
+    unrolled: Graph  # see `Cipher.unrolled_for`
     origin: Origin
     cases: Sequence[Case]
     checks: Checks
@@ -36,14 +38,27 @@ class Task:
 def _silent(stage: str, _: object) -> None: ...
 
 
-def task_of(source: Source, request: Request, checks: Checks, progress: Progress = _silent) -> Task:
+def origin_of(source: Cipher) -> Origin:
+    return Origin(
+        source.path.name,
+        source.entry,
+        source.params,
+        tuple(sorted(source.fixed)),
+        source.reference_name,
+        source.masking,
+        requirements.stored(source.guard_graph) if source.guard_graph else None,
+        source.is_stateless,
+    )
+
+
+def task_of(source: Cipher, request: Request, checks: Checks, progress: Progress = _silent) -> Task:
     cases, outcome = gather(source, checks, progress)
-    graph, origin = source.graph_for(request.backend), Origin.of(source)
+    graph, origin = source.graph_for(request.backend), origin_of(source)
     return Task(graph, source.unrolled_for(request.backend), origin, cases, checks, outcome)
 
 
 def build(
-    source: Source,
+    source: Cipher,
     request: Request,
     checks: Checks | None = None,
     progress: Progress | None = None,
@@ -87,24 +102,15 @@ def carry_out(
     return compiled
 
 
-def source_for(
-    layout: Layout | None,
-    path: str | PathLike[str],
-    entry: str | None,
-    defines: Mapping[str, int] | None,
-    fix: Mapping[str, Given] | None,
-    mask: int | None = None,
-) -> Source:
+def source_for(layout: Layout | None, path: str | PathLike[str], selection: Selection) -> Cipher:
     if layout is None:
-        return Source(path, entry=entry, defines=defines, fix=fix, mask=mask)
-    if missing := [name for name in layout.origin.fixed if name not in (fix or {})]:
+        return Cipher(path, selection)
+    if missing := [name for name in layout.origin.fixed if name not in (selection.fix or {})]:
         raise UsageError(
             f"the layout was made with `{missing[0]}` fixed, and does not hold its value",
             hint=f"add --fix {missing[0]}=HEX",
         )
-    return layout.origin.source_at(
-        Path(path), entry=entry, defines=defines or {}, fix=fix or {}, mask=mask
-    )
+    return cipher_behind(layout.origin, path, selection)
 
 
 def stages_of(request: Request) -> tuple[str, ...]:

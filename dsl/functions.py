@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.ir.graph import Construct, Scope
@@ -14,12 +14,9 @@ from dfc.dsl.builder import Builder, LayerCall
 from dfc.dsl.conversions import convert
 from dfc.dsl.expressions import TypeCode, type_expression
 from dfc.dsl.limits import MAX_WORK, too_much_work
-from dfc.dsl.names import BUILDER, RESULT, Action, Frame, Local, Names
+from dfc.dsl.names import BUILDER, RESULT, Action, Callee, Frame, Local, Names, TopLevel
 from dfc.dsl.stored import is_constant
 from dfc.dsl.values import Type, Value, plain
-
-if TYPE_CHECKING:
-    from dfc.dsl.module import Module
 
 _CALL_STEPS = 32
 
@@ -34,7 +31,7 @@ class Parameter(NamedTuple):
 class Body:
     """A function, translated."""
 
-    def __init__(self, node: syntax.Function, module: Module) -> None:
+    def __init__(self, node: syntax.Function, module: TopLevel) -> None:
         _check_signature(node)
         self.names = names = Names(module)
         self._node = node
@@ -91,7 +88,7 @@ class Body:
 
 
 class Function:
-    def __init__(self, declaration: syntax.Function, module: Module) -> None:
+    def __init__(self, declaration: syntax.Function, module: TopLevel) -> None:
         self.declaration = declaration
         self.name = declaration.name.text
         self.is_called = False  # by any text, whether or not that text ever runs
@@ -194,8 +191,8 @@ def _check_signature(node: syntax.Function) -> None:
         )
 
 
-def refuse_recursion(functions: Sequence[Function]) -> None:
-    finished: set[Function] = set()
+def refuse_recursion(functions: Sequence[Callee]) -> None:
+    finished: set[Callee] = set()
     for root in functions:
         path = {root: iter(root.body.names.callees)}
         while path:

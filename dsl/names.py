@@ -6,20 +6,17 @@ already resolved to a slot. Building a graph then only calls closures.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from dfc.compiler.errors import CompileError, Span
+from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
 from dfc.dsl.limits import MAX_NESTING, Cost
 from dfc.dsl.syntax import Lexeme
 from dfc.dsl.values import Value
-
-if TYPE_CHECKING:
-    from dfc.dsl.functions import Function
-    from dfc.dsl.module import Module
 
 Frame = list[Any]
 """The builder, the result, then one slot for each local."""
@@ -44,12 +41,50 @@ class Local:
         return self.role in ("var", "state")
 
 
+class NamedConstant(Protocol):
+    value: Value | None  # until it has been evaluated
+
+    def evaluate(self, span: Span) -> Value: ...
+
+
+class Translated(Protocol):
+    names: Names
+    cost: Cost
+
+
+class Callee(Protocol):
+    """A layer or a cipher, as its callers see it."""
+
+    name: str
+    declaration: syntax.Function
+    is_called: bool
+
+    @property
+    def body(self) -> Translated: ...
+
+    def call(
+        self, builder: Builder, args: list[Value], arg_spans: Sequence[Span], span: Span
+    ) -> Value: ...
+
+
+class TopLevel(Protocol):
+    """The names of a file, as its declarations see them."""
+
+    latent_errors: list[CompileError]
+
+    def declares(self, name: str) -> bool: ...
+
+    def constant(self, path: Sequence[Lexeme], locals_: Iterable[str]) -> NamedConstant: ...
+
+    def function(self, path: Sequence[Lexeme]) -> Callee: ...
+
+
 class Names:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: TopLevel) -> None:
         self.module = module
         self.locals: dict[str, Local] = {}
         self.loops: list[dict[int, None]] = []  # the outer slots that each open loop assigns
-        self.callees: list[tuple[Function, Span]] = []
+        self.callees: list[tuple[Callee, Span]] = []
         self.reads: list[int] = []  # the slot of each local that has been read
         self.steps = 0  # nodes translated so far: what one run of them costs
         self.cost = Cost()  # of the innermost body

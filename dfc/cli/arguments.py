@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import Context
 
-import dfc
+from dfc import api
 from dfc.cli import options as opt
 from dfc.cli.secrets import without_keys
 from dfc.cli.suffixes import expect
@@ -20,8 +20,10 @@ from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.target.protocol import DEFAULT_TIMEOUT, Dump, Link
 
 if TYPE_CHECKING:
-    from dfc.layout import Layout
+    from dfc.compiled import Compiled
     from dfc.request import Request
+    from dfc.running.cipher import Cipher
+    from dfc.storage.layout import Layout
 
 INTERPRETER = "the interpreter; add --target"
 
@@ -71,24 +73,28 @@ def say_if_bundled(file: str) -> None:
         print(f"note: there is no {file} here; using the bundled {example.name}", file=sys.stderr)
 
 
-def source(file: str, program: opt.ProgramOptions, layout: "Layout | None" = None) -> "dfc.Source":
+def source(file: str, program: opt.ProgramOptions, layout: "Layout | None" = None) -> "Cipher":
+    from dfc.running.cipher import Cipher
+
     say_if_bundled(file)
     if layout is None:
-        return dfc.Source(file, **program.keywords())
+        return Cipher(file, program.selection())
     from dfc.driver import source_for  # slow to import, and the interpreter does without it
 
-    return source_for(layout, file, **program.keywords())
+    return source_for(layout, file, program.selection())
 
 
 def source_behind(
-    loaded: "dfc.Compiled", file: str | None, program: opt.ProgramOptions
-) -> "dfc.Source | None":
+    loaded: "Compiled", file: str | None, program: opt.ProgramOptions
+) -> "Cipher | None":
     """What --source names. The image decides whether it is masked."""
     if file is None:
         refuse_choosing("an image without --source", program)
         return None
+    from dfc.running.cipher import cipher_behind
+
     say_if_bundled(file)
-    return loaded.origin.source_at(file, **replace(program, mask=None).keywords())
+    return cipher_behind(loaded.origin, file, replace(program, mask=None).selection())
 
 
 def program_file(context: Context, file: str | None, layout: "Layout | None") -> str:
@@ -97,8 +103,8 @@ def program_file(context: Context, file: str | None, layout: "Layout | None") ->
     raise UsageError(f"`dfc {context.info_name}` needs a program", hint="`dfc examples` lists some")
 
 
-def image(file: str, target: str | None) -> "dfc.Compiled":
-    loaded = dfc.load(file)
+def image(file: str, target: str | None) -> "Compiled":
+    loaded = api.load(file)
     if target is not None and target.lower() != loaded.target:
         raise UsageError(f"{file} is an image for {loaded.target}, not for {target}")
     return loaded

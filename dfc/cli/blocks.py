@@ -17,7 +17,7 @@ from dfc.compiler.errors import Span, UsageError
 from dfc.compiler.ir.graph import Signature
 from dfc.compiler.ir.values import input_named, read_value, size_of, spare_bits
 from dfc.compiler.text import text_stream
-from dfc.running import Block
+from dfc.running.sessions import Block
 
 _BATCH_BLOCKS = 4096
 _BATCH_BYTES = 1 << 20

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-import dfc
+from dfc import api
 from dfc.cli import arguments as args
 from dfc.cli import completion, hardware, report
 from dfc.cli import options as opt
@@ -19,6 +19,7 @@ from dfc.cli.saving import Force, Name, value_files
 from dfc.cli.target_options import TargetCommand
 from dfc.compiler.errors import DfcError
 from dfc.compiler.target.options import flag_of
+from dfc.version import __version__
 
 app = Typer(
     help="Compile ciphers, written as dataflow programs, and verify them on a simulator.",
@@ -40,7 +41,7 @@ SourceFile = Annotated[
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"dfc {dfc.__version__}")
+        print(f"dfc {__version__}")
         raise Exit
 
 
@@ -65,7 +66,7 @@ def check(
     with args.failure_as_json(as_json, "ok"):
         args.no_strays(context)
         args.say_if_bundled(file)
-        checked = dfc.check(file, defines=opt.read_defines(defines), entry=entry)
+        checked = api.check(file, defines=opt.read_defines(defines), entry=entry)
     print(json.dumps({"ok": True, **asdict(checked)}) if as_json else report.checked(file, checked))
 
 
@@ -100,9 +101,9 @@ def compile_(
 ) -> None:
     """Compile a program, verify it on the simulator, write its files and print a summary."""
     from dfc.driver import build
-    from dfc.layout import load_layout
-    from dfc.outputs import check_apart
     from dfc.saving import check_layout_file, guard_of, image_files
+    from dfc.storage.layout import load_layout
+    from dfc.storage.outputs import check_apart
 
     with args.failure_as_json(as_json, "verified"):
         args.no_strays(context)
@@ -173,7 +174,8 @@ def verify(
     A program is checked in the interpreter and, if --target is given, compiled and simulated.
     With --port, a board must then give the same answers.
     """
-    from dfc.verification import checks_of, verify_compiled, verify_source
+    from dfc.verification.checks import checks_of
+    from dfc.verification.verify import verify_compiled, verify_source
 
     with args.failure_as_json(as_json, "verified"), report.progress_bar() as progress:
         args.no_strays(context)
@@ -235,7 +237,7 @@ def explore(
         if target is None:
             raise args.needs_target(context)
         args.say_if_bundled(file)
-        found = dfc.explore(
+        found = api.explore(
             file,
             target,
             folder=output,
@@ -244,7 +246,7 @@ def explore(
             jobs=jobs,
             scheduler=scheduler,
             progress=progress,
-            **program.keywords(),
+            **asdict(program.selection()),
             **args.given(context, search),
         )
     for note in found.notes:

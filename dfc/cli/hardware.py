@@ -52,9 +52,9 @@ def sim(
     target: opt.Target = None,
 ) -> None:
     """Run assembly source on the simulated chip."""
-    from dfc import files
-    from dfc.checksums import blank_checksum
-    from dfc.outputs import Guard, file_proof
+    from dfc.storage import files
+    from dfc.storage.checksums import blank_checksum
+    from dfc.storage.outputs import Guard, file_proof
     from dfc.targets import load_backend
 
     expect(file, "F18A source", ".ga")
@@ -87,7 +87,7 @@ def disasm(
     target: opt.Target = None,
 ) -> None:
     """List the code and the start state in an image or a boot stream."""
-    from dfc.files import read_bytes
+    from dfc.storage.files import read_bytes
     from dfc.targets import load_backend
 
     if args.is_image(file):

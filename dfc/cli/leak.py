@@ -111,12 +111,12 @@ def leak(
     The exit status is 0 whatever is found.
     """
     from dfc.driver import build
-    from dfc.layout import load_layout
     from dfc.leakage.assess import assess
+    from dfc.leakage.assessment import Assessed, can_plot
     from dfc.leakage.export import check_export
     from dfc.leakage.plan import Asked, plan_of
-    from dfc.leakage.results import Assessed, can_plot
-    from dfc.outputs import check_apart
+    from dfc.storage.layout import load_layout
+    from dfc.storage.outputs import check_apart
 
     with args.failure_as_json(as_json, "ok"), report.progress_bar() as progress:
         files, inputs = _files_and_inputs(words or [])

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import dfc
 from dfc.cli import report
 
 if TYPE_CHECKING:
+    from dfc.leakage.assessment import Assessment
     from dfc.leakage.blame import Leak
     from dfc.leakage.results import Cpa, Tvla
 
 _ROWS = 8
 
 
-def assessment_text(found: "dfc.Assessment", files: Sequence[str]) -> Iterator[str]:
+def assessment_text(found: "Assessment", files: Sequence[str]) -> Iterator[str]:
     masks = f", with {found.masks} masks" if found.masks else ""
     masks += f", with fresh {' and '.join(found.fresh)}" if found.fresh else ""
     yield f"{found.entry} on {found.target}{masks}, simulated"

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from dfc.cli.streams import name_of, opened, reading
 from dfc.compiler.errors import UsageError
+from dfc.running.selection import Selection
 
 
 class EffortChoice(StrEnum):
@@ -99,10 +100,8 @@ class ProgramOptions:
     fix: Fix = None
     mask: Mask = None
 
-    def keywords(self) -> dict[str, Any]:
-        """As the API takes them."""
-        defines, fix = read_defines(self.defines), read_fixed(self.fix)
-        return {"entry": self.entry, "defines": defines, "fix": fix, "mask": self.mask}
+    def selection(self) -> Selection:
+        return Selection(self.entry, read_defines(self.defines), read_fixed(self.fix), self.mask)
 
 
 @dataclass(frozen=True, slots=True)

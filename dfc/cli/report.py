@@ -4,12 +4,17 @@ import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dfc
 from dfc.compiler.target.options import flag_of
 from dfc.compiler.target.protocol import Backend, Progress
 from dfc.units import label_of, shown
+
+if TYPE_CHECKING:
+    from dfc.api import Checked
+    from dfc.compiled import Compiled
+    from dfc.exploring.results import Exploration, Point
+    from dfc.verification.checks import Verification
 
 
 @contextmanager
@@ -52,12 +57,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def checked(file: str, outcome: "dfc.Checked") -> str:
+def checked(file: str, outcome: "Checked") -> str:
     tests = f"{counted(outcome.tests, 'test')} passed" if outcome.tests else "it has no tests"
     return "\n".join([*outcome.ciphers, f"{file}: no errors; {tests}"])
 
 
-def verified(outcome: "dfc.Verification") -> str:
+def verified(outcome: "Verification") -> str:
     rows = {}
     if outcome.tests:
         rows["tests"] = f"{outcome.tests} passed"
@@ -91,7 +96,7 @@ def targets(backends: Mapping[str, Backend[Any, Any]]) -> str:
     return "\n\n".join(sections)
 
 
-def explored(found: "dfc.Exploration", file: str) -> str:
+def explored(found: "Exploration", file: str) -> str:
     share = f"{len(found.front)} of {counted(len(found.points), 'point')} on the front"
     lines = [f"{found.entry} on {found.target}: {share}; {found.figures_heading}"]
     if found.front:
@@ -122,13 +127,13 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join([*map(str.rjust, row[:-1], widths), row[-1]]) for row in rows]
 
 
-def _column(name: str, points: Sequence["dfc.Point"]) -> list[str]:
+def _column(name: str, points: Sequence["Point"]) -> list[str]:
     """In one unit, so that the rows can be compared at a glance."""
     least = min(point.figures[name] for point in points)
     return [shown(name, point.figures[name], like=least) for point in points]
 
 
-def print_compiled(program: "dfc.Compiled", files: Sequence[str]) -> None:
+def print_compiled(program: "Compiled", files: Sequence[str]) -> None:
     from rich.console import Console
 
     print(f"{program.signature} on {program.target}\n")

@@ -10,7 +10,7 @@ from time import monotonic
 from dfc.cli.arguments import failure_json
 from dfc.compiler.errors import DfcError, PreconditionError
 from dfc.compiler.target.protocol import Progress
-from dfc.running import Block, Guard, OpenSession
+from dfc.running.sessions import Block, Guard, OpenSession
 
 Batches = Iterable[Sequence[Block]]
 

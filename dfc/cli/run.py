@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option
 
-import dfc
 from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli import report
@@ -20,8 +19,10 @@ from dfc.compiler.ir.values import Session
 
 if TYPE_CHECKING:
     from dfc.cli.results import Batches
+    from dfc.compiled import Compiled
     from dfc.compiler.ir.values import Given
-    from dfc.running import Block
+    from dfc.running.cipher import Cipher
+    from dfc.running.sessions import Block
 
 
 @with_groups
@@ -64,11 +65,12 @@ def run(
     """
     from dfc.cli import results
     from dfc.cli.blocks import block_reader
+    from dfc.running.cipher import Cipher
 
     link = args.link(board)
     if raw and not as_json and sys.stdout.isatty():
         raise UsageError("--raw writes bytes", hint="send them to a file with > FILE")
-    cipher: dfc.Compiled | dfc.Source
+    cipher: Compiled | Cipher
     if args.is_image(file):
         args.refuse_choosing("an image", program)
         args.refuse_compiling("an image", context, program, search)
@@ -97,7 +99,7 @@ def run(
             if reader.is_repeatable:
                 total = results.checked_count(batches, guard)
                 batches = results.up_to(total, reader.batches())
-        if isinstance(cipher, dfc.Source):
+        if isinstance(cipher, Cipher):
             if trace:
                 batches = _traced(cipher, once, batches)
             if target is not None:
@@ -107,7 +109,7 @@ def run(
                 with report.progress_bar() as progress:
                     cipher = build(cipher, request, progress=progress)
 
-        if link and isinstance(cipher, dfc.Compiled):
+        if link and not isinstance(cipher, Cipher):
             progress = stack.enter_context(report.progress_bar())
             connecting = cipher.connect(
                 link.port, baud=link.baud, timeout=link.timeout, progress=progress
@@ -135,7 +137,7 @@ def _values(
     return values
 
 
-def _traced(source: "dfc.Source", once: "Block", batches: "Batches") -> "Batches":
+def _traced(source: "Cipher", once: "Block", batches: "Batches") -> "Batches":
     """A trace starts from the first state, so a program that has one is traced in one piece."""
     blocks = chain.from_iterable(batches)
     for part in zip(blocks) if source.is_stateless else [tuple(blocks)]:

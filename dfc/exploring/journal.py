@@ -13,16 +13,16 @@ from dfc.compiler.errors import DfcError
 from dfc.compiler.ir.printing import graph_text
 from dfc.compiler.target.documents import member, read_document
 from dfc.exploring.points import Candidate, Outcome, versions
-from dfc.files import read_stored, write_files
-from dfc.layout import options_json
-from dfc.source import Source
+from dfc.running.cipher import Cipher
+from dfc.storage.files import read_stored, write_files
+from dfc.storage.layout import options_json
 
 FAMILY = "dfc-point"
 VERSION = 1
 
 
 class Journal:
-    def __init__(self, folder: Path, source: Source, target: str) -> None:
+    def __init__(self, folder: Path, source: Cipher, target: str) -> None:
         self._folder = folder
         self._fixed = {name: hex(value) for name, value in source.fixed.items()}
         # The operations stand for imported constants too, whose files may have no code.

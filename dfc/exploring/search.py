@@ -16,12 +16,11 @@ from dfc.exploring.journal import Journal
 from dfc.exploring.points import Candidate, Outcome, candidates_of, packed, versions
 from dfc.exploring.results import FAMILY, Exploration, Point, as_csv, as_json, costs, front_of
 from dfc.exploring.workers import run_here
-from dfc.files import write_files
-from dfc.identity import Identity
-from dfc.outputs import FileSet, stem_of
 from dfc.request import Request, request_of
-from dfc.saving import check_layout_file, guard_of
-from dfc.source import Source
+from dfc.running.cipher import Cipher
+from dfc.saving import check_layout_file, guard_of, identity_of
+from dfc.storage.files import write_files
+from dfc.storage.outputs import FileSet, stem_of
 from dfc.verification import Checks
 
 _JSON, _CSV, _PNG = ".explore.json", ".explore.csv", ".explore.png"
@@ -35,7 +34,7 @@ class Output:
 
 
 class _Places:
-    def __init__(self, output: Output, source: Source, request: Request) -> None:
+    def __init__(self, output: Output, source: Cipher, request: Request) -> None:
         self.folder = output.folder
         self.summary = FileSet(
             output.folder,
@@ -43,7 +42,7 @@ class _Places:
             _JSON,
             FAMILY,
             (_CSV, _PNG),
-            Identity.of_source(request.target, source),
+            identity_of(request.target, source),
             source.program.paths[0],
             guard_of(request, source, force=output.force),
         )
@@ -57,7 +56,7 @@ class _Places:
 
 
 def explore(
-    source: Source,
+    source: Cipher,
     target: str,
     given: Mapping[str, object],
     output: Output,

@@ -11,6 +11,7 @@ from dfc.compiler.ir.graph import Graph
 from dfc.compiler.ir.values import input_named
 from dfc.compiler.target.protocol import Progress
 from dfc.leakage import cpa
+from dfc.leakage.assessment import Assessed, Assessment
 from dfc.leakage.bench import Campaign
 from dfc.leakage.blame import leaks_of
 from dfc.leakage.calibration import find_window
@@ -20,11 +21,11 @@ from dfc.leakage.inputs import InputDrawer
 from dfc.leakage.plan import Asked, LeakPlan, plan_of
 from dfc.leakage.pool import Pool
 from dfc.leakage.recovery import recover
-from dfc.leakage.results import Assessed, Assessment, Cpa, Tvla
+from dfc.leakage.results import Cpa, Tvla
 from dfc.leakage.timing import check_timing
 from dfc.leakage.tvla import both_sets
-from dfc.outputs import Guard
-from dfc.source import Source
+from dfc.running.cipher import Cipher
+from dfc.storage.outputs import Guard
 
 TRACES = 5000
 # By default a long program gets fewer traces: as many as have this many steps, but not too few.
@@ -35,7 +36,7 @@ _FEWEST_BY_DEFAULT = 200
 def leak(
     compiled: Compiled | Sequence[Compiled],
     *,
-    source: Source | None = None,
+    source: Cipher | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Assessment:
@@ -50,7 +51,7 @@ def leak(
 
 
 def assess(
-    images: Sequence[Compiled], source: Source | None, plan: LeakPlan, progress: Progress
+    images: Sequence[Compiled], source: Cipher | None, plan: LeakPlan, progress: Progress
 ) -> Assessment:
     first, asked = images[0], plan.asked
     _check_images(images, source, plan)
@@ -106,7 +107,7 @@ def _campaign(images: Sequence[Compiled], plan: LeakPlan) -> Campaign:
     )
 
 
-def _check_images(images: Sequence[Compiled], source: Source | None, plan: LeakPlan) -> None:
+def _check_images(images: Sequence[Compiled], source: Cipher | None, plan: LeakPlan) -> None:
     first = images[0]
     for image in images:
         image.refuse_if_damaged()

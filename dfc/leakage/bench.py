@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.compiled import Compiled
 from dfc.compiler.errors import SimulationError, UsageError
 from dfc.compiler.ir.values import Session
 from dfc.compiler.target.protocol import Model, Trace, Tracer
 from dfc.leakage.inputs import InputDrawer, Inputs, Values
 from dfc.leakage.power import Power, Sampler, Samples
 from dfc.leakage.window import Terms, Window
-from dfc.origin import Origin
 from dfc.request import request_of
+from dfc.running.executable import Executable
+from dfc.storage.origin import Origin
 
 _TOGETHER = 16  # runs that a back end is given at once
 
@@ -70,7 +70,7 @@ class Bench:
         self._drawer = InputDrawer(campaign.inputs)
         request = request_of(campaign.target, {})
         image = request.backend.read(campaign.images[0], "the image")
-        self._for_image = Compiled(request, image, campaign.origin).image_session
+        self._for_image = Executable(request, image, campaign.origin).image_session
         sample = self._for_image(self._drawer.session([campaign.inputs.held]), None)
         self._tracers = _tracers(
             campaign.target, campaign.images, campaign.power.model, pickle.dumps(sample)

@@ -10,12 +10,12 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
-from dfc.checksums import blank_checksum
 from dfc.compiler.errors import UsageError
 from dfc.compiler.ir.graph import Port
 from dfc.compiler.ir.values import to_bytes
 from dfc.leakage.cpa import Batch
-from dfc.outputs import Guard, file_proof
+from dfc.storage.checksums import blank_checksum
+from dfc.storage.outputs import Guard, file_proof
 
 Row = tuple[NDArray[np.float32], dict[str, bytes]]
 

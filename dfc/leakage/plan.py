@@ -15,8 +15,8 @@ from dfc.leakage.export import check_export
 from dfc.leakage.hypotheses import Target, targets_of, unmasked
 from dfc.leakage.inputs import InputDrawer, Inputs
 from dfc.leakage.power import Power
-from dfc.outputs import Guard
-from dfc.source import Source
+from dfc.running.cipher import Cipher
+from dfc.storage.outputs import Guard
 
 FEWEST_TRACES = 40  # below this, t is too far from normal for its threshold to mean anything
 CPA_RATE = 500
@@ -73,7 +73,7 @@ class LeakPlan(NamedTuple):
     targets: Sequence[Target]
 
 
-def plan_of(asked: Asked, signature: Signature, source: Source | None) -> LeakPlan:
+def plan_of(asked: Asked, signature: Signature, source: Cipher | None) -> LeakPlan:
     for name, least in (("traces", FEWEST_TRACES), ("jobs", 1), ("seed", 0)):
         value = getattr(asked, name)
         if value is not None and not (isinstance(value, int) and value >= least):
@@ -119,7 +119,7 @@ def _power(asked: Asked) -> Power:
     )
 
 
-def _inputs(asked: Asked, signature: Signature, source: Source | None) -> Inputs:
+def _inputs(asked: Asked, signature: Signature, source: Cipher | None) -> Inputs:
     fixed = source.fixed if source else {}
     if clash := next((name for name in asked.inputs if name in fixed), None):
         raise UsageError(f"`{clash}` was fixed with --fix, so it takes no value here")

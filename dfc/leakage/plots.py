@@ -13,7 +13,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from dfc.leakage.cpa import NOISE_SIGMAS, Guess
-from dfc.leakage.results import Assessment, Cpa, Tvla
+from dfc.leakage.power import Samples
+from dfc.leakage.results import Cpa, Tvla
 from dfc.leakage.tvla import THRESHOLD
 
 _BLUE, _RED, _GREY = "#1f62b4", "#c62828", "#b0b0b0"
@@ -22,14 +23,14 @@ _MOST_PANELS = 32
 _MOST_GREY_LINES = 256
 
 
-def plots(found: Assessment) -> dict[str, bytes]:
+def plots(
+    title: str, times_ns: NDArray[np.float64], example: Samples, tvla: Tvla | None, cpa: Cpa | None
+) -> dict[str, bytes]:
     """PNGs, by suffix."""
-    if found.times_ns is None or found.example is None:
-        return {}
-    micros, cpa = found.times_ns / 1000, found.cpa
+    micros = times_ns / 1000
     figures = {}
     if len(micros) > 1:
-        figures["power"] = _power(found, micros)
+        figures["power"] = _power(micros, example, tvla)
     if cpa:
         if len(micros) > 1:
             figures["cpa-time"] = _panels(
@@ -44,7 +45,6 @@ def plots(found: Assessment) -> dict[str, bytes]:
         figures["cpa-ranks"] = _panels(
             cpa, "traces", "rank of the right guess", partial(_ranks, cpa)
         )
-    title = f"{found.entry} on {found.target}: simulated power, Hamming {found.power.model}"
     return {f".{name}.png": _png(figure, title) for name, figure in figures.items()}
 
 
@@ -57,15 +57,14 @@ def _png(figure: Figure, title: str) -> bytes:
     return png.getvalue()
 
 
-def _power(found: Assessment, micros: NDArray[np.float64]) -> Figure:
-    assert found.example is not None
-    rows = 3 if found.tvla else 1
+def _power(micros: NDArray[np.float64], example: Samples, tvla: Tvla | None) -> Figure:
+    rows = 3 if tvla else 1
     figure = Figure(figsize=(11, 0.8 + 2.4 * rows), layout="constrained")
     trace, *tests = figure.subplots(rows, sharex=True, squeeze=False)[:, 0]
-    _signal(trace, micros, found.example)
+    _signal(trace, micros, example)
     trace.set_ylabel("one trace (bits)")
-    if found.tvla:
-        _tests(tests, micros, found.tvla)
+    if tvla:
+        _tests(tests, micros, tvla)
     figure.supxlabel("time (µs)")
     return figure
 

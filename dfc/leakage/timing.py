@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from dfc.affordable import affordable_blocks
 from dfc.compiled import Compiled
 from dfc.compiler.ir.graph import Graph
 from dfc.compiler.ir.values import number_of
 from dfc.compiler.target.protocol import Progress
 from dfc.compiler.verify.sampling import edge_word
 from dfc.leakage.inputs import InputDrawer, Values
+from dfc.verification.affordable import affordable_blocks
 
 VALUES = 8  # random ones, and as many from the edges
 

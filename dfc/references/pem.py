@@ -4,9 +4,9 @@ from pathlib import Path
 
 from dfc.compiler.errors import CompileError, UsageError
 from dfc.compiler.ir.graph import Signature
-from dfc.files import read_bytes
 from dfc.references.key_file import KeyFile, read_key_file
 from dfc.references.rsa import PUBLIC_EXPONENT, Form, Key, RsaReference
+from dfc.storage.files import read_bytes
 
 _MOST_BYTES = 1 << 20
 

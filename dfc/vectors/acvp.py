@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from dfc.compiler.errors import DfcError, Span, printable
-from dfc.files import read_stored
+from dfc.storage.files import read_stored
 from dfc.vectors.names import LENGTHS, SECTOR_NUMBERS, role_of
 from dfc.vectors.records import Field, MonteCarlo, Record
 

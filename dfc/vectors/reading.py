@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dfc.compiler.errors import DfcError
 from dfc.compiler.ir.values import signature_text
-from dfc.files import read_stored
+from dfc.storage.files import read_stored
 from dfc.vectors import acvp
 from dfc.vectors.lines import read_lines
 from dfc.vectors.matching import Answer, Subject, answer_of

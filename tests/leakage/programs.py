@@ -1,8 +1,8 @@
 """Programs and images for the tests of `dfc leak`."""
 
 from dfc.compiled import Compiled
-from dfc.origin import Origin
 from dfc.request import request_of
+from dfc.storage.origin import Origin
 
 ROUND = """\
 const S: u5[32] = [gfinv(x as u5, 0x25) ^ 9 for x in 0..32]

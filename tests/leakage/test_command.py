@@ -59,7 +59,7 @@ def test_cpa_writes_plots_and_a_summary_for_its_owner_alone(cli, image, round_fi
 
 
 def test_without_matplotlib_the_summary_is_still_written(cli, image, monkeypatch):
-    monkeypatch.setattr("dfc.leakage.results.find_spec", lambda name: None)
+    monkeypatch.setattr("dfc.leakage.assessment.find_spec", lambda name: None)
     assert "pip install matplotlib" in cli("leak", image, *FEW, "-o", "o").err
     assert [path.name for path in Path("o").iterdir()] == ["round.leak.json"]
 
@@ -94,9 +94,9 @@ def test_an_export_is_private_and_once_changed_is_kept(cli, image, name):
 
 
 def test_results_replace_only_those_of_the_same_cipher(cli, image, round_file, monkeypatch):
-    monkeypatch.setattr("dfc.leakage.plots.plots", lambda found: {".cpa-ranks.png": b"plot"})
+    monkeypatch.setattr("dfc.leakage.plots.plots", lambda *_: {".cpa-ranks.png": b"plot"})
     assert cli("leak", image, "--source", round_file, "--cpa", "sub", *FEW, "-o", "o").status == 0
-    monkeypatch.setattr("dfc.leakage.plots.plots", lambda found: {})
+    monkeypatch.setattr("dfc.leakage.plots.plots", lambda *_: {})
     assert cli("leak", image, *FEW, "-o", "o").status == 0
     assert [path.name for path in Path("o").iterdir()] == ["round.leak.json"]
     assert stat.S_IMODE(Path("o/round.leak.json").stat().st_mode) == 0o600

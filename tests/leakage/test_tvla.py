@@ -114,7 +114,7 @@ def test_a_branch_that_the_runs_miss_leaves_timing_unproved():
 
 
 def test_a_long_program_is_timed_in_fewer_runs(small, monkeypatch):
-    monkeypatch.setattr("dfc.affordable.SIMULATED_WORK", 1)
+    monkeypatch.setattr("dfc.verification.affordable.SIMULATED_WORK", 1)
     timing = dfc.leak(small, tvla=False).timing
     assert (timing.constant, timing.runs) == (True, 3)
 

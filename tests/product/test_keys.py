@@ -11,11 +11,11 @@ from Crypto.Util import asn1
 from Crypto.Util.number import getPrime
 
 import dfc
-from dfc.affordable import affordable
 from dfc.compiler.verify.simulation import Case
-from dfc.drawing import EDGES, RANDOM, Drawer
 from dfc.references import built_in
 from dfc.references.rsa import PUBLIC_EXPONENT, Form, draw_key
+from dfc.verification.affordable import affordable
+from dfc.verification.drawing import EDGES, RANDOM, Drawer
 
 KEY = draw_key(256, Random(0))
 N = KEY.p * KEY.q
@@ -151,7 +151,7 @@ def test_few_long_blocks_are_simulated():
 
 
 def test_few_very_long_blocks_are_drawn_unless_trials_are_asked_for(monkeypatch):
-    monkeypatch.setattr("dfc.affordable.INTERPRETED_WORK", 0)
+    monkeypatch.setattr("dfc.verification.affordable.INTERPRETED_WORK", 0)
     source = dfc.Source("rsa.df", entry="encrypt", defines={"BITS": 64})
     spared, asked = source.verify(), source.verify(trials=20)
     assert "1 of 100 random sessions" in spared.notes[0]

@@ -163,7 +163,7 @@ def test_acvp_s_results_are_one_record_each(verify):
 
 
 def test_an_image_runs_some_of_the_chains_and_says_so(verify, monkeypatch):
-    monkeypatch.setattr("dfc.verification.MOST_BLOCKS", 1000)
+    monkeypatch.setattr("dfc.verification.gather.MOST_BLOCKS", 1000)
     verify(mct("CBC"), "cbc")
     compiled = dfc.compile("toy.df", "lpsp", entry="cbc", effort="quick")
     outcome = compiled.verify(vectors="chains.rsp", trials=0)
@@ -179,7 +179,7 @@ def test_an_image_runs_some_of_the_chains_and_says_so(verify, monkeypatch):
 
 
 def test_an_image_runs_the_start_of_a_long_record(verify, monkeypatch):
-    monkeypatch.setattr("dfc.verification.MOST_BLOCKS", 4)
+    monkeypatch.setattr("dfc.verification.verify.MOST_BLOCKS", 4)
     verify(f"KEY = 0007\nPT = {'0009' * 6}\nCT = {f'{e(7, 9):04x}' * 6}", "ecb")
     compiled = dfc.compile("toy.df", "lpsp", effort="quick")
     assert "first 4 of the 6 blocks" in compiled.verify(vectors="chains.rsp", trials=0).notes[0]

@@ -2,7 +2,7 @@
 
 from dfc import dsl
 from dfc.compiler.ir.graph import Kind
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 from tests.random_programs import program
 
 

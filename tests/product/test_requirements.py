@@ -8,11 +8,12 @@ from random import Random
 import pytest
 
 import dfc
-from dfc import requirements
 from dfc.compiler.errors import PreconditionError
 from dfc.compiler.ir.values import Session
-from dfc.drawing import Drawer
-from dfc.origin import Origin
+from dfc.driver import origin_of
+from dfc.storage import requirements
+from dfc.storage.origin import Origin
+from dfc.verification.drawing import Drawer
 
 HEAD = """const T: u4[4] = [7, 2, 0, 13]
 layer churn(x: u4, k: u4) -> u4 {
@@ -60,7 +61,7 @@ def source_of(tmp_path, body, **keywords):
 
 
 def stored_guard(source):
-    origin = Origin.from_json(json.loads(json.dumps(Origin.of(source).for_image())))
+    origin = Origin.from_json(json.loads(json.dumps(origin_of(source).for_image())))
     return requirements.StoredGuard(origin.requires, source.open_signature)
 
 

@@ -16,9 +16,9 @@ from dfc.backends.ga144.machine.image_file import to_json
 from dfc.compiler.interpreter.sessions import requirements_hold
 from dfc.compiler.ir.graph import Port, Signature
 from dfc.compiler.ir.values import Session
-from dfc.drawing import Drawer
 from dfc.references import built_in
 from dfc.references.hashes import HASHES
+from dfc.verification.drawing import Drawer
 from tests.product import tiny
 from tests.product.tiny import KEY
 

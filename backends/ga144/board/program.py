@@ -1,17 +1,28 @@
 """An image with drivers in its hosts: everything that is put on a chip."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 from dfc.backends.ga144.board.driver import DRIVER
 from dfc.backends.ga144.board.header import with_header
 from dfc.backends.ga144.board.stream import boot_stream, port_writes
+from dfc.backends.ga144.board.user_drivers import Drivers
 from dfc.backends.ga144.machine.assembler import assemble
 from dfc.backends.ga144.machine.chip import NODES, SERIAL_NODE, neighbours, port_towards
 from dfc.backends.ga144.machine.image import Host, Image, Node
-from dfc.backends.ga144.settings import Settings
 from dfc.compiler.errors import ImageError, UsageError
 
 _DISCARD = assemble("@b drop jump 0")
+
+
+class BootSettings(Protocol):
+    """The user's options that bear on booting."""
+
+    @property
+    def drivers(self) -> Drivers: ...
+
+    @property
+    def avoid(self) -> tuple[int, ...]: ...
 
 
 def hosts_of(image: Image) -> dict[int, Host]:
@@ -33,7 +44,7 @@ def how_to_get_serial_host(image: Image) -> str:
     return f"compile one instance, or name 708 among the hosts, as in --io {listed}"
 
 
-def driver_nodes(image: Image, settings: Settings) -> dict[int, Node]:
+def driver_nodes(image: Image, settings: BootSettings) -> dict[int, Node]:
     """The user's drivers, with any nodes that help them, and dfc's own for a host at 708."""
     hosts = hosts_of(image)
     nodes: dict[int, Node] = {}
@@ -45,7 +56,7 @@ def driver_nodes(image: Image, settings: Settings) -> dict[int, Node]:
     return ({SERIAL_NODE: DRIVER} if SERIAL_NODE in hosts else {}) | nodes
 
 
-def boot_bytes(image: Image, settings: Settings) -> bytes:
+def boot_bytes(image: Image, settings: BootSettings) -> bytes:
     nodes = _with_parked_hosts(image) | driver_nodes(image, settings)
     return with_header(boot_stream(nodes, settings.avoid))
 
@@ -63,7 +74,7 @@ def serial_writes(image: Image) -> list[tuple[int, list[int]]]:
     return port_writes({n: nodes[n] for n in reached}, {*NODES} - {*reached}, {})
 
 
-def boot_file(image: Image, settings: Settings) -> dict[str, bytes]:
+def boot_file(image: Image, settings: BootSettings) -> dict[str, bytes]:
     """By suffix. Where there can be none, `notes` says why."""
     try:
         return {".boot": boot_bytes(image, settings)}
@@ -71,7 +82,7 @@ def boot_file(image: Image, settings: Settings) -> dict[str, bytes]:
         return {}
 
 
-def notes(image: Image, settings: Settings) -> Iterator[str]:
+def notes(image: Image, settings: BootSettings) -> Iterator[str]:
     hosts = hosts_of(image)
     if missing := sorted(hosts.keys() - driver_nodes(image, settings).keys()):
         listed = ", ".join(f"{number:03}" for number in missing)

@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from random import Random
-from typing import TYPE_CHECKING
 
 from dfc.compiler.errors import SimulationError, VerificationError
 from dfc.compiler.ir.values import Session
 from dfc.compiler.target.protocol import Progress
 from dfc.compiler.verify.simulation import Case, first_difference
-from dfc.known_answers import check_end, completed, follow_chains
-from dfc.mismatch import Run, byte_order_hint
+from dfc.running.executable import Executable
 from dfc.vectors.reading import Vectors
-
-if TYPE_CHECKING:
-    from dfc.compiled import Compiled
+from dfc.verification.known_answers import check_end, completed, follow_chains
+from dfc.verification.mismatch import Run, byte_order_hint
 
 _TOO_MANY = "a Monte Carlo record past those that there is time to simulate; --source runs them all"
 
 
 def image_cases(
-    compiled: "Compiled", vectors: Vectors, most_blocks: int, seed: int, progress: Progress
+    compiled: Executable, vectors: Vectors, most_blocks: int, seed: int, progress: Progress
 ) -> list[Case]:
     """The records as cases. Moves the chains past `most_blocks` in all to the skipped ones."""
     run = _simulator(compiled, seed)
@@ -46,7 +43,7 @@ def image_cases(
     return cases
 
 
-def byte_order_of(compiled: "Compiled", cases: Sequence[Case], seed: int) -> str | None:
+def byte_order_of(compiled: Executable, cases: Sequence[Case], seed: int) -> str | None:
     """A hint for the first case that the image fails."""
     run = _simulator(compiled, seed)
     for case in cases:
@@ -59,7 +56,7 @@ def byte_order_of(compiled: "Compiled", cases: Sequence[Case], seed: int) -> str
     return None
 
 
-def _simulator(compiled: "Compiled", seed: int) -> Run:
+def _simulator(compiled: Executable, seed: int) -> Run:
     masks = Random(seed)
 
     def run(session: Session) -> Sequence[int]:

@@ -2,15 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from dfc import requirements
-from dfc.compiler.ir.values import Given
-from dfc.compiler.masking.ports import ORDER, Masking
-
-if TYPE_CHECKING:
-    from dfc.source import Source
+from dfc.compiler.masking.ports import Masking
+from dfc.storage import requirements
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,19 +21,6 @@ class Origin:
     # What running an image needs. A guard may hold fixed values, as the image's code does.
     requires: requirements.Stored | None = field(default=None, repr=False)
     stateless: bool = False  # False if it is not known
-
-    @staticmethod
-    def of(source: "Source") -> "Origin":
-        return Origin(
-            source.path.name,
-            source.entry,
-            source.params,
-            tuple(sorted(source.fixed)),
-            source.reference_name,
-            source.masking,
-            requirements.stored(source.guard_graph) if source.guard_graph else None,
-            source.is_stateless,
-        )
 
     def as_json(self) -> dict[str, object]:
         """Never with a fixed value, and so fit for a layout."""
@@ -73,22 +55,3 @@ class Origin:
         return Origin(
             file, entry or None, params, fixed, reference or None, masking, requires, stateless
         )
-
-    def source_at(
-        self,
-        path: str | PathLike[str],
-        *,
-        entry: str | None,
-        defines: Mapping[str, int],
-        fix: Mapping[str, Given],
-        mask: int | None = None,
-    ) -> "Source":
-        """A source, with the entry, params and masking recorded here unless others are given."""
-        from dfc import bundled, dsl
-        from dfc.source import Source
-
-        declared = dsl.load(bundled.locate(path)).params
-        recorded = {name: value for name, value in self.params.items() if name in declared}
-        entry = entry or self.entry
-        mask = ORDER if mask is None and self.masking else mask
-        return Source(path, entry=entry, defines={**recorded, **defines}, fix=fix, mask=mask)

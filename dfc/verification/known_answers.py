@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from dfc.compiler.analysis.nesting import steps_run
 from dfc.compiler.errors import PreconditionError, VerificationError
@@ -12,13 +11,12 @@ from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.target.protocol import Progress
 from dfc.compiler.verify.simulation import Case, describe, first_difference, without
-from dfc.mismatch import compare
 from dfc.references.base import Reference
+from dfc.running.cipher import Cipher
+from dfc.running.selection import Selection
 from dfc.vectors.matching import Answer
 from dfc.vectors.monte_carlo import Chain, Machine, run_chains
-
-if TYPE_CHECKING:
-    from dfc.source import Source
+from dfc.verification.mismatch import compare
 
 # How many operations on arrays of sessions take about a minute.
 BATCH_WORK = 30_000_000
@@ -26,7 +24,7 @@ MOST_SIDE_BY_SIDE = 512
 
 
 def known_answer(
-    source: "Source", case: Case, reference: Reference | None, unknown_bits: int = 0
+    source: Cipher, case: Case, reference: Reference | None, unknown_bits: int = 0
 ) -> Case:
     """Hold the interpreter to a test or a record. Gives the case with every block's result."""
     try:
@@ -45,7 +43,7 @@ def completed(answer: Answer, result: int) -> Case:
     return replace(answer.case, results=(*earlier, last | result % (1 << answer.unknown_bits)))
 
 
-def run_other_tests(source: "Source", progress: Progress) -> int:
+def run_other_tests(source: Cipher, progress: Progress) -> int:
     """Run the file's tests of layers, of other ciphers and under other params, and count them."""
     layers = len(source.program.run_layer_tests())
     own = (source.entry, source.params)
@@ -62,7 +60,7 @@ def run_other_tests(source: "Source", progress: Progress) -> int:
             or first_difference(Case("", test.session, test.expected), results) is not None
         ):
             # Only a failure, which is explained there, pays for loading the file again.
-            other = type(source)(source.path, entry=test.entry, defines=test.params)
+            other = Cipher(source.path, Selection(test.entry, test.params))
             for case in other.tests():
                 known_answer(other, case, None)
             raise VerificationError(
@@ -72,13 +70,13 @@ def run_other_tests(source: "Source", progress: Progress) -> int:
     return layers + len(tests)
 
 
-def longest_chain(source: "Source") -> int:
+def longest_chain(source: Cipher) -> int:
     """The blocks of the longest Monte Carlo chain that there is time for."""
     return BATCH_WORK // (1 + steps_run(source.unrolled))
 
 
 def interpret_chains(
-    source: "Source", chains: Sequence[Chain], kept_blocks: int, progress: Progress
+    source: Cipher, chains: Sequence[Chain], kept_blocks: int, progress: Progress
 ) -> list[Case]:
     """Hold the program to every Monte Carlo record. Gives about `kept_blocks` of their first
     blocks, as cases for an image."""

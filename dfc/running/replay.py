@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 from dfc.compiler.ir.values import Session
-from dfc.running import Block, Started
+from dfc.running.sessions import Block, Started
 
 WholeSession = Callable[[Session], Iterable[int]]
 

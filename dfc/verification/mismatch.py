@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, islice
-from typing import TYPE_CHECKING
 
 from dfc.compiler.errors import DfcError, VerificationError
 from dfc.compiler.ir.graph import Port, Signature
@@ -12,9 +11,7 @@ from dfc.compiler.ir.limits import LimitError
 from dfc.compiler.ir.values import Session, fits, size_of, to_bytes
 from dfc.compiler.verify.simulation import Case, describe, first_difference, up_to, without
 from dfc.references.base import Reference
-
-if TYPE_CHECKING:
-    from dfc.source import Source
+from dfc.running.cipher import Cipher
 
 SHOWN_CALLS = 8
 # Each byte order is one more run, and tracing is far slower than a run.
@@ -25,7 +22,7 @@ Run = Callable[[Session], Sequence[int]]
 
 
 def compare(
-    source: "Source", case: Case, results: Sequence[int | None], reference: Reference | None
+    source: Cipher, case: Case, results: Sequence[int | None], reference: Reference | None
 ) -> None:
     """Raise `VerificationError` if the interpreter's results are not those of the case."""
     block = first_difference(case, results)
@@ -100,7 +97,7 @@ def _reversed_inputs(session: Session, ports: Sequence[Port], unit: int) -> Sess
 
 
 def _explain(
-    source: "Source", session: Session, result: int | None, reference: Reference | None
+    source: Cipher, session: Session, result: int | None, reference: Reference | None
 ) -> tuple[list[str], str | None]:
     """Lines that say where the program goes wrong in a session's last block, and a hint."""
     if reference and reference.answers(session)[-1] == result:

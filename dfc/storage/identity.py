@@ -4,17 +4,11 @@ An edit of the source, or other options of the search, leave a cipher the same.
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from dfc.checksums import json_digest
-from dfc.compiler.errors import DfcError, printable
+from dfc.compiler.errors import printable
 from dfc.compiler.target.documents import member
-from dfc.origin import Origin
-
-if TYPE_CHECKING:
-    from dfc.source import Source
+from dfc.storage.origin import Origin
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,20 +22,6 @@ class Identity:
     fixed: tuple[str, ...]
     # A hash of the fixed values. Guesses can be tested against it, so only an image gets one.
     fixed_hash: str = ""
-
-    @staticmethod
-    def of_source(target: str, source: "Source", *, with_values: bool = False) -> "Identity":
-        fixed = {name: hex(value) for name, value in source.fixed.items()}
-        return Identity(
-            target,
-            source.path.name,
-            source.entry,
-            bool(source.mask),
-            source.params,
-            _defined(source),
-            tuple(sorted(fixed)),
-            json_digest(fixed) if fixed and with_values else "",
-        )
 
     @staticmethod
     def of_origin(target: str, origin: Origin, fixed_hash: str = "") -> "Identity":
@@ -78,14 +58,3 @@ class Identity:
             (self.fixed_hash != new.fixed_hash, f"for another fixed value of {fixed}"),
         )
         return next((printable(words) for differs, words in differences if differs), None)
-
-
-def _defined(source: "Source") -> tuple[str, ...]:
-    """By value and not by what -D named, so that a rebuild from a layout gives the same bytes."""
-    from dfc import dsl
-
-    own: Mapping[str, int] = {}
-    if source.params:
-        with suppress(DfcError):
-            own = dsl.load(source.path).params
-    return tuple(sorted(name for name, value in source.params.items() if own.get(name) != value))

@@ -39,7 +39,7 @@ from dfc.compiler.ir.graph import (
 )
 from dfc.compiler.ir.limits import MAX_STEPS
 from dfc.compiler.ir.validate import InvalidGraphError, validate
-from dfc.running import Block, Guard
+from dfc.compiler.target.protocol import Runner
 
 Stored = Mapping[str, Any]
 
@@ -107,7 +107,7 @@ class StoredGuard:
     def __init__(self, form: Stored, signature: Signature) -> None:
         self._interpreter = Interpreter(_guard_in(form, signature))
 
-    def start(self, once: Block) -> Guard:
+    def start(self, once: Mapping[str, int]) -> Runner:
         with _without_span():
             return _without_span()(self._interpreter.start(once))
 

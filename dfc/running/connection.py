@@ -3,22 +3,20 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from dfc.compiler.errors import UsageError
 from dfc.compiler.ir.graph import Signature
 from dfc.compiler.ir.values import Session
 from dfc.compiler.target.protocol import Device, Runner
-from dfc.running import Block, Runnable, Started
-
-if TYPE_CHECKING:
-    from dfc.compiled import Compiled
+from dfc.running.executable import Executable
+from dfc.running.sessions import Block, Runnable, Started
 
 
 class Connection(Runnable):
     """Made by `Compiled.connect`. A new session needs no reboot, and ends the one before."""
 
-    def __init__(self, device: Device, program: "Compiled") -> None:
+    def __init__(self, device: Device, program: Executable) -> None:
         self._device = device
         self._program = program
         self._latest: Iterator[int] | None = None  # the results of the session that is on it

@@ -16,11 +16,18 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from dfc.checksums import CHECKSUM, FILES, file_is_intact, fill_checksum, is_intact, with_checksum
 from dfc.compiler.errors import DfcError, UsageError
 from dfc.compiler.target.documents import member
-from dfc.files import check_folder, drafted, read_stored, write_files, writing
-from dfc.identity import Identity
+from dfc.storage.checksums import (
+    CHECKSUM,
+    FILES,
+    file_is_intact,
+    fill_checksum,
+    is_intact,
+    with_checksum,
+)
+from dfc.storage.files import check_folder, drafted, read_stored, write_files, writing
+from dfc.storage.identity import Identity
 
 Proof = Callable[[Path], bool | None]
 """Whether a file is as dfc wrote it; None if nothing shows that dfc did."""

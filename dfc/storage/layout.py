@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from dfc.checksums import is_intact, refuse_if_changed, with_checksum
 from dfc.compiler.errors import ImageError, UsageError
 from dfc.compiler.target.documents import member, read_document
 from dfc.compiler.target.options import FileOption, Json, TextFile
-from dfc.files import read_stored
-from dfc.origin import Origin
 from dfc.request import Request, request_of
+from dfc.storage.checksums import is_intact, refuse_if_changed, with_checksum
+from dfc.storage.files import read_stored
+from dfc.storage.origin import Origin
 from dfc.targets import load_backend, target_names
 from dfc.version import __version__
 

@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 from dfc.compiler.analysis.nesting import executed, steps_run
 from dfc.compiler.ir.graph import Graph, Kind, Op, Signature
 from dfc.compiler.verify.simulation import Case, up_to
-from dfc.drawing import BLOCKS, EDGES, RANDOM
+from dfc.verification.drawing import BLOCKS, EDGES, RANDOM
 
 # How many products of 16-bit limbs a simulator gets through in about twenty seconds.
 SIMULATED_WORK = 20_000_000
