@@ -12,7 +12,7 @@ from benchmarks.measure import APART, ROOT, Measured, compile_measured, print_ta
 from dfc.backends.lpsp.machine import simulate
 from dfc.backends.lpsp.machine.image_file import from_json
 from dfc.compiler.interpreter.sessions import interpret
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 
 FOLDERS = ("examples", "tests/programs", "benchmarks/unseen")
 ARBITRATIONS = 1000

@@ -7,9 +7,9 @@ from pathlib import Path
 from dfc.backends.lpsp.machine.assembler import assemble
 from dfc.backends.lpsp.machine.check import check
 from dfc.backends.lpsp.machine.image_file import FAMILY, from_binary, to_json
-from dfc.checksums import with_checksum
 from dfc.compiler.text import text_of
 from dfc.plugin import ImageError
+from dfc.storage.checksums import with_checksum
 
 
 def main() -> int:

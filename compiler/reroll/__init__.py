@@ -1,18 +1,19 @@
 """Rolls a graph, which is one long trace, back into blocks that run many times."""
 
-from collections.abc import Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from math import inf
 from typing import Literal
 
 from dfc.compiler.collector import collector_paused
 from dfc.compiler.errors import Span
-from dfc.compiler.ir.graph import Graph, Kind
+from dfc.compiler.ir.graph import Graph, Kind, Op
 from dfc.compiler.ir.routine import Routine
 from dfc.compiler.reroll.blocks import form_blocks
 from dfc.compiler.reroll.bulk import loop_over_words
-from dfc.compiler.reroll.choose import divisible_loops
+from dfc.compiler.reroll.choose import divisible_loops, rollings
 from dfc.compiler.reroll.forwarding import shift_out_pieces, take_shortcuts
 from dfc.compiler.reroll.guards import Families, resolve_choices, widen_guards
 from dfc.compiler.reroll.memories import store_arrays, store_waiting_values
@@ -61,6 +62,25 @@ def reroll(graph: Graph, bodies: Set[Span], style: Style, memory_words: int) -> 
     }
     is_whole = any(styled.values()) and len(routines) == len(styled)
     return link(graph, stretches, routines) if is_whole else None
+
+
+def routines(
+    graph: Graph,
+    weigh: Callable[[Op], float] = lambda op: 1,
+    memory_words: int = 256,
+    room: float = inf,
+) -> Iterator[Routine]:
+    """Ever smaller routines for a graph, from the one with no loop to the one with most.
+
+    `weigh` estimates an operation's code, in words. `memory_words`, a power of two, is the size of
+    the largest memory that a routine may ask for. Those estimated at more than `room` words come
+    after the others, the smallest first.
+    """
+    for bodies, _ in sorted(
+        rollings(graph, lambda _, op: weigh(op)), key=lambda each: max(each[1], room)
+    ):
+        if routine := reroll(graph, bodies, Style(), memory_words):
+            yield routine
 
 
 def _reroll_flat(

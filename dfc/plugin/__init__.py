@@ -36,7 +36,7 @@ from dfc.compiler.passes.simplify import simplify
 from dfc.compiler.passes.state_bits import pack_state_bits
 from dfc.compiler.passes.table_forms import table_forms
 from dfc.compiler.passes.unroll import unroll
-from dfc.compiler.reroll.routines import routines
+from dfc.compiler.reroll import routines
 from dfc.compiler.target.documents import member, read_document, read_signature, signature_json
 from dfc.compiler.target.options import FileOption, Json, Option, Options, TextFile
 from dfc.compiler.target.pipeline import passed

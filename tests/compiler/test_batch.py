@@ -5,7 +5,7 @@ import pytest
 from dfc import dsl
 from dfc.compiler.interpreter.batch import BatchInterpreter
 from dfc.compiler.ir.values import Session
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 from tests.random_programs import program
 
 

@@ -16,7 +16,7 @@ from dfc.backends.lpsp.machine.description_file import bundled_machine
 from dfc.backends.lpsp.machine.isa import Call, Loop, Unit, commands_in, stored_words
 from dfc.compiler.errors import CompileError
 from dfc.compiler.interpreter.sessions import interpret
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 from tests.random_programs import program
 
 LONG = bool(os.environ.get("DFC_LONG"))

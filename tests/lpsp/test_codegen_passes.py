@@ -19,7 +19,7 @@ from dfc.compiler.passes.interleave import interleave
 from dfc.compiler.passes.packing import pack_input_xors
 from dfc.compiler.passes.tabulate import tabulate
 from dfc.compiler.passes.xor_sharing import share_pairs
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 from tests.lpsp.test_codegen import LONG, example, source, verified
 from tests.random_programs import program
 

@@ -10,7 +10,7 @@ from dfc.compiler.interpreter.sessions import interpret
 from dfc.compiler.ir.graph import Kind
 from dfc.compiler.masking import share, sums
 from dfc.compiler.masking.share import mask
-from dfc.drawing import Drawer
+from dfc.verification.drawing import Drawer
 from tests.masking.exact import leaking_values
 from tests.masking.programs import TINY, tiny
 from tests.random_programs import program

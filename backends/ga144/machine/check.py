@@ -5,13 +5,12 @@ words on sets of values, to show that no data can cause a deadlock or change the
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dfc.backends.ga144 import _simulator
 from dfc.backends.ga144.machine.chip import neighbours
 from dfc.backends.ga144.machine.image import Host, Image, Transfer
 from dfc.backends.ga144.machine.rules import form_faults, patience, signature_of
-from dfc.backends.ga144.settings import Settings
 from dfc.compiler.ir.graph import Port, Signature
 
 MAX_CONSTANTS = 32
@@ -24,6 +23,19 @@ _SESSION, _BLOCK = True, False
 _SCHEDULE = (_SESSION, _BLOCK, _BLOCK, _BLOCK, _SESSION, _SESSION, _BLOCK, _BLOCK)
 
 
+class Constraints(Protocol):
+    """The user's options that an image can break."""
+
+    @property
+    def max_nodes(self) -> int | None: ...
+
+    @property
+    def io(self) -> tuple[int, ...]: ...
+
+    @property
+    def avoid(self) -> tuple[int, ...]: ...
+
+
 class Verdict(NamedTuple):
     faults: tuple[str, ...]  # rules that the image breaks
     unproved: tuple[str, ...]  # what the prover could not follow; the image may still be right
@@ -33,12 +45,15 @@ class Verdict(NamedTuple):
         return not self.faults and not self.unproved
 
 
-def check(image: Image, options: Settings | None = None, *, budget: int | None = None) -> Verdict:
+def check(
+    image: Image, options: Constraints | None = None, *, budget: int | None = None
+) -> Verdict:
     if malformed := tuple(form_faults(image)):
         return Verdict(malformed, ())
     signature = signature_of(image)
     faults = [fault for hosts in image.instances for fault in _host_faults(hosts, signature)]
-    faults += _option_faults(image, options or Settings())
+    if options:
+        faults += _option_faults(image, options)
     findings = _simulator.prove(image, _SCHEDULE, budget or BUDGET * patience(image))
     return Verdict((*faults, *findings.faults), tuple(findings.unproved))
 
@@ -95,7 +110,7 @@ def _lowest(bits: int) -> int:
     return (bits & -bits).bit_length() - 1
 
 
-def _option_faults(image: Image, options: Settings) -> Iterator[str]:
+def _option_faults(image: Image, options: Constraints) -> Iterator[str]:
     hosts = {host.node for instance in image.instances for host in instance}
     if options.io:
         for node in sorted(hosts - set(options.io)):
