@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,19 @@ class Builder(builder.Builder):
         inner.layers, inner.unrolled, inner._tables = self.layers, self.unrolled, self._tables
         inner.size = self.size
         return inner
+
+    def checkpoint(self) -> Callable[[], None]:
+        """Gives what takes back all that is built from now on. The work stays charged."""
+        start, required, depth = len(self.ops), len(self.requirements), self.meter.depth
+        rest = self.scope, self.size, self.steps, self.is_in_loop
+
+        def undo() -> None:
+            self.cut(start)
+            del self.requirements[required:]
+            self.meter.depth = depth
+            self.scope, self.size, self.steps, self.is_in_loop = rest
+
+        return undo
 
     def charge(self, steps: int, span: Span) -> None:
         meter = self.meter

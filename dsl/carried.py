@@ -5,7 +5,7 @@ too. If it needs one of them known, it is thrown away, and the loop is run a tur
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.interpreter.arrays import PersistentArray
@@ -61,16 +61,13 @@ def run_as_loop(frame: Frame, slots: Collection[int], turns: int, turn: Turn, sp
     cannot be built once. A mistake in it counts as that too: some turn will name it exactly."""
     builder: Builder = frame[BUILDER]
     before = Tuple([frame[slot] for slot in slots] or [0])
-    scope, start, size, steps = builder.scope, len(builder.ops), builder.size, builder.steps
-    depth, was_in_loop = builder.meter.depth, builder.is_in_loop
+    undo = builder.checkpoint()
     try:
         after = _Loop(frame, slots, before, turns, span).build(turn)
     except LimitError:
         raise
     except CompileError:
-        builder.cut(start)
-        builder.scope, builder.size, builder.steps = scope, size, steps
-        builder.meter.depth, builder.is_in_loop = depth, was_in_loop
+        undo()
         after = before
     _assign(frame, slots, after)
     return after is not before
@@ -111,25 +108,32 @@ class _Loop:
         outer, was_in_loop = builder.scope, builder.is_in_loop
         assert outer
         firsts = [self._ref(v.first) for v in self._variables if isinstance(v.first, Word | Stored)]
-        start, size, steps = len(builder.ops), builder.size, builder.steps
+        start, steps, required = len(builder.ops), builder.steps, len(builder.requirements)
         builder.scope = root = Scope(None, Construct.LOOP, span, span, 0, outer.layer)
         builder.is_in_loop = True
+        undo = builder.checkpoint()
         for attempt in range(_ATTEMPTS):
             if attempt == _ATTEMPTS - 1:  # along a queue, each would correct only one more
                 for variable in self._variables:
                     variable.data = PERHAPS
             if (nexts := self._attempt(turn)) is not None:
                 break
-            builder.cut(start)
-            builder.size, builder.steps = size, steps
+            undo()
         else:
             raise TurnNeededError(span)
         ends = list(map(self._ref, nexts))
+        # What a called cipher requires becomes a variable too: whether it has held in every turn.
+        requirements = builder.requirements[required:]
+        for each in requirements:
+            held = builder.add(Kind.PARAM, 1, (), span, len(ends))
+            ends.append(builder.add(Kind.AND, 1, (held, each.holds), each.span))
         builder.scope, builder.is_in_loop, builder.steps = outer, was_in_loop, steps
         body, shared = builder.enclose(start, root, ends, lambda op: op.kind is Kind.ARRAY)
+        firsts += [builder.ref(Word(1, 1), span) for _ in requirements]
         region, args = Region(body, self._turns), [*firsts, *shared]
-        refs = builder.run(Kind.LOOP, region, args, span)
-        results = [self._like(end, ref, end.data) for end, ref in zip(nexts, refs, strict=True)]
+        refs = iter(builder.run(Kind.LOOP, region, args, span))
+        results = [self._like(end, next(refs), end.data) for end in nexts]
+        builder.requirements[required:] = [replace(each, holds=next(refs)) for each in requirements]
         lasts = iter(results if was_in_loop else self._settled(region, args, results))
         parts = (
             next(lasts) if isinstance(v.first, Word | Stored) else v.at(self._turns)

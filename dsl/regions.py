@@ -5,7 +5,7 @@ arguments have equal outlines would build the same body.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from dfc.compiler.errors import Span
@@ -140,9 +140,10 @@ def call(
         result = run(inner, [_filled(inner, each, parameter, declared) for each in outlines])
         outputs: list[int] = []
         outline = _outline(inner, result, outputs, declared)
+        outputs += (requirement.holds for requirement in inner.requirements)
         body = inner.with_regions(region_graph(name, declared, tuple(inner.ops), tuple(outputs)))
-        builder.layers[key], builder.size = (Region(body), outline), inner.size
-    region, outline = builder.layers[key]
+        builder.layers[key], builder.size = (Region(body), outline, inner.requirements), inner.size
+    region, outline, requirements = builder.layers[key]
     results = iter(builder.run(Kind.CALL, region, refs, span))
 
     def take(width: int, known: int | None) -> int:
@@ -150,4 +151,6 @@ def call(
         builder.ops[ref] = builder.ops[ref]._replace(known=known)
         return ref
 
-    return _filled(builder, outline, take, span)
+    value = _filled(builder, outline, take, span)
+    builder.requirements += [replace(each, holds=next(results)) for each in requirements]
+    return value

@@ -211,9 +211,12 @@ def _writer(
 
         def fitted(type_: Type) -> Value:
             new = disown(reassign(builder, value, type_, what, span))
-            # The body of a LOOP has no parent, and there `unroll` sees to this.
-            is_unrolled = carrying_loops and builder.scope and builder.scope.parent
-            return builder.soften(new, span) if is_unrolled else new
+            # In the body of a LOOP, which has no parent, `unroll` sees to data and to arrays.
+            is_known = isinstance(new, Word) and not new.data
+            is_unrolled = builder.scope and builder.scope.parent
+            return (
+                builder.soften(new, span) if carrying_loops and (is_known or is_unrolled) else new
+            )
 
         frame[slot] = store(builder, frame[slot], steps, fitted)
 

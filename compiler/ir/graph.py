@@ -24,6 +24,8 @@ Value = int
 class Kind(Enum):
     """What an operation computes. Results wrap to the operation's width."""
 
+    __hash__ = object.__hash__  # an Enum's own is written in Python, and every pass looks kinds up
+
     CONST = auto()  # the value is in `known`
     INPUT = auto()  # attr: (index in `Signature.inputs`, index of the word in it)
     STATE = auto()  # attr: index in `Graph.states`; its value as the block starts

@@ -11,6 +11,7 @@ from itertools import pairwise
 
 from dfc.compiler.errors import Span
 from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Scope, Value
+from dfc.compiler.ir.limits import room_to_work
 from dfc.compiler.ir.loop_tree import repeats_in
 from dfc.compiler.ir.rewrite import in_every_region, invented
 
@@ -50,15 +51,20 @@ class _Tree:
             key: Hashable = kind, width, len(args), id(attr) if isinstance(attr, tuple) else attr
             return self._shapes.setdefault(key, len(self._shapes))
         if item not in self._of_scope:
-            key = item.construct, item.layer, *map(self.shape, self.items[item])
+            key = item.construct, item.layer, *[self.shape(each) for each in self.items[item]]
             self._of_scope[item] = self._shapes.setdefault(key, len(self._shapes))
         return self._of_scope[item]
 
     def values(self, items: Sequence[_Item]) -> Iterator[Value]:
-        for item in items:
-            yield from (item,) if isinstance(item, int) else self.values(self.items[item])
+        pending = list(reversed(items))
+        while pending:
+            if isinstance(item := pending.pop(), int):
+                yield item
+            else:
+                pending += reversed(self.items[item])
 
 
+@room_to_work()
 @in_every_region
 def find_repeats(graph: Graph) -> Graph:
     """The graph itself, if it has no run of rounds that is a good part of its text."""
@@ -69,7 +75,6 @@ def find_repeats(graph: Graph) -> Graph:
     new = list(ops)
     scopes: dict[Scope, Scope] = {}
     bodies: dict[Hashable, Span] = {}
-    # Inner scopes come first. Their repeats are not looked for again in a repeat around them.
     for scope, items in tree.items.items():
         for turns in _runs(tree, ops, items, least):
             shape = tuple(map(tree.shape, turns[0]))

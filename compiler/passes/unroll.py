@@ -33,6 +33,7 @@ from dfc.compiler.passes.prune import prune_loops
 _Item = Any
 """A `Word`, a `PersistentArray` of words, or the list of a CALL's or LOOP's results."""
 
+_PLAIN = {Kind.XOR, Kind.AND, Kind.OR, Kind.ADD, Kind.SUB, Kind.MUL, Kind.EQ, Kind.LT}
 _SHIFTS = {Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR}
 
 
@@ -93,7 +94,8 @@ class _Unroller:
 
         def renamed(scope: Scope) -> Scope:
             if scope.parent and scope not in scopes:
-                scopes[scope] = replace(scope, parent=renamed(scope.parent))
+                place = scope.construct, scope.body, scope.origin, scope.turn, scope.layer
+                scopes[scope] = Scope(renamed(scope.parent), *place)
             return scopes.get(scope, root)
 
         last, scope = None, root
@@ -101,7 +103,13 @@ class _Unroller:
             if op.scope is not last:
                 last, scope = op.scope, renamed(op.scope)
             out.scope = scope
-            if op.args or op.kind is Kind.LOOP:
+            if op.kind in _PLAIN:  # most are, so they go first
+                a, b = op.args
+                items.append(out.pair(op.kind, op.width, items[a], items[b], op.span))
+            elif op.kind is Kind.LOOKUP and graph.ops[op.args[0]].kind is Kind.CONCAT:
+                parts = [items[part] for part in graph.ops[op.args[0]].args]
+                items.append(self._look_up(op, items[op.args[0]], parts))
+            elif op.args or op.kind is Kind.LOOP:
                 items.append(self._compute(graph, op, [items[arg] for arg in op.args]))
             elif op.kind is Kind.CONST:
                 items.append(Word(op.width, op.known, FOLDED, DATA if op.attr == FIXED else KNOWN))
@@ -110,6 +118,8 @@ class _Unroller:
             elif op.kind is Kind.INDEX:
                 items.append(Word(op.width, turn) if isinstance(turn, int) else turn)
             else:
+                if op.kind is Kind.STATE:  # its first value comes before it
+                    out.ref(items[graph.states[number_in(op)].initial], op.span)
                 items.append(out.source(op.kind, op.width, op.attr, op.span))
         out.scope = root
         if len(out.ops) > MAX_OPS:
@@ -151,13 +161,29 @@ class _Unroller:
                 )
             case Kind.SLICE:
                 return out.slice(args[0], args[1].known, width, span)
-        if kind in _SHIFTS and args[1].ref == FOLDED:
+        if kind not in _SHIFTS:
+            return out.emit(kind, width, args, span, op.attr)
+        if args[1].ref == FOLDED:
             rotates = kind in (Kind.ROL, Kind.ROR)
             amount = args[1].known % width if rotates else min(args[1].known, width)
             args[1] = bit_count(amount, args[0], args[1].data)
-        if len(args) == 2 and op.attr is None:
-            return out.pair(kind, width, args[0], args[1], span)
-        return out.emit(kind, width, args, span, op.attr)
+        return out.pair(kind, width, args[0], args[1], span)
+
+    def _look_up(self, op: Op, index: Word, parts: Sequence[Word]) -> Word:
+        """At an index that is joined of `parts`. Those that are fixed choose a smaller table."""
+        out, table = self.out, op.attr
+        is_fixed = [part.ref == FOLDED and bool(part.data) for part in parts]
+        if isinstance(table, tuple) and any(is_fixed) and index.ref != FOLDED:
+            places, offset = [0], 0
+            for part, fixed in zip(parts, is_fixed, strict=True):
+                numbers = [part.known or 0] if fixed else range(1 << part.type)
+                places = [number << offset | low for number in numbers for low in places]
+                offset += part.type
+            table = out.table(tuple(table[place] for place in places))
+            index, *rest = left = [p for p, fixed in zip(parts, is_fixed, strict=True) if not fixed]
+            if rest:
+                index = out.emit(Kind.CONCAT, sum(part.type for part in left), left, op.span)
+        return out.emit(Kind.LOOKUP, op.width, (index,), op.span, table)
 
     def _soft(self, item: _Item, span: Span) -> _Item:
         """The same with no folded word, so that what a loop does with it is alike in all turns."""

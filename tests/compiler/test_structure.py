@@ -7,7 +7,7 @@ import pytest
 
 from dfc import dsl
 from dfc.compiler.errors import CompileError
-from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.interpreter.sessions import interpret, requirements_hold
 from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.parse import parse_graph
 from dfc.compiler.ir.printing import graph_text
@@ -135,3 +135,29 @@ def test_random_programs_mean_what_their_text_does(seed):
     for bodies, _ in rollings(simplified, lambda graph, op: 30):
         if routine := reroll(simplified, bodies, Style(), 64):
             assert replay(routine, session) == replay(coalesce(routine), session) == expected
+
+
+def test_a_cipher_called_in_a_loop_keeps_its_requirement_in_every_turn():
+    graph = dsl.load_text("""
+        cipher f(x: u16) -> u16 {
+            var a = x
+            for _ in 0..1000 { a = outer(a) }
+            return a
+        }
+        layer outer(a: u16) -> u16 = inner(a)
+        cipher inner(a: u16) -> u16 {
+            require a != 2000
+            return a + 1
+        }
+    """).structured()
+    assert size_of(graph) < 30
+    for form in (graph, unroll(graph)):
+        sessions = (Session({}, ({"x": x},)) for x in (1000, 1001, 2000, 2001))
+        assert [requirements_hold(form, each) for each in sessions] == [True, False, False, True]
+
+
+def test_a_plugin_meets_a_states_first_value_before_the_state():
+    text = "cipher f(once k: u8, x: u8) -> u8 {\nstate (s, t) = (k + 1, 3 as u8)\nreturn s ^ t\n}"
+    graph = dsl.load_text(text).graph(None, {"k": 1})
+    reads = [(value, op.attr) for value, op in enumerate(graph.ops) if op.kind is Kind.STATE]
+    assert [graph.states[number].initial < value for value, number in reads] == [True, True]

@@ -65,7 +65,9 @@ def test_refused(name):
 )
 def test_a_loop_is_refused_by_its_pace(turn, said):
     with pytest.raises(CompileError, match=said) as caught:
-        load_text(cipher(f"var a: u8[999] = x\nfor i in 0..99999 {{\n{turn}\n}}")).graph()
+        load_text(
+            cipher(f"var a: u8[999] = x\nfor i in 0..99999 {{\nif i {{ {turn} }}\n}}")
+        ).graph()
     assert caught.value.span.line == 4
 
 

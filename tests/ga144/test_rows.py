@@ -229,7 +229,7 @@ def test_independent_halves_run_on_two_rows():
 def test_a_fixed_key_needs_no_session():
     key = draw_key(128, Random(2))
     fixed = {"modulus": key.p * key.q, "exponent": key.d}
-    graph = dfc.Source("rsa.df", defines={"BITS": 128}, fix=fixed).graph_to_compile
+    graph = dfc.Source("rsa.df", defines={"BITS": 128}).program.graph(None, fixed)
     assert len(agrees(graph).instances[0][0].session) == 1
 
 

@@ -11,7 +11,6 @@ from benchmarks.tuning import compile_tuned, overridden
 from dfc.backends.ga144 import _search
 from dfc.backends.ga144.machine import simulate
 from dfc.backends.ga144.machine.chip import NODES
-from dfc.backends.ga144.mapper import prepare
 from dfc.backends.ga144.mapper.atoms import Role
 from dfc.backends.ga144.mapper.candidates import Catalogue
 from dfc.backends.ga144.mapper.emit import emit
@@ -20,7 +19,7 @@ from dfc.backends.ga144.mapper.problem import Goal
 from dfc.backends.ga144.mapper.search import Trial
 from dfc.backends.ga144.mapper.tuning import TUNING
 from dfc.compiler.interpreter.sessions import interpret
-from tests.shapes import graph_of, session_for
+from tests.shapes import graph_of, prepare, session_for
 
 ROOT = Path(__file__).resolve().parents[2]
 MIX = ROOT / "tests/stored/mix.df"

@@ -31,7 +31,7 @@ def test_each_instruction_has_one_distribution_for_all_secrets(masked, target, g
     """`z` is chosen to make the result zero, so no step need be left out."""
     inputs = "once x: u2, once z: u2, go: u1"
     program = masked(f"{TABLES}\ncipher f({inputs}) -> u2 = ({gadget}) ^ z", target)
-    graph = program.source.graph_to_compile
+    graph = program.source.graph_for(program.backend)
     port = graph.signature.inputs[-1]
     # The first two words refresh x and z. Leaving them zero only makes the test harder.
     widths = [bits for (n, _), bits in sorted(used_bits(graph).items()) if n == 5][2:]

@@ -167,7 +167,7 @@ def test_an_unknown_stage_is_refused_before_the_compile(cli, monkeypatch):
     monkeypatch.setattr(GA144, "compile", lambda *_: pytest.fail("it compiled"))
     outcome = cli(*COMPILE, "--dump", "grpah")
     assert outcome.status == 2
-    assert "graph, routine, atoms, plan, listing" in outcome.err
+    assert "graph, unroll, repeats, simplify" in outcome.err
 
 
 @pytest.mark.parametrize(

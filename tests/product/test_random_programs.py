@@ -1,7 +1,7 @@
 """The generator must keep its own promises, or a clean run of the compiler shows little."""
 
 from dfc import dsl
-from dfc.compiler.ir.graph import Kind
+from dfc.compiler.ir.graph import STRUCTURE, Kind
 from dfc.verification.drawing import Drawer
 from tests.random_programs import program
 
@@ -14,7 +14,7 @@ def test_programs_are_well_typed_meet_their_preconditions_and_use_every_operatio
         assert list(drawer.cases(1))
         assert drawer.notes() == ()
         kinds |= {op.kind for op in graph.ops}
-    assert kinds == set(Kind) - {Kind.CARRY, Kind.OPAQUE}
+    assert kinds == set(Kind) - STRUCTURE - {Kind.CARRY, Kind.OPAQUE}
 
 
 def test_a_seed_decides_the_program():
