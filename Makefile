@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 LAYOUT := build/layout
 SANITIZED := build/sanitize
-PLUGIN := examples/plugins/dfc-cpu
+PLUGIN := examples/plugins/dfc-serial
 CXX_FILES = $(shell find backends -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 # `make bench-NAME` runs the module of that name in benchmarks/.
 BENCHMARKS := cpu designs fulmine leakage lpsp masking public-key rounds streaming tuning
@@ -31,12 +31,12 @@ $(INSTALLED): pyproject.toml
 	DFC_NATIVE= $(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev]'
 	touch $@
 
-$(INSTALLED)-plugin: $(INSTALLED) $(PLUGIN)/pyproject.toml
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -e $(PLUGIN)
-	touch $@
-
-test-plugin: $(INSTALLED)-plugin native
-	cd $(PLUGIN) && $(BIN)/pytest $(ARGS)
+# Into a folder of its own, so that the dfc in $(VENV) does not gain the target.
+test-plugin: $(INSTALLED)
+	rm -rf build/plugin $(PLUGIN)/build
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-build-isolation \
+		--no-deps --target build/plugin $(PLUGIN)
+	cd $(PLUGIN) && PYTHONPATH=$(CURDIR)/build/plugin $(BIN)/pytest $(ARGS)
 
 native: $(INSTALLED)
 	DFC_NATIVE='$(MODULES)' $(BIN)/python setup.py --quiet build_ext --inplace
@@ -62,10 +62,10 @@ layout:
 	@for path in dfc/* backends compiler dsl examples; do \
 		link=$(LAYOUT)/dfc/$$(basename $$path); test -L $$link || ln -s ../../../$$path $$link; \
 	done
-	@test -L $(LAYOUT)/dfc_cpu || ln -s ../../$(PLUGIN)/dfc_cpu $(LAYOUT)/dfc_cpu
+	@ln -sf ../../$(PLUGIN)/dfc_serial.py $(LAYOUT)
 
 types: $(INSTALLED) layout
-	cd $(LAYOUT) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p dfc -p dfc_cpu
+	cd $(LAYOUT) && $(BIN)/mypy --config-file $(CURDIR)/pyproject.toml -p dfc -m dfc_serial
 
 lint: $(INSTALLED) layout
 	$(BIN)/ruff check
@@ -86,8 +86,6 @@ bench-examples: native
 
 $(BENCHMARKS:%=bench-%): bench-%: native
 	$(BIN)/python -m benchmarks.$(subst -,_,$*) $(ARGS)
-
-bench-cpu: $(INSTALLED)-plugin
 
 fuzz: native
 	$(BIN)/python -m benchmarks.random_programs $(ARGS)

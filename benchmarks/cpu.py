@@ -1,4 +1,4 @@
-"""The plugin dfc-cpu beside the eSi-RISC and Fulmine papers; or every example on its targets."""
+"""`rv32` beside the eSi-RISC and Fulmine papers; or every example on `c` and `rv32`."""
 
 import argparse
 import json

@@ -1,5 +1,6 @@
 """Installs dfc from a wheel and from a git URL, and uses each in an empty folder. Then it adds the
-plugin dfc-cpu to the first, and compiles, runs and verifies every example on the plugin's targets.
+extra `cpu` and the example plugin to the first, and compiles, runs and verifies every example on
+`c` and `rv32`.
 
 Both come from the last commit. The wheel is built from the source distribution, so a file that is
 missing from either shows here.
@@ -49,9 +50,18 @@ def try_plugin(plugin, folder):
     empty.mkdir()
     before = set(json.loads(call(dfc, "targets", "--json")))
     call(folder / "venv/bin/pip", "install", plugin)
-    if (added := set(json.loads(call(dfc, "targets", "--json"))) - before) != {"c", "rv32"}:
+    if (added := set(json.loads(call(dfc, "targets", "--json"))) - before) != {"serial"}:
         sys.exit(f"the plugin adds the targets {sorted(added)}")
-    print("plugin: adds c and rv32")
+    call(dfc, "compile", "speck.df", "--target", "serial", cwd=empty)
+    print("plugin: adds serial, and compiled Speck")
+
+
+def try_cpu(wheel, folder):
+    """`folder` has a venv with that wheel in it, and no extra."""
+    dfc, empty = folder / "venv/bin/dfc", folder / "cpu"
+    empty.mkdir()
+    call(dfc, "compile", "speck.df", "--target", "c", cwd=empty)
+    call(folder / "venv/bin/pip", "install", f"{wheel}[cpu]")
     for machine, name in (("esi-risc", "aes_transposed.df"), ("hwcrypt", "two_prg.df")):
         call(dfc, "compile", name, "--target", "rv32", "--machine", machine, cwd=empty)
     return examples(command=[dfc])
@@ -59,7 +69,7 @@ def try_plugin(plugin, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["wheel", "git", "plugin"])
+    parser.add_argument("part", nargs="?", choices=["wheel", "git", "plugin", "cpu"])
     part, misses = parser.parse_args().part, []
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
@@ -68,8 +78,10 @@ def main():
             call(sys.executable, "-m", "build", "--outdir", scratch / "dist", scratch / "clone")
             (wheel,) = scratch.glob("dist/*.whl")
             try_install("wheel", wheel, scratch / "wheel")
-            if part != "wheel":
-                misses += try_plugin(scratch / "clone/examples/plugins/dfc-cpu", scratch / "wheel")
+            if part in (None, "plugin"):
+                try_plugin(scratch / "clone/examples/plugins/dfc-serial", scratch / "wheel")
+            if part in (None, "cpu"):
+                misses += try_cpu(wheel, scratch / "wheel")
             misses += time_help(scratch / "wheel")
         if part in (None, "git"):
             try_install("git URL", f"git+{ROOT.as_uri()}", scratch / "git")

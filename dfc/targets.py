@@ -16,6 +16,9 @@ from dfc.compiler.target.protocol import Backend
 
 GROUP = "dfc.backends"
 
+# Its targets are dfc's own, and upgrading dfc does not uninstall it.
+_SUPERSEDED = "dfc-cpu"
+
 # What dfc's own commands and functions call their options.
 RESERVED = frozenset(
     {
@@ -29,7 +32,7 @@ RESERVED = frozenset(
 
 
 def target_names() -> list[str]:
-    return sorted({name.lower() for name in entry_points(group=GROUP).names})
+    return sorted({point.name.lower() for point in _points()})
 
 
 def working_backends(first: str | None = None) -> Iterator[tuple[str, Backend[Any, Any]]]:
@@ -64,7 +67,7 @@ def package_of(name: str) -> str:
 
 def plugin_failure(error: Exception) -> DfcError | None:
     """What to tell the user, if an unexpected exception came from a back end outside dfc."""
-    plugins = {point.module.partition(".")[0]: point for point in entry_points(group=GROUP)}
+    plugins = {_top_module(point): point for point in _points()}
     plugins.pop("dfc", None)
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         if point := plugins.get(frame.f_globals.get("__name__", "").partition(".")[0]):
@@ -76,8 +79,17 @@ def plugin_failure(error: Exception) -> DfcError | None:
     return None
 
 
+def _points() -> Iterator[EntryPoint]:
+    points = entry_points(group=GROUP)
+    return (point for point in points if not (point.dist and point.dist.name == _SUPERSEDED))
+
+
+def _top_module(point: EntryPoint) -> str:
+    return point.module.partition(".")[0]
+
+
 def _entry_point(name: str) -> EntryPoint:
-    points = (point for point in entry_points(group=GROUP) if point.name.lower() == name.lower())
+    points = (point for point in _points() if point.name.lower() == name.lower())
     found = {point.value: point for point in points}
     if not found:
         names = target_names()
@@ -90,9 +102,12 @@ def _entry_point(name: str) -> EntryPoint:
         )
     if len(found) > 1:
         claims = sorted(f"{_package(point)} ({value})" for value, point in found.items())
+        others = sorted(_package(each) for each in found.values() if _top_module(each) != "dfc")
         raise DfcError(
             f"the target `{name}` is claimed by {' and '.join(claims)}",
-            hint="uninstall all but one of them",
+            hint="uninstall all but one of them"
+            if len(others) == len(found)
+            else f"uninstall {' and '.join(others)}, or give its target another name",
         )
     return next(iter(found.values()))
 

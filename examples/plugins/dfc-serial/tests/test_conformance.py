@@ -1,0 +1,5 @@
+from dfc.conformance import Conformance
+
+
+class TestSerial(Conformance):
+    target = "serial"
