@@ -9,43 +9,24 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, ClassVar
 
 from dfc import plugin as p
-from dfc.backends.cpu.c.names import LONGEST, PREFIX, prefix_from
 from dfc.backends.cpu.extras import require, require_all
-from dfc.backends.cpu.hardware.machine import (
-    BUNDLED,
-    Machine,
-    fitted_keys,
-    machine_text,
-    read_machine,
-)
-from dfc.backends.cpu.program import Program, program_json, program_text, read_program
+from dfc.backends.cpu.hardware.machine import fitted_keys, machine_text
+from dfc.backends.cpu.program import CpuProgram, program_json, read_program, with_loops
+from dfc.backends.cpu.settings import MACHINE, OPTIONS, Settings, settings_of
 
 if TYPE_CHECKING:
     from dfc.backends.cpu.c.source import Code
     from dfc.backends.cpu.cross import Binary
     from dfc.backends.cpu.emulator import Core
 
-VERSION = 1
-UNROLL, TABLE_BYTES = 2000, 8192
+VERSION = 2  # version 1 spells out every turn of a loop
 
-_OPTIONS = (
-    p.Option("prefix", "NAME", "Starts each name in the C; by default FILE_CIPHER."),
-    p.Option("unroll", "N", f"Keep loops past this many operations; by default {UNROLL}."),
-    p.Option("table_bytes", "N", f"Room for tables that save work; by default {TABLE_BYTES}."),
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Settings:
-    prefix: str | None
-    unroll: int
-    table_bytes: int
-    machine: Machine
+_LATER_STAGES = ("repeats", "simplify", "state-bits", "bitslice", "plan", "program", "c")
 
 
 @dataclass(frozen=True)
 class Image:
-    program: Program
+    program: CpuProgram
     binary: "Binary | None" = None  # for rv32
     notes: tuple[str, ...] = ()  # about its machine
 
@@ -64,42 +45,18 @@ class Image:
 
 class _Cpu(p.Backend[Image, Settings]):
     target: ClassVar[str]
-    stages: tuple[str, ...] = ("hardware", "program", "c")
+    takes_structure = True
     suffixes: tuple[str, ...] = (".c", ".h")
 
     def settings(self, options: p.Options) -> Settings:
-        prefix, file = options.text("prefix"), options.file("machine")
-        if prefix is not None and (len(prefix) > LONGEST or not PREFIX.fullmatch(prefix)):
-            raise p.UsageError(
-                f"--prefix must be a name of up to {LONGEST} characters that starts with a letter",
-                hint="use letters and digits, with single underscores between them",
-            )
-        unroll = options.number("unroll", 0, 100_000)
-        table_bytes = options.number("table_bytes", 0, 1 << 20)
-        return Settings(
-            prefix,
-            UNROLL if unroll is None else unroll,
-            TABLE_BYTES if table_bytes is None else table_bytes,
-            read_machine(file) if file else {},
-        )
+        return settings_of(options)
 
     def compile(
         self, graph: p.Graph, settings: Settings, progress: p.Progress, dump: p.Dump
     ) -> Image:
-        from dfc.backends.cpu.hardware.circuits import circuits_text
-        from dfc.backends.cpu.hardware.extract import extract
-        from dfc.backends.cpu.plan import Limits, plan
+        from dfc.backends.cpu.compile import compile_graph
 
-        progress("planning", 0)
-        name = f"{PurePath(graph.span.file).stem}_{graph.signature.name}"
-        graph, circuits = extract(graph, settings.machine)
-        if "hardware" in self.stages:
-            dump("hardware", lambda: circuits_text(circuits))
-        limits = Limits(settings.unroll, settings.table_bytes)
-        image = Image(plan(graph, circuits, settings.prefix or prefix_from(name), limits))
-        dump("program", lambda: program_text(image.program))
-        dump("c", lambda: image.code.source())
-        return image
+        return Image(compile_graph(graph, settings, progress, dump))
 
     def signature(self, image: Image) -> p.Signature:
         return image.program.signature
@@ -114,9 +71,10 @@ class _Cpu(p.Backend[Image, Settings]):
 
     def read(self, text: str, file_name: str) -> Image:
         with p.read_document(text, file_name, f"dfc-{self.target}", VERSION) as document:
-            image = self._complete(
-                Image(read_program(p.member(document, "program", dict))), document
-            )
+            program = read_program(p.member(document, "program", dict))
+            if document["format"] == f"dfc-{self.target}/1":
+                program = with_loops(program)
+            image = self._complete(Image(program), document)
             image.code  # noqa: B018 (steps that make no sense show only now)
             return image
 
@@ -138,8 +96,8 @@ class _Cpu(p.Backend[Image, Settings]):
 class C(_Cpu):
     target = "c"
     description = "Portable C99 and a header, built by the system's compiler"
-    options = _OPTIONS
-    stages = ("program", "c")
+    options = OPTIONS
+    stages = ("unroll", *_LATER_STAGES)
     figures_heading = "size"
 
     def simulate(self, image: Image, sessions: Sequence[p.Session], seed: int) -> p.Simulation:
@@ -171,15 +129,8 @@ class C(_Cpu):
 class RV32(_Cpu):
     target = "rv32"
     description = "That C on an emulated 32-bit RISC-V core, which may have layers in hardware"
-    options = (
-        *_OPTIONS,
-        p.FileOption(
-            "machine",
-            "FILE",
-            f"Names layers in hardware: a TOML file, {' or '.join(BUNDLED)}.",
-            bundled=BUNDLED,
-        ),
-    )
+    options = (*OPTIONS, MACHINE)
+    stages = ("unroll", "extract", "hardware", *_LATER_STAGES)
     suffixes = (".c", ".h", ".bin")
     figures_heading = "emulated figures (instructions are not cycles)"
     tradeoffs = ("estimated_gates", "model_cycles")
@@ -255,5 +206,5 @@ class RV32(_Cpu):
         from dfc.backends.cpu.hardware.ranking import variations
 
         require_all()
-        for name, machine in variations(graph, self.settings(options).machine):
+        for name, machine in variations(p.unroll(graph), self.settings(options).machine):
             yield {"machine": p.TextFile(f"{name}.toml", machine_text(machine))}

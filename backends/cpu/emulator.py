@@ -17,7 +17,7 @@ from dfc.backends.cpu.c.names import Names, size_of
 from dfc.backends.cpu.cross import ORIGIN, Binary
 from dfc.backends.cpu.hardware.circuits import compute
 from dfc.backends.cpu.hardware.encoding import decode
-from dfc.backends.cpu.program import Program
+from dfc.backends.cpu.program import CpuProgram
 from dfc.plugin import Session, SimulationError
 
 _PAGE = 0x1000
@@ -48,7 +48,7 @@ class Count(NamedTuple):
 class Core:
     """Its registers, its stack and its buffers start as noise."""
 
-    def __init__(self, program: Program, binary: Binary, context_bytes: int, seed: int) -> None:
+    def __init__(self, program: CpuProgram, binary: Binary, context_bytes: int, seed: int) -> None:
         self._circuits, self._names, self._binary = program.circuits, Names(program), binary
         self._noise = noise = Random(seed)
         self._calls = self._cycles = 0

@@ -7,42 +7,38 @@ context each word that the block needs, ready packed.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from math import inf
+from pathlib import PurePath
 from typing import Any
 
+from dfc.backends.cpu.addresses import reads_at_data
 from dfc.backends.cpu.c.arithmetic import FEW_CHOICES
+from dfc.backends.cpu.c.names import prefix_from
 from dfc.backends.cpu.c.source import operations_in_block
 from dfc.backends.cpu.c.tables import entry_bytes
 from dfc.backends.cpu.hardware.extract import step_of
-from dfc.backends.cpu.program import LIMB, Block, Circuit, Extra, Program, Step, limbs_in
+from dfc.backends.cpu.program import LIMB, Block, Circuit, CpuProgram, CpuStep, Extra, limbs_in
+from dfc.backends.cpu.settings import Settings
 from dfc.plugin import (
     Access,
     CompileError,
     Graph,
     Kind,
     Op,
+    Repeat,
     Rewriter,
-    bitslice,
     evaluate,
     halves,
-    leaves,
     needed,
-    pack_state_bits,
     rewrite,
     routines,
     table_forms,
     varying,
 )
 
-_HOPELESS = 6  # no rewrite shrinks a block that is this many times too long
+HOPELESS = 6  # no rewrite shrinks a block that is this many times too long
 _MEMORY_WORDS = 1 << 16
 _MOVES = (Kind.SLICE, Kind.CONCAT)
-
-
-@dataclass(frozen=True, slots=True)
-class Limits:
-    unroll: int  # operations
-    table_bytes: int  # that rewrites may add
 
 
 @dataclass
@@ -50,13 +46,13 @@ class _Parts:
     """A program in the making."""
 
     blocks: list[Block] = field(default_factory=list)
-    session: list[int] = field(default_factory=list)
-    block: list[int] = field(default_factory=list)
+    session: list[int | Repeat[int]] = field(default_factory=list)
+    block: list[int | Repeat[int]] = field(default_factory=list)
     memories: tuple[int, ...] = ()
     variables: int = 0
     kept: int = 0  # limbs of the context
 
-    def add(self, steps: Iterable[Step]) -> int:
+    def add(self, steps: Iterable[CpuStep]) -> int:
         self.blocks.append(tuple(steps))
         return len(self.blocks) - 1
 
@@ -65,42 +61,36 @@ class _Parts:
         return self.kept - limbs_in(width)
 
 
-def plan(graph: Graph, circuits: Sequence[Circuit], prefix: str, limits: Limits) -> Program:
-    graph = pack_state_bits(replace(graph, requirements=()), LIMB)
-    if graph.masked:  # the rewrites know nothing of shares
-        limits = replace(limits, table_bytes=0)
-    else:
-        graph = bitslice(graph)
-    ops, varies, values = graph.ops, varying(graph), needed(graph)
-    reads = [v for v in values if ops[v].kind in (Kind.LOOKUP, Kind.PICK) and _is_indexed(graph, v)]
+def plan(graph: Graph, circuits: Sequence[Circuit], settings: Settings) -> CpuProgram:
+    """Needs a graph whose only structure is its long loops."""
+    ops, varies, values, reads = graph.ops, varying(graph), needed(graph), reads_at_data(graph)
+    name = f"{PurePath(graph.span.file).stem}_{graph.signature.name}"
+    prefix = settings.prefix or prefix_from(name)
 
-    def finished(parts: _Parts) -> Program:
+    def finished(parts: _Parts) -> CpuProgram:
         orders = (tuple(parts.blocks), tuple(parts.session), tuple(parts.block), parts.memories)
         facts = (bool(graph.states), bool(reads), tuple(circuits))
-        return Program(graph.signature, prefix, *orders, *facts)
+        return CpuProgram(graph.signature, prefix, *orders, *facts)
 
     arrays = _session_arrays(graph, varies, values)
     weights = {v: limbs_in(ops[v].width) if v in arrays else _weigh(graph, ops[v]) for v in values}
     in_block, in_session = (
         sum(weights[v] for v in values if varies[v] == side) for side in (True, False)
     )
-    if in_block <= _HOPELESS * limits.unroll:
+    if in_block <= HOPELESS * settings.unroll:
         start, rest, given = _Parts(), graph, {}
-        if in_session > limits.unroll and (cut := halves(graph)):
+        if in_session > settings.unroll and (cut := halves(graph)):
             places = [start.keep(ops[value].width) for value in cut.session.outputs]
-            start = _rolled(cut.session, limits.unroll, places, start.kept)
+            start = _rolled(cut.session, settings.unroll, places, start.kept)
             rest, given = cut.block, dict(zip(cut.words, places, strict=True))
-        # A block that reads no table at a data index must not be given one.
-        room = limits.table_bytes * any(varies[value] for value in reads)
+        # A block that reads no table at a data index must not be given one. And the rewrites
+        # know nothing of shares.
+        room = settings.table_bytes * (not graph.masked and any(varies[v] for v in reads))
         programs = [finished(_straight(form, start, given)) for form in _forms(rest, room)]
         cost, best = min((operations_in_block(each), n) for n, each in enumerate(programs))
-        if cost <= limits.unroll:
+        if cost <= settings.unroll:
             return programs[best]
-    return finished(_rolled(graph, limits.unroll))
-
-
-def _is_indexed(graph: Graph, value: int) -> bool:
-    return graph.ops[graph.ops[value].args[0]].known is None
+    return finished(_rolled(graph, settings.unroll))
 
 
 def _session_arrays(
@@ -118,7 +108,9 @@ def _session_arrays(
 
 
 def _weigh(graph: Graph, op: Op) -> float:
-    """Roughly its operations on limbs."""
+    """Roughly its operations on limbs. A loop that has been kept cannot be straight."""
+    if op.kind is Kind.LOOP:
+        return inf
     if op.known is not None or not op.args:
         return 0
     if op.kind in _MOVES:
@@ -174,7 +166,10 @@ def _rotate_tables(graph: Graph) -> Graph:
 
 def _rolled(graph: Graph, room: int, places: Sequence[int] | None = None, kept: int = 0) -> _Parts:
     """With `places`, the graph is a session, and those are where its results are kept."""
-    routine = next(routines(graph, partial(_weigh, graph), _MEMORY_WORDS, room), None)
+    # An operation's args are places in its own body.
+    bodies = {id(op): body for body in graph.bodies() for op in body.ops}
+    smaller = routines(graph, lambda op: _weigh(bodies[id(op)], op), _MEMORY_WORDS, room)
+    routine = next(smaller, None)
     if routine is None:
         raise CompileError("the cipher's loops cannot be kept as loops", span=graph.span)
     parts = _Parts(memories=routine.memories, kept=kept)
@@ -188,8 +183,8 @@ def _rolled(graph: Graph, room: int, places: Sequence[int] | None = None, kept: 
                     kind=Extra.KEEP, attr=tuple(places[word] for word in step.attr)
                 )
         parts.add(steps)
-    parts.session += leaves(routine.session)
-    (parts.block if places is None else parts.session).extend(leaves(routine.block))
+    parts.session += routine.session
+    (parts.block if places is None else parts.session).extend(routine.block)
     return parts
 
 
@@ -252,7 +247,7 @@ class _Writer:
     def __init__(
         self, graph: Graph, places: Mapping[int, int], indexed: Mapping[int, int], first_state: int
     ) -> None:
-        self.steps: list[Step] = []
+        self.steps: list[CpuStep] = []
         self._ops = graph.ops
         self._places = places
         self._indexed = indexed  # for each read of an array in the context, where that starts
@@ -262,7 +257,7 @@ class _Writer:
     def step(self, value: int) -> int:
         if value not in self._made:
             op = self._ops[value]
-            leaf = Step(Kind.CONST, op.width, (), op.known, op.scope.layer)
+            leaf = CpuStep(Kind.CONST, op.width, (), op.known, op.scope.layer)
             if op.known is not None:
                 step = leaf
             elif value in self._places:
@@ -283,4 +278,4 @@ class _Writer:
 
     def finish(self, kind: Access | Extra, value: int, attr: object) -> None:
         op = self._ops[value]
-        self.steps.append(Step(kind, op.width, (self.step(value),), attr, op.scope.layer))
+        self.steps.append(CpuStep(kind, op.width, (self.step(value),), attr, op.scope.layer))

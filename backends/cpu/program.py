@@ -4,17 +4,30 @@ An image stores this and not the C, so that running a stranger's image runs none
 Reading therefore checks every number that could reach past the end of an array.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from dfc.plugin import Access, Json, Kind, Signature, member, read_signature, signature_json
+from dfc.plugin import (
+    Access,
+    Json,
+    Kind,
+    LoopTree,
+    Repeat,
+    Signature,
+    find_loops,
+    member,
+    read_signature,
+    runs,
+    signature_json,
+    tree_text,
+)
 
 LIMB = 32
 
 _MOST = 1 << 24  # of any width, offset or size
+_MOST_RUNS = 1 << 28  # of all blocks; far more than any program that dfc accepts
 
 
 class Extra(Enum):
@@ -25,7 +38,7 @@ class Extra(Enum):
     CALL = auto()  # args: the packed operands; attr: the number of a circuit
 
 
-class Step(NamedTuple):
+class CpuStep(NamedTuple):
     kind: Kind | Access | Extra
     width: int
     args: tuple[int, ...]  # earlier steps of the same block
@@ -33,7 +46,7 @@ class Step(NamedTuple):
     layer: str
 
 
-Block = tuple[Step, ...]
+Block = tuple[CpuStep, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,16 +69,21 @@ class Circuit:
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
+class CpuProgram:
     signature: Signature
     prefix: str  # of its names in C
     blocks: tuple[Block, ...]
-    session: tuple[int, ...]
-    block: tuple[int, ...]
+    session: LoopTree[int]
+    block: LoopTree[int]
     memories: tuple[int, ...]  # how many words each has
     has_state: bool
     indexed: bool  # whether data decides an address
     circuits: tuple[Circuit, ...]
+
+
+def with_loops(program: CpuProgram) -> CpuProgram:
+    """With the repeats in its orders of blocks as loops."""
+    return replace(program, session=find_loops(program.session), block=find_loops(program.block))
 
 
 def limbs_in(width: int) -> int:
@@ -76,7 +94,7 @@ def bytes_in(width: int) -> int:
     return -(-width // 8)
 
 
-def steps_text(steps: Iterable[Step]) -> Iterable[str]:
+def steps_text(steps: Iterable[CpuStep]) -> Iterable[str]:
     for index, (kind, width, args, attr, layer) in enumerate(steps):
         words = [kind.name.lower(), f"u{width}", *(f"%{arg}" for arg in args)]
         if attr is not None:
@@ -84,15 +102,15 @@ def steps_text(steps: Iterable[Step]) -> Iterable[str]:
         yield f"  %{index} = {' '.join(words)}  # {layer}"
 
 
-def program_text(program: Program) -> str:
+def program_text(program: CpuProgram) -> str:
     lines: list[str] = []
     for number, block in enumerate(program.blocks):
         lines += [f"block {number}:", *steps_text(block)]
-    lines.append(f"session: {' '.join(map(str, program.session))}")
-    return "\n".join([*lines, f"block: {' '.join(map(str, program.block))}"])
+    lines.append(f"session: {tree_text(program.session)}")
+    return "\n".join([*lines, f"block: {tree_text(program.block)}"])
 
 
-def program_json(program: Program) -> Json:
+def program_json(program: CpuProgram) -> Json:
     tables: dict[tuple[int, ...], int] = {}
 
     def stored(block: Block) -> list[Json]:
@@ -124,7 +142,7 @@ def program_json(program: Program) -> Json:
     }
 
 
-def read_program(stored: object) -> Program:
+def read_program(stored: object) -> CpuProgram:
     """For use inside `read_document`."""
     tables = [_numbers(table, None) for table in member(stored, "tables", list)]
     circuits: list[Circuit] = []
@@ -135,18 +153,18 @@ def read_program(stored: object) -> Program:
         cycles, start = _numbers([cycles, start])
         circuits.append(Circuit(_name(layer), bool(is_instruction), cycles, start, body))
     blocks = tuple(_block(each, tables, len(circuits)) for each in member(stored, "blocks", list))
-    program = Program(
+    program = CpuProgram(
         read_signature(member(stored, "signature", dict)),
         _name(member(stored, "prefix", str)),
         blocks,
-        _numbers(member(stored, "session", list), len(blocks)),
-        _numbers(member(stored, "block", list), len(blocks)),
+        _order(member(stored, "session", list), len(blocks)),
+        _order(member(stored, "block", list), len(blocks)),
         _numbers(member(stored, "memories", list)),
         member(stored, "has_state", bool),
         member(stored, "indexed", bool),
         tuple(circuits),
     )
-    _check_transfers(program)
+    _check_runs(program)
     return program
 
 
@@ -154,7 +172,7 @@ _KINDS = {kind.name: kind for kinds in (Kind, Access, Extra) for kind in kinds}
 
 
 def _block(stored: Any, tables: Sequence[tuple[int, ...]], circuits: int) -> Block:
-    steps: list[Step] = []
+    steps: list[CpuStep] = []
     for name, width, args, attr, layer in stored:
         kind = _KINDS[name]
         if kind is Kind.LOOKUP:
@@ -169,8 +187,22 @@ def _block(stored: Any, tables: Sequence[tuple[int, ...]], circuits: int) -> Blo
             _numbers([attr], circuits if kind is Extra.CALL else _MOST)
         if not _numbers([width])[0]:
             raise ValueError("a word has no bits")
-        steps.append(Step(kind, width, _numbers(args, len(steps)), attr, _name(layer)))
+        steps.append(CpuStep(kind, width, _numbers(args, len(steps)), attr, _name(layer)))
     return tuple(steps)
+
+
+def _order(stored: Any, blocks: int) -> LoopTree[int]:
+    """An item is the number of a block, or a loop: its turns, and its items."""
+    items: list[int | Repeat[int]] = []
+    for item in stored:
+        if isinstance(item, list):
+            times, body = item
+            if not (_numbers([times], _MOST_RUNS)[0] and body):
+                raise ValueError("a loop runs nothing")
+            items.append(Repeat(times, _order(body, blocks)))
+        else:
+            items += _numbers([item], blocks)
+    return tuple(items)
 
 
 def _numbers(stored: Any, below: int | None = _MOST) -> tuple[int, ...]:
@@ -185,11 +217,13 @@ def _name(stored: object) -> str:
     return stored
 
 
-def _check_transfers(program: Program) -> None:
-    signature, runs = program.signature, Counter(program.session + program.block)
+def _check_runs(program: CpuProgram) -> None:
+    signature, counts = program.signature, runs(program.session + program.block)
+    if counts.total() > _MOST_RUNS:
+        raise ValueError("its loops are too long")
     for number, block in enumerate(program.blocks):
         for kind, width, _, attr, _ in block:
-            if kind in (Access.RECEIVE, Access.SEND, Extra.KEEP) and len(attr) < runs[number]:
+            if kind in (Access.RECEIVE, Access.SEND, Extra.KEEP) and len(attr) < counts[number]:
                 raise ValueError("a block runs more often than it has places for its words")
             if kind is Access.RECEIVE:
                 words = [(signature.inputs[port], word) for port, word in attr]

@@ -22,7 +22,7 @@ from dfc.compiler.ir.graph import (
     Signature,
     State,
 )
-from dfc.compiler.ir.loop_tree import LoopTree, Repeat, find_loops, leaves
+from dfc.compiler.ir.loop_tree import LoopTree, Repeat, find_loops, leaves, runs, tree_text
 from dfc.compiler.ir.printing import graph_text
 from dfc.compiler.ir.rewrite import Rewriter, rewrite
 from dfc.compiler.ir.routine import Access, Instruction, Routine, routine_text
@@ -30,6 +30,7 @@ from dfc.compiler.ir.semantics import evaluate
 from dfc.compiler.ir.values import Session, input_words, number_of
 from dfc.compiler.passes.bitslice import bitslice
 from dfc.compiler.passes.legalise import legalise_arithmetic as expand
+from dfc.compiler.passes.long_loops import BUDGET as LOOP_BUDGET
 from dfc.compiler.passes.phases import split_phases as halves
 from dfc.compiler.passes.repeats import find_repeats
 from dfc.compiler.passes.simplify import simplify
@@ -63,6 +64,7 @@ from dfc.compiler.target.protocol import (
 from dfc.compiler.target.toml import read_toml, toml_span
 
 __all__ = [
+    "LOOP_BUDGET",
     "MAX_STEPS",
     "SEAL",
     "Access",
@@ -128,11 +130,13 @@ __all__ = [
     "rewrite",
     "routine_text",
     "routines",
+    "runs",
     "signature_json",
     "simplify",
     "table_forms",
     "toml_span",
     "too_many_steps",
+    "tree_text",
     "unroll",
     "varying",
 ]

@@ -9,7 +9,6 @@ import pytest
 import ziglang
 
 import dfc
-from dfc.backends.cpu.c.loops import Loop, loops_in
 from tests.random_programs import program
 from tests.shapes import SHAPES
 
@@ -146,11 +145,6 @@ def test_an_s_box_made_from_the_key_stays_in_the_context(build, sanitizers, bits
         }"""
     source = build(text, "c", defines={"N": bits}, unroll=unroll).files()[".c"]
     assert 8 <= source.partition("void f_f_block")[2].count("context->kept[") <= 16
-
-
-def test_loops_are_found_inside_loops():
-    inner = (Loop((1, 2), 3), 3)
-    assert loops_in([0, *[1, 2, 1, 2, 1, 2, 3] * 4, 4]) == [0, Loop(inner, 4), 4]
 
 
 def test_only_a_source_with_a_table_gets_tables_and_a_warning(build):

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from random import Random
 
 import pytest
 import unicorn
@@ -11,7 +12,9 @@ import dfc
 from dfc.backends.cpu.cross import Binary
 from dfc.backends.cpu.emulator import Core
 from dfc.backends.cpu.hardware.machine import BUNDLED, machine_text, read_machine
+from dfc.compiler.verify.sampling import random_session
 from dfc.plugin import Session, TextFile
+from dfc.request import request_of
 from tests.random_programs import program
 
 NESTED = """
@@ -108,15 +111,28 @@ def test_hwcrypt_on_the_stream_cipher_and_re_keying():
         assert dfc.compile(name, "rv32", machine="hwcrypt").figures["hardware_cycles"] == cycles
 
 
+def isaps_re_keying(defines, **options):
+    """The image and its figures. `dfc.compile` would first run the file's many long tests."""
+    source = dfc.Source("isap.df", entry="rekey", defines=defines)
+    request = request_of("rv32", options)
+    backend, settings = request.backend, request.settings
+    image = backend.compile(source.graph_for(backend), settings, lambda *_: None, lambda *_: None)
+    session = random_session(source.open_signature, 1, Random(0))
+    (result,) = backend.simulate(image, [session], 0).results[0]
+    assert result == int.from_bytes(source.run(**session.once, **session.blocks[0]))
+    return image, backend.figures(image, settings, session)
+
+
 def test_hwcrypt_on_isaps_re_keying_says_what_was_fitted():
-    chip = {"A": 0, "REKEY_BYTES": 18}
-    compiled = dfc.compile("isap.df", "rv32", entry="rekey", defines=chip, machine="hwcrypt")
-    assert compiled.figures["hardware_cycles"] == 739
-    assert "permute.cycles, permute.start_cycles, isap_rk.start_cycles" in compiled.notes[-1]
+    image, figures = isaps_re_keying({"A": 0, "REKEY_BYTES": 1}, machine="hwcrypt")
+    assert figures["hardware_cycles"] == 14 + (1 + 8) * (1 + 12 // 3)
+    assert "permute.cycles, permute.start_cycles, isap_rk.start_cycles" in image.notes[-1]
 
 
 def test_a_round_that_is_called_from_many_places_is_not_copied_to_each():
-    assert dfc.compile("isap.df", "rv32", entry="rekey").figures["code_bytes"] < 20_000
+    image, figures = isaps_re_keying({"REKEY_BYTES": 4})
+    assert "noinline" in image.code.source()
+    assert figures["code_bytes"] < 20_000
 
 
 def test_random_layers_in_hardware(build):

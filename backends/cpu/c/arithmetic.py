@@ -9,7 +9,7 @@ from functools import reduce
 from dfc.backends.cpu.c.body import ALL, Node, Role
 from dfc.backends.cpu.c.tables import Tables
 from dfc.backends.cpu.c.words import FEW_LIMBS, Word, Words, bits_of, constant, word_of
-from dfc.backends.cpu.program import LIMB, Step, limbs_in
+from dfc.backends.cpu.program import LIMB, CpuStep, limbs_in
 from dfc.plugin import SEAL, Kind, evaluate
 
 _SIGNS = {Kind.XOR: "^", Kind.AND: "&", Kind.OR: "|", Kind.ADD: "+", Kind.SUB: "-", Kind.MUL: "*"}
@@ -37,7 +37,7 @@ class Arithmetic:
         self._body = words.body
         self._tables = tables
 
-    def compute(self, step: Step, args: Sequence[Word]) -> Word:
+    def compute(self, step: CpuStep, args: Sequence[Word]) -> Word:
         kind, width, attr, words = step.kind, step.width, step.attr, self._words
         if kind is Kind.CONST:
             return constant(attr, width)

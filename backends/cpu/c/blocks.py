@@ -9,7 +9,7 @@ from dfc.backends.cpu.c.names import Names, plain
 from dfc.backends.cpu.c.storage import Storage, cell_of, changed_by
 from dfc.backends.cpu.c.tables import Tables
 from dfc.backends.cpu.c.words import FEW_LIMBS, Word, Words, bits_of, word_of
-from dfc.backends.cpu.program import LIMB, Circuit, Extra, Program, Step, bytes_in, limbs_in
+from dfc.backends.cpu.program import LIMB, Circuit, CpuProgram, CpuStep, Extra, bytes_in, limbs_in
 from dfc.plugin import Access, Port
 
 _LAST = (Access.WRITE, Access.SEND)
@@ -19,7 +19,7 @@ _LAST = (Access.WRITE, Access.SEND)
 class Setting:
     """What all blocks of a file share."""
 
-    program: Program
+    program: CpuProgram
     names: Names
     storage: Storage
     tables: Tables
@@ -108,7 +108,7 @@ class _Lowering:
             return self._body.number(0)
         return self._words.limb(args[0].cut(0, self._storage.address_bits[cell]))
 
-    def _kept(self, step: Step, args: Sequence[Word]) -> Word:
+    def _kept(self, step: CpuStep, args: Sequence[Word]) -> Word:
         body, count = self._body, limbs_in(step.width)
         if not args:
             return self._words.elements(body.add(Role.NAME, "context->kept"), step.width, step.attr)
@@ -116,7 +116,7 @@ class _Lowering:
         forms = (f"context->kept[{scaled('{0}', count, step.attr + n)}]" for n in range(count))
         return word_of([body.add(Role.VALUE, form, index) for form in forms], step.width)
 
-    def _read(self, step: Step, args: Sequence[Word]) -> Word:
+    def _read(self, step: CpuStep, args: Sequence[Word]) -> Word:
         cell, body, words = cell_of(step) or "", self._body, self._words
         place, width = self._storage.place(cell), self._storage.widths[cell]
         count, fleeting = limbs_in(width), cell in self._changed
@@ -140,7 +140,7 @@ class _Lowering:
             word = word_of(limbs, width)
         return word.cut(0, step.width)
 
-    def _write(self, step: Step, args: Sequence[Word]) -> None:
+    def _write(self, step: CpuStep, args: Sequence[Word]) -> None:
         cell = cell_of(step) or ""
         place, word = self._storage.place(cell), args[-1].cut(0, self._storage.widths[cell])
         if self._storage.is_scalar(cell):
@@ -163,7 +163,7 @@ class _Lowering:
         ends = ((word + 1) * port.stride // 8 for port, word in words)
         return self._by_run([end - bytes_in(width) for end in ends])
 
-    def _receive(self, step: Step) -> Word:
+    def _receive(self, step: CpuStep) -> Word:
         inputs, size = self._setting.names.inputs, bytes_in(step.width)
         first = self._first_byte([(inputs[n].port, word) for n, word in step.attr], step.width)
         port = self._by_run([number for number, _ in step.attr])
@@ -186,7 +186,7 @@ class _Lowering:
         bits = (bit for load in reversed(loads) for bit in bits_of(load)[:8])
         return Word(tuple(bits)).cut(0, step.width)
 
-    def _send(self, step: Step, word: Word) -> None:
+    def _send(self, step: CpuStep, word: Word) -> None:
         body, port, size = self._body, self._setting.names.result.port, bytes_in(step.width)
         first = self._first_byte([(port, each) for each in step.attr], step.width)
         if limbs_in(step.width) > FEW_LIMBS:

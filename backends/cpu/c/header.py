@@ -5,7 +5,7 @@ from textwrap import wrap
 
 from dfc.backends.cpu.c.names import Buffer, Names, indented, plain, size_of
 from dfc.backends.cpu.c.storage import Storage
-from dfc.backends.cpu.program import Program
+from dfc.backends.cpu.program import CpuProgram
 from dfc.plugin import Port
 
 CACHES = (
@@ -22,11 +22,11 @@ def comment(*paragraphs: str) -> list[str]:
     return [*lines[:-1], f"{lines[-1]} */"]
 
 
-def title(program: Program) -> str:
+def title(program: CpuProgram) -> str:
     return f"The cipher `{plain(program.signature.name)}`, compiled by dfc. Edits will be lost."
 
 
-def prototype(program: Program, names: Names, *, once: bool) -> list[str]:
+def prototype(program: CpuProgram, names: Names, *, once: bool) -> list[str]:
     is_const = not once and not program.has_state
     parameters = [f"{'const ' * is_const}{names.context} *context"]
     parameters += (f"const {_array(each)}" for each in names.inputs_of(once=once).values())
@@ -52,7 +52,7 @@ def _declared(lines: list[str]) -> Iterable[str]:
     return [*lines[:-1], f"{lines[-1]};", ""]
 
 
-def header(program: Program, names: Names, storage: Storage) -> str:
+def header(program: CpuProgram, names: Names, storage: Storage) -> str:
     guard = f"DFC_{names.prefix.upper()}_H"
     blocks = (
         "Each call changes the context, which holds the cipher's state."

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dfc.backends.cpu.program import Program
+from dfc.backends.cpu.program import CpuProgram
 from dfc.plugin import Port
 
 PREFIX = re.compile("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*")
@@ -35,7 +35,7 @@ class Buffer:
 
 
 class Names:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CpuProgram) -> None:
         self.prefix = prefix_from(program.prefix)
         self.context = f"{self.prefix}_context"
         upper = self.prefix.upper()

@@ -5,20 +5,19 @@ A block that the loops name once is written in its place, and any other becomes 
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
 from dfc.backends.cpu.c.blocks import Setting, circuit_name, lower_block
 from dfc.backends.cpu.c.header import comment, header, prototype, title
-from dfc.backends.cpu.c.loops import Item, Loop, loops_in, mentions
 from dfc.backends.cpu.c.names import Names, indented, size_of
 from dfc.backends.cpu.c.storage import Storage, changed_by
 from dfc.backends.cpu.c.tables import Tables, declaration, entry_bytes
 from dfc.backends.cpu.hardware.encoding import assembly
-from dfc.backends.cpu.program import Program, limbs_in
-from dfc.plugin import Access
+from dfc.backends.cpu.program import CpuProgram, limbs_in
+from dfc.plugin import Access, LoopTree, Repeat, leaves, runs
 
 # An optimiser inlines a function by its size alone, however many calls there are.
 _MOST_INLINED_LINES = 2000
@@ -27,7 +26,7 @@ _NO_INLINE = ("#ifdef __GNUC__", "__attribute__((noinline))", "#endif")
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    program: Program
+    program: CpuProgram
     names: Names
     header: str
     definitions: str
@@ -43,31 +42,37 @@ class Code:
         return f"{start}\n#include <stddef.h>\n\n{self.definitions}"
 
 
-def code_of(program: Program) -> Code:
+def code_of(program: CpuProgram) -> Code:
     return _Writer(program).code()
 
 
-def operations_in_block(program: Program) -> int:
-    """Of a program whose block is straight."""
-    body = lower_block(_setting(program), program.block[0], is_inline=True)
-    return sum(node.cost for node in body.live())
+def operations_in_block(program: CpuProgram) -> int:
+    setting = _setting(program)
+    return sum(
+        times * node.cost
+        for number, times in runs(program.block).items()
+        for node in lower_block(setting, number, is_inline=True).live()
+    )
 
 
-def _setting(program: Program) -> Setting:
+def _setting(program: CpuProgram) -> Setting:
     # The result may overlap an input, so it is written in place only when all inputs are read.
-    senders = [n for n in program.block if any(s.kind is Access.SEND for s in program.blocks[n])]
-    is_last = senders in ([], [*program.block[-1:]]) and not {*senders} & {*program.session}
+    senders = {
+        number: times
+        for number, times in runs(program.session + program.block).items()
+        if any(step.kind is Access.SEND for step in program.blocks[number])
+    }
+    is_last = senders in ({}, dict.fromkeys(program.block[-1:], 1))
     result = "result" if is_last else "w->out"
     return Setting(program, Names(program), Storage(program), Tables(), result)
 
 
 class _Writer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CpuProgram) -> None:
         self._program = program
         self._setting = _setting(program)
         self._names, self._storage = self._setting.names, self._setting.storage
-        self._orders = {True: loops_in(program.session), False: loops_in(program.block)}
-        self._named = named = mentions([*self._orders[True], *self._orders[False]])
+        self._named = named = Counter(leaves(program.session + program.block))
         self._lines = {
             number: lower_block(self._setting, number, is_inline=count == 1).lines()
             for number, count in sorted(named.items())
@@ -113,20 +118,20 @@ class _Writer:
 
     def _part(self, number: int) -> str:
         changed = changed_by(self._program.blocks[number]) - set(self._storage.work)
-        is_const = not changed and number in self._program.block
+        is_const = not changed and number in leaves(self._program.block)
         types = {"context": f"{'const ' * is_const}{self._names.context}", "w": "struct work"}
         parameters = ", ".join(f"{types[name]} *{name}" for name in self._calls[number])
         lines = self._lines[number]
         stays = (self._named[number] - 1) * len(lines) > _MOST_INLINED_LINES
         return _braced([*_NO_INLINE * stays, f"static void part{number}({parameters})"], lines)
 
-    def _items(self, items: Sequence[Item], depth: int) -> list[str]:
+    def _items(self, items: LoopTree[int], depth: int) -> list[str]:
         lines: list[str] = []
         for item in items:
-            if isinstance(item, Loop):
+            if isinstance(item, Repeat):
                 if body := self._items(item.body, depth + 1):
                     turn = f"turn{depth or ''}"
-                    lines.append(f"for (uint32_t {turn} = 0; {turn} < {item.turns}; {turn}++) {{")
+                    lines.append(f"for (uint32_t {turn} = 0; {turn} < {item.times}; {turn}++) {{")
                     lines += [*indented(body), "}"]
             elif item in self._calls:
                 lines.append(f"part{item}({', '.join(self._calls[item])});")
@@ -147,12 +152,13 @@ class _Writer:
                 before.append("wipe(context, sizeof *context);")
             after += self._copies("context", "w")
         else:
-            runs = Counter(self._program.session)
-            before += (f"w->run{n} = {runs[n]};" for n in self._counters if runs[n])
+            counts = runs(self._program.session)
+            before += (f"w->run{n} = {counts[n]};" for n in self._counters if counts[n])
             before += self._copies("w", "context")
             if self._setting.result != "result":
                 after.append("for (size_t i = 0; i < sizeof w->out; i++) result[i] = w->out[i];")
-        body = [*before, *self._items(self._orders[once], 0), *after]
+        order = self._program.session if once else self._program.block
+        body = [*before, *self._items(order, 0), *after]
         if _uses("w", body):
             body.insert(0, "struct work work = {0}, *const w = &work;")
         parameters = ["context", *(each.parameter for each in inputs.values())]

@@ -7,26 +7,26 @@ what it would change, and its context is const.
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from dfc.backends.cpu.program import Block, Extra, Program, Step, limbs_in
-from dfc.plugin import Access
+from dfc.backends.cpu.program import Block, CpuProgram, CpuStep, Extra, limbs_in
+from dfc.plugin import Access, runs
 
 _LETTERS = {Access.READ: "v", Access.WRITE: "v", Access.LOAD: "m", Access.STORE: "m"}
 
 
-def cell_of(step: Step) -> str | None:
+def cell_of(step: CpuStep) -> str | None:
     """The name of the variable or the memory that a step uses."""
     if isinstance(step.kind, Access) and step.kind in _LETTERS:
         return f"{_LETTERS[step.kind]}{step.attr}"
     return None
 
 
-def changed_by(steps: Iterable[Step]) -> set[str]:
+def changed_by(steps: Iterable[CpuStep]) -> set[str]:
     stores = (step for step in steps if step.kind in (Access.WRITE, Access.STORE))
     return {cell for step in stores if (cell := cell_of(step))}
 
 
 class Storage:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CpuProgram) -> None:
         self.widths: dict[str, int] = defaultdict(int)
         # A memory has a power of two of entries, so that a mask keeps any address inside it.
         self.address_bits = {
@@ -45,7 +45,7 @@ class Storage:
                     kept = max(kept, last + (limbs_in(step.width) << index_bits))
 
         session, block_ = (
-            [program.blocks[number] for number in dict.fromkeys(order)]
+            [program.blocks[number] for number in runs(order)]
             for order in (program.session, program.block)
         )
         prepared, changed = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dfc.backends.cpu.program import Circuit, Extra, Step, steps_text
+from dfc.backends.cpu.program import Circuit, CpuStep, Extra, steps_text
 from dfc.plugin import Kind, evaluate
 
 _MOVES = (Kind.SHL, Kind.SHR, Kind.ROL, Kind.ROR, Kind.SLICE)
@@ -56,7 +56,7 @@ def gates_of(circuits: Sequence[Circuit]) -> int:
     return sum(largest.values())
 
 
-def _logic(step: Step, args: Sequence[Step]) -> Logic:
+def _logic(step: CpuStep, args: Sequence[CpuStep]) -> Logic:
     bits = max([step.width, *(arg.width for arg in args[:1])])
     levels = bits.bit_length()
     constants = [arg.attr for arg in args if arg.kind is Kind.CONST]

@@ -13,7 +13,7 @@ from typing import Any
 
 from dfc.backends.cpu.hardware.encoding import MOST_CIRCUITS
 from dfc.backends.cpu.hardware.machine import Layer, Machine, suggestion
-from dfc.backends.cpu.program import LIMB, Circuit, Extra, Step
+from dfc.backends.cpu.program import LIMB, Circuit, CpuStep, Extra
 from dfc.plugin import (
     Access,
     CompileError,
@@ -34,8 +34,10 @@ class TooWideError(CompileError):
     """A layer's operands or results do not fit an instruction's registers."""
 
 
-def step_of(kind: Kind | Access, width: int, args: tuple[int, ...], attr: Any, layer: str) -> Step:
-    return Step(Extra.CALL if kind is Kind.OPAQUE else kind, width, args, attr, layer)
+def step_of(
+    kind: Kind | Access, width: int, args: tuple[int, ...], attr: Any, layer: str
+) -> CpuStep:
+    return CpuStep(Extra.CALL if kind is Kind.OPAQUE else kind, width, args, attr, layer)
 
 
 @cache
@@ -58,10 +60,8 @@ def calls_in(graph: Graph, values: Sequence[int]) -> Iterator[tuple[int, tuple[S
 
 
 def extract(graph: Graph, machine: Machine) -> tuple[Graph, list[Circuit]]:
-    """Inner layers go first, so the circuit of an outer one calls theirs."""
+    """Needs a flat graph. Inner layers go first, so the circuit of an outer one calls theirs."""
     circuits: list[Circuit] = []
-    if not machine:
-        return graph, circuits
     graph = replace(graph, requirements=())
     chains = {chain for _, chain in calls_in(graph, range(len(graph.ops)))}
     _check_names(graph, machine)
@@ -248,12 +248,12 @@ class _Replacement:
             )
         return layer.cycles - -self._rounds[scope] // layer.rounds_per_cycle
 
-    def _steps(self, call: _Call, offsets: Sequence[int | None], width: int) -> tuple[Step, ...]:
+    def _steps(self, call: _Call, offsets: Sequence[int | None], width: int) -> tuple[CpuStep, ...]:
         """`offsets` says for each of `taken` where it is in the operands, unless it is constant."""
-        steps: dict[Step, int] = {Step(Kind.INPUT, width, (), None, ""): 0}
+        steps: dict[CpuStep, int] = {CpuStep(Kind.INPUT, width, (), None, ""): 0}
 
         def add(kind: Kind, width: int, *args: int, attr: int | None = None) -> int:
-            return steps.setdefault(Step(kind, width, args, attr, ""), len(steps))
+            return steps.setdefault(CpuStep(kind, width, args, attr, ""), len(steps))
 
         taken = iter(offsets)
         made: dict[int, int] = {}
@@ -275,7 +275,7 @@ class _Replacement:
                 parts.append(add(Kind.CONST, offset - end, attr=0))
             parts.append(made[call.values[place]])
             end = offset + self._ops[call.values[place]].width
-        return (*steps, Step(Kind.CONCAT, end, tuple(parts), None, ""))
+        return (*steps, CpuStep(Kind.CONCAT, end, tuple(parts), None, ""))
 
     def graph(self) -> Graph:
         packed: dict[int, int] = {}
