@@ -23,6 +23,19 @@ pytestmark = pytest.mark.usefixtures("toy")
 
 COMPILE = ("compile", PROGRAMS, "--target", "toy")
 GUIDE = Path(__file__).parents[2] / "docs/backends.md"
+STORED = Path(__file__).parents[1] / "stored"
+STATES = """cipher f(once k: u8, x: u8) -> u8 {
+    state s = 5 as u8
+    state t = [k + 1, 3]
+    s += x ^ t[0]
+    t = [t[1], s]
+    return s
+}"""
+LONG_LOOP = """cipher f(x: u16) -> u16 {
+    var a = x
+    for i in 0..6000 { a = ((a <<< 3) + a) ^ x }
+    return a
+}"""
 
 
 def test_its_options_reach_it_from_the_command_line_and_from_python(cli):
@@ -178,6 +191,25 @@ def test_two_plugins_may_not_claim_one_name(cli, install):
     assert "ga144 " in cli("targets").out
 
 
+def test_a_plugin_that_claims_a_target_of_dfcs_own_is_the_one_to_go(cli, install):
+    install("c", SUBCLASS + "pass")
+    outcome = cli("compile", PROGRAMS, "--target", "c")
+    assert outcome.status == 1
+    assert "hint: uninstall other 1.0, or" in outcome.err
+
+
+def test_a_dfc_cpu_that_is_still_installed_is_passed_over(cli, tmp_path, monkeypatch):
+    (info := tmp_path / "dfc_cpu-0.1.0.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.4\nName: dfc-cpu\nVersion: 0.1.0\n")
+    points = "[dfc.backends]\nc = dfc_cpu.backends:C\nrv32 = dfc_cpu.backends:RV32\n"
+    (info / "entry_points.txt").write_text(points)
+    monkeypatch.syspath_prepend(tmp_path)
+    listing = cli("targets", "--json")
+    assert listing.err == ""
+    assert {"c", "rv32"} <= json.loads(listing.out).keys()
+    assert cli("compile", PROGRAMS, "--target", "c").status == 0
+
+
 def test_two_plugins_may_give_one_name_to_different_options(cli, install):
     install("first", SUBCLASS + "options = (p.Option('lanes', '', 'A switch here.'),)")
     assert json.loads(cli(*COMPILE, "--lanes", "5", "--json").out)["nodes"] == 5
@@ -205,11 +237,29 @@ def test_the_guide_names_all_of_the_toolkit_and_the_protocol():
         assert re.search(rf"`{name}\b", GUIDE.read_text()), name
 
 
-def test_the_guides_back_end_works(cli, install):
-    code = re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1]
-    install("serial", code + "\nOther = Serial")
+def test_the_back_end_that_the_releases_guide_printed_works(cli, install):
+    install("serial", (STORED / "serial_plugin.txt").read_text() + "\nOther = Serial")
     for entry in ("chain", *Conformance.programs):
         outcome = cli("compile", PROGRAMS, "--entry", entry, "--target", "serial", "--name", entry)
         assert outcome.status == 0
+    assert cli("run", "chain.json", "key=0010", "block=0001", "block=0002").out == "0011\n0013\n"
     assert "200 ns" in cli("compile", PROGRAMS, "--target", "serial", "--mhz", "5").out
     assert "no choices" in cli("explore", PROGRAMS, "--target", "serial").err
+
+
+@pytest.mark.parametrize("options", [(), ("--fix", "k=01"), ("--mask", "1")])
+def test_that_back_end_finds_each_states_first_value_before_the_state(cli, install, options):
+    install("serial", (STORED / "serial_plugin.txt").read_text() + "\nOther = Serial")
+    Path("f.df").write_text(STATES)
+    outcome = cli("compile", "f.df", "--target", "serial", *options)
+    assert outcome.status == 0, outcome.err
+
+
+def test_a_plugin_gets_a_flat_graph_unless_it_takes_structure(toy, monkeypatch, tmp_path):
+    (path := tmp_path / "long.df").write_text(LONG_LOOP)
+    source = dfc.Source(path)
+    assert not source.graph_for(toy()).regions
+    monkeypatch.setattr(toy, "takes_structure", True)
+    graph = plugin.unroll(source.graph_for(toy()), plugin.LOOP_BUDGET)
+    assert [region.turns for region in graph.regions] == [6000]
+    assert max(plugin.runs(next(plugin.routines(graph)).block).values()) == 6000
