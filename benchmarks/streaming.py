@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 
@@ -78,7 +77,7 @@ def machine(name, source, stack):
 
 
 def main():
-    usual = ["interpreter", "ga144", "lpsp", *(["c", "rv32"] if find_spec("dfc_cpu") else [])]
+    usual = ["interpreter", "ga144", "lpsp", "c", "rv32"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("machines", nargs="*", default=usual, help="targets, or `board`")
     parser.add_argument("--kib", type=int, default=16 << 10, help="the length of the input")
