@@ -73,10 +73,12 @@ class LPSP(Backend[Image, Settings]):
 
     def compile(self, graph: Graph, settings: Settings, progress: Progress, dump: Dump) -> Image:
         # Running an image needs none of the code generator, whose solver is slow to import.
-        from dfc.backends.lpsp.codegen import generate
+        from dfc.backends.lpsp.compile import compile_graph
 
         effort, seed = settings.options.effort, settings.options.seed
-        return generate(graph, settings.machine, effort, seed, settings.shuffle, progress, dump)
+        return compile_graph(
+            graph, settings.machine, effort, seed, settings.shuffle, progress, dump
+        )
 
     def check(self, image: Image, settings: Settings) -> tuple[Sequence[str], Sequence[str]]:
         return check(image)
