@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks.measure import APART
 from dfc import bundled, dsl
-from dfc.backends.lpsp.codegen import candidates, generate
+from dfc.backends.lpsp.codegen import candidates
+from dfc.backends.lpsp.compile import compile_graph
 from dfc.backends.lpsp.machine import simulate
 from dfc.backends.lpsp.machine.check import check
 from dfc.backends.lpsp.machine.description_file import bundled_machine
@@ -27,7 +28,7 @@ DEFAULT = bundled_machine()
 
 
 def build(graph, machine=DEFAULT, effort="quick", seed=0, shuffle=None):
-    return generate(graph, machine, effort, seed, shuffle, lambda *_: None, lambda *_: None)
+    return compile_graph(graph, machine, effort, seed, shuffle, lambda *_: None, lambda *_: None)
 
 
 def verified(graph, machine=DEFAULT, **options):
