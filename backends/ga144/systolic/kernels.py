@@ -8,8 +8,36 @@ from collections.abc import Callable, Sequence
 
 from dfc.backends.ga144.systolic.pieces import PiecewiseSpelling, pieces_of
 from dfc.backends.ga144.systolic.steps import Do, Kernel, RowStep, live_steps
+from dfc.compiler.arith import integers
+from dfc.compiler.arith.words import Accumulator, Digits
 from dfc.compiler.ir.graph import Kind, Op
 from dfc.compiler.ir.semantics import MODULAR
+
+
+class _AlternateDigits(Accumulator[RowStep]):
+    """The products of every other digit do not overlap, and need no sum of their own. Those of the
+    odd digits wait until the lowest digit is dropped, which leaves them in line with the pieces."""
+
+    def __init__(self, row: PiecewiseSpelling, start: RowStep, width: int) -> None:
+        super().__init__(row, start, width)
+        self._row = row
+        self._waiting: list[tuple[RowStep, RowStep]] = []
+
+    def add_product(self, long: RowStep, digit: RowStep) -> None:
+        self.total = self._row.sum(self.total, self._products(long, digit, 0), self.width)
+        self._waiting.append((long, digit))
+
+    def result(self, dropped: int = 0) -> RowStep:
+        row, total = self._row, super().result(dropped)
+        for long, digit in self._waiting:
+            odd, up = self._products(long, digit, row.half), row.half - dropped
+            total = row.sum(total, row.move(odd, up, odd.width + up), self.width - dropped)
+        return total
+
+    def _products(self, long: RowStep, digit: RowStep, first: int) -> RowStep:
+        row = self._row
+        parts = (row.bits(long, at, row.half) for at in range(first, long.width, row.room))
+        return row.joined([row.product(part, digit, row.room) for part in parts])
 
 
 class _Body(PiecewiseSpelling):
@@ -18,73 +46,60 @@ class _Body(PiecewiseSpelling):
     def __init__(self, limbs: int, origin: Op) -> None:
         super().__init__(limbs, origin, has_field_routine=False)
         self._parameters: list[RowStep] = []
+        self._spent: set[RowStep] = set()  # what the loop may overwrite, and so need not copy
         self._setup: list[RowStep] = []
         self._turn: list[RowStep] = []
         self._turns = 0
 
     def inverse(self, width: int) -> Kernel:
-        """-1/m, by Newton's iteration. An odd number is its own inverse to three bits."""
-        modulus = self._parameter(width)
-        x = self.masked(self.add(Do.SUB, width, self.constant(0), modulus), width)
-
-        def turn() -> None:
-            error = self._sum(self._product(modulus, x, width), self.constant(2), width)
-            self.add(Do.ASSIGN, width, self._product(x, error, width), x)
-
-        self._repeat(((width - 1) // 3).bit_length(), turn)
-        return self._kernel(x)
+        return self._kernel(integers.minus_inverse(self, self._parameter(width), width))
 
     def montmul(self, width: int) -> Kernel:
-        digit, turns = self.half, -(-width // self.half)
-        a, b, modulus, inverse = map(self._parameter, (width, width, width, digit))
-        # Whole digits divide by too high a power of two, which `b` makes up for.
-        if extra := turns * digit - width:
-            b = self.add(Do.COPY, turns * digit, self.move(b, extra, turns * digit))
-        total = self.add(Do.COPY, width + 1, self.constant(0))
-
-        def plus(x: RowStep, word: RowStep, factor: RowStep, first: int) -> RowStep:
-            """The products of every other digit do not overlap, and need no sum of their own."""
-            digits = (self.move(word, -at, digit) for at in range(first, width, self.room))
-            products = [self._product(each, factor, self.room) for each in digits]
-            return self._sum(x, self._joined(products), width + 1 + (digit - first))
-
-        def turn() -> None:
-            factor = self.move(b, 0, digit)
-            self.add(Do.ASSIGN, b.width, self.move(b, -digit, b.width), b)
-            low = plus(total, a, factor, 0)
-            quotient = self._product(self.move(low, 0, digit), inverse, digit)
-            high = self.move(plus(low, modulus, quotient, 0), -digit, width + 1)
-            high = plus(plus(high, a, factor, digit), modulus, quotient, digit)
-            self.add(Do.ASSIGN, total.width, high, total)
-
-        self._repeat(turns, turn)
-        return self._kernel(self._reduced(total, modulus))
+        a, b, modulus, inverse = map(self._parameter, (width, width, width, self.half))
+        extra = -width % self.half
+        digits = Digits(self.move(b, extra, width + extra), width + extra, self.half)
+        self._spent.update(pieces_of(digits.word))
+        return self._kernel(integers.montmul(self, a, digits, modulus, inverse, width))
 
     def addmod(self, width: int) -> Kernel:
         a, b, modulus = map(self._parameter, [width] * 3)
-        return self._kernel(self._reduced(self._sum(a, b, width + 1), modulus))
+        return self._kernel(integers.addmod(self, a, b, modulus, width))
 
     def submod(self, width: int) -> Kernel:
         a, b, modulus = map(self._parameter, [width] * 3)
-        difference = self.add(Do.SUB, width + 1, a, b)
-        negative = self.move(difference, -width, 1)
-        mend = self.add(Do.SELECT, width, negative, modulus, self.constant(0))
-        return self._kernel(self._sum(difference, mend, width))
+        return self._kernel(integers.submod(self, a, b, modulus, width))
 
-    def _reduced(self, total: RowStep, modulus: RowStep) -> RowStep:
-        """For a total below twice the modulus."""
-        less = self.add(Do.SUB, modulus.width + 1, total, modulus)
-        return self.add(Do.SELECT, modulus.width, self.move(less, -modulus.width, 1), total, less)
+    def difference_and_borrow(self, a: RowStep, b: RowStep, width: int) -> tuple[RowStep, RowStep]:
+        """Bit `width` shows the sign too, and as a rule starts a limb, which spares a shift."""
+        difference = self.difference(a, b, width + 1)
+        return difference, self.bits(difference, width, 1)
+
+    def accumulator(self, start: RowStep, width: int) -> Accumulator[RowStep]:
+        return _AlternateDigits(self, start, width)
+
+    def repeat(
+        self,
+        name: str | None,
+        turns: int,
+        starts: Sequence[tuple[RowStep, int]],
+        turn: Callable[..., Sequence[RowStep]],
+    ) -> Sequence[RowStep]:
+        """Needs a turn that hands no variable's present value on to another."""
+        assert not self._turns, "a kernel has one loop"
+        variables = [
+            start if set(pieces_of(start)) <= self._spent else self.add(Do.COPY, width, start)
+            for start, width in starts
+        ]
+        self._setup, self.steps = self.steps, []
+        for variable, following in zip(variables, turn(*variables), strict=True):
+            self.add(Do.ASSIGN, variable.width, following, variable)
+        self._turn, self._turns, self.steps = self.steps, turns, []
+        return variables
 
     def _parameter(self, width: int) -> RowStep:
         word = self.add(Do.PARAMETER, width)
         self._parameters += pieces_of(word)
         return word
-
-    def _repeat(self, turns: int, turn: Callable[[], None]) -> None:
-        self._setup, self.steps = self.steps, []
-        turn()
-        self._turn, self._turns, self.steps = self.steps, turns, []
 
     def _kernel(self, result: RowStep) -> Kernel:
         self.steps.append(RowStep(Do.RETURN, 1, tuple(pieces_of(result)), 0, self.origin))
@@ -135,4 +150,4 @@ class ShortRowSpelling(PiecewiseSpelling):
             for place, result in enumerate(kernel.results)
         ]
         self.steps += (RowStep(Do.CALL, 1, (), 0, origin, kernel), *results)
-        return self._joined(results)
+        return self.joined(results)

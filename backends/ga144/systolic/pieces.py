@@ -31,7 +31,7 @@ class PiecewiseSpelling(Spelling):
             )
             for i in order
         }
-        return self._joined([pieces[i] for i in sorted(pieces)])
+        return self.joined([pieces[i] for i in sorted(pieces)])
 
     def move(self, x: RowStep, up: int, width: int) -> RowStep:
         room = self.room
@@ -45,7 +45,7 @@ class PiecewiseSpelling(Spelling):
             pieces.append(
                 reduce(lambda a, b: self._each(Do.XOR, max(a.width, b.width), a, b), parts)
             )
-        return self._joined(pieces)
+        return self.joined(pieces)
 
     def _piece(self, x: RowStep, index: int) -> RowStep:
         if x.do is Do.CONST:
@@ -53,7 +53,7 @@ class PiecewiseSpelling(Spelling):
         pieces = pieces_of(x)
         return pieces[index] if index < len(pieces) else self.constant(0)
 
-    def _joined(self, pieces: Sequence[RowStep]) -> RowStep:
+    def joined(self, pieces: Sequence[RowStep]) -> RowStep:
         while len(pieces) > 1 and pieces[-1] is self.constant(0):
             pieces = pieces[:-1]
         if len(pieces) == 1:
@@ -89,4 +89,4 @@ class PiecewiseSpelling(Spelling):
                 total = add(Do.ADD if do is Do.ADD else Do.SUB, self.room, total, term)
             pieces.append(self.masked(total, width) if rest else total)
             carry = self.masked(add(Do.MOVE, 1, total, attr=-self.room), 1) if rest else zero
-        return carry if do is Do.LESS else self._joined(pieces)
+        return carry if do is Do.LESS else self.joined(pieces)

@@ -10,7 +10,8 @@ from enum import Enum, auto
 from functools import partial, reduce
 
 from dfc.backends.ga144.systolic.cells import LIMB_BITS, limbs_of
-from dfc.compiler.arith.fields import inverse_by_products
+from dfc.compiler.arith.fields import inverse_by_products, product_by_bits
+from dfc.compiler.arith.words import Words
 from dfc.compiler.ir.graph import Kind, Op
 
 
@@ -125,7 +126,7 @@ def held_by_loops(steps: Sequence[RowStep]) -> dict[RowStep, int]:
     return held
 
 
-class Spelling:
+class Spelling(Words[RowStep]):
     """Collects the steps for a row of `limbs` cells and a guard."""
 
     def __init__(self, limbs: int, origin: Op, *, has_field_routine: bool) -> None:
@@ -141,7 +142,8 @@ class Spelling:
         self.steps.append(RowStep(do, width, args, attr, self.origin))
         return self.steps[-1]
 
-    def constant(self, value: int) -> RowStep:
+    def constant(self, value: int, width: int = 0) -> RowStep:
+        """It is as wide as its value needs, whatever its type."""
         if value not in self._constants:
             step = RowStep(Do.CONST, max(value.bit_length(), 1), (), value, self.origin)
             self._constants[value] = step
@@ -164,6 +166,34 @@ class Spelling:
         moved = self.add(Do.MOVE, min(reach, width), x, attr=up) if up else x
         return self.masked(moved, width) if reach > width else moved
 
+    def bits(self, x: RowStep, offset: int, width: int) -> RowStep:
+        return self.move(x, -offset, width)
+
+    def select(self, bit: RowStep, if_set: RowStep, if_clear: RowStep, width: int) -> RowStep:
+        return self.add(Do.SELECT, width, bit, if_set, if_clear)
+
+    def sum(self, x: RowStep, y: RowStep, width: int) -> RowStep:
+        total = self.add(Do.ADD, max(x.width, y.width) + 1, x, y)
+        return self.move(total, 0, width)
+
+    def difference(self, x: RowStep, y: RowStep, width: int) -> RowStep:
+        return self.masked(self.add(Do.SUB, width, x, y), width)
+
+    def product(self, x: RowStep, y: RowStep, width: int) -> RowStep:
+        """The row keeps only the top of a product, so pieces are raised by what it drops."""
+        size = self.half
+        total = None
+        for i in range(0, min(x.width, width), size):
+            for j in range(0, min(y.width, width - i), size):
+                a, b = self.move(x, -i, size), self.move(y, -j, size)
+                digits = limbs_of(b.width)
+                raised = self.move(a, digits * LIMB_BITS, 2 * size)
+                exact = self.add(Do.PRODUCT, a.width + b.width, raised, b, attr=digits)
+                term = self.move(exact, i + j, width)
+                total = self.sum(term, total, width) if total else term
+        assert total
+        return total
+
     def spell(self, op: Op, args: Sequence[RowStep], widths: Sequence[int]) -> RowStep:
         """`widths` are those of the operands' types."""
         width = op.width
@@ -175,13 +205,13 @@ class Spelling:
             case Kind.OR:
                 return self.xor(self.add(Do.AND, width, *args), self.xor(*args))
             case Kind.NOT:
-                return self.xor(args[0], self.constant((1 << width) - 1))
+                return self.complement(args[0], width)
             case Kind.ADD:
-                return self._sum(args[0], args[1], width)
+                return self.sum(args[0], args[1], width)
             case Kind.SUB:
-                return self.masked(self.add(Do.SUB, width, *args), width)
+                return self.difference(args[0], args[1], width)
             case Kind.MUL:
-                return self._product(args[0], args[1], width)
+                return self.product(args[0], args[1], width)
             case Kind.LT:
                 return self.masked(self.add(Do.LESS, 1, *args), 1)
             case Kind.EQ:
@@ -212,13 +242,9 @@ class Spelling:
             if not (half := len(part) // 2):
                 return part[0]
             low, high = among(part[:half]), among(part[half:])
-            return self.add(Do.SELECT, width, bits[half.bit_length() - 1], high, low)
+            return self.select(bits[half.bit_length() - 1], high, low, width)
 
         return among(entries)
-
-    def _sum(self, x: RowStep, y: RowStep, width: int) -> RowStep:
-        total = self.add(Do.ADD, max(x.width, y.width) + 1, x, y)
-        return self.move(total, 0, width)
 
     def _shift(self, kind: Kind, x: RowStep, amount: RowStep, width: int) -> RowStep:
         if amount.do is Do.CONST:
@@ -229,10 +255,10 @@ class Spelling:
             stages = min(stages, (width - 1).bit_length())
         for bit in range(stages):
             moved = self._fixed_shift(kind, x, 1 << bit, width)
-            x = self.add(Do.SELECT, width, self.move(amount, -bit, 1), moved, x)
+            x = self.select(self.move(amount, -bit, 1), moved, x, width)
         if not rotates and stages < amount.width:
             within = self.masked(self.add(Do.LESS, 1, amount, self.constant(1 << stages)), 1)
-            x = self.add(Do.SELECT, width, within, x, self.constant(0))
+            x = self.gate(within, x, width)
         return x
 
     def _fixed_shift(self, kind: Kind, x: RowStep, amount: int, width: int) -> RowStep:
@@ -241,40 +267,14 @@ class Spelling:
         up = (amount if kind is Kind.ROL else -amount) % width
         return self.xor(self.move(x, up, width), self.move(x, up - width, width))
 
-    def _product(self, x: RowStep, y: RowStep, width: int) -> RowStep:
-        """The row keeps only the top of a product, so pieces are raised by what it drops."""
-        size = self.half
-        total = None
-        for i in range(0, min(x.width, width), size):
-            for j in range(0, min(y.width, width - i), size):
-                a, b = self.move(x, -i, size), self.move(y, -j, size)
-                digits = limbs_of(b.width)
-                raised = self.move(a, digits * LIMB_BITS, 2 * size)
-                exact = self.add(Do.PRODUCT, a.width + b.width, raised, b, attr=digits)
-                term = self.move(exact, i + j, width)
-                total = self._sum(term, total, width) if total else term
-        assert total
-        return total
-
     def _field_product(self, op: Op, a: RowStep, b: RowStep) -> RowStep:
         assert isinstance(op.attr, int)
         if b.width > a.width:
             a, b = b, a
         if not self._has_field_routine:
-            return self._field_product_by_bits(a, b, op.attr, op.width)
+            return product_by_bits(self, a, b, b.width, op.attr)
         room, digits = self.room, limbs_of(b.width)
         up = room - op.width
         b = self.move(b, room - digits * LIMB_BITS, room)
         poly, a = self.move(self.constant(op.attr), up, room), self.move(a, up, room)
         return self.move(self.add(Do.GFMUL, room, b, poly, a, attr=digits), -up, op.width)
-
-    def _field_product_by_bits(self, a: RowStep, b: RowStep, poly: int, width: int) -> RowStep:
-        total = zero = self.constant(0)
-        bits = b.width
-        for _ in range(bits):
-            overflow = self.move(total, 1 - width, 1)
-            excess = self.add(Do.SELECT, width, overflow, self.constant(poly ^ 1 << width), zero)
-            total = self.xor(excess, self.move(total, 1, width))
-            total = self.xor(self.add(Do.SELECT, width, self.move(b, 1 - bits, 1), a, zero), total)
-            b = self.move(b, 1, bits)
-        return total

@@ -5,24 +5,23 @@ then runs a row, which is straight code along the other factor.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
-from dfc.backends.lpsp.codegen import arithmetic
 from dfc.backends.lpsp.codegen.dag import Cell, Dag, Node, Stage, cone
-from dfc.backends.lpsp.codegen.gather import gather, settled
+from dfc.backends.lpsp.codegen.gather import gather
 from dfc.backends.lpsp.codegen.program import Flow, Segment, too_long
 from dfc.backends.lpsp.codegen.straight import read_cells, write_cells
-from dfc.backends.lpsp.codegen.wide import products
-from dfc.backends.lpsp.codegen.wide.products import DIGIT_BITS, multiply_add, word_product
-from dfc.backends.lpsp.codegen.wide.suitability import limbs_of
+from dfc.backends.lpsp.codegen.wide import operations
+from dfc.backends.lpsp.codegen.wide.products import DIGIT_BITS
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.machine.description import Machine
 from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
+from dfc.compiler.arith import fields, integers
+from dfc.compiler.arith.words import Accumulator, Digits, Turn
 from dfc.compiler.ir.loop_tree import Repeat
 
 _STRAIGHT_FIELD_BITS = 256  # a product in a larger field is a loop
-_NEWTON_STEPS = 4  # each doubles the correct bits, and an odd number is its own inverse to three
 
 
 class Spot(NamedTuple):
@@ -69,6 +68,7 @@ class Kernels:
         self._registers["b"] += indexed
         self._segments: dict[Hashable, Segment] = {}
         self._commands = 0.0
+        self._kernels: dict[Hashable, Kernel] = {}
 
     def register(self, name: Hashable, width: int, limb: int = WORD_BITS) -> Spot:
         cells, count = self._registers[name], -(-width // limb)
@@ -87,120 +87,181 @@ class Kernels:
                 raise too_long(self._machine)
         return self._segments[key]
 
-    def addmod(self, width: int) -> Kernel:
-        a, b, modulus = (self.register(name, width) for name in "abm")
-        add = self._sum(self.register("t", width + 1), a, b, 1)
-        return Kernel((a, b, modulus), (add, *self._reduce_once(width)), self.register("t", width))
-
-    def submod(self, width: int) -> Kernel:
-        a, b, modulus, total = (self.register(name, width) for name in "abmt")
-        subtract = self._sum(total, a, b, -1, borrow_at=width)
-        flow = (subtract, self._sum(a, total, modulus, 1), self._choice(total, a, total))
-        return Kernel((a, b, modulus), flow, total)
-
-    def montmul(self, width: int) -> Kernel:
-        """Whole limbs divide by too high a power of two, which the second operand makes up for."""
-        limbs = limbs_of(width)
-        a, modulus = (self.register(name, width) for name in "am")
-        b, total = self.register("b", limbs * WORD_BITS), self.register("t", width + 1)
-        factor, multiple = (self.register(name, WORD_BITS, DIGIT_BITS) for name in "yq")
-        counter, minus_inverse = (self.register(name, WORD_BITS) for name in ("counter", "inverse"))
-
-        def start(dag: Dag) -> Results:
-            low = inverse = modulus.read(dag).bits(0, WORD_BITS)
-            for _ in range(_NEWTON_STEPS):
-                addends = [(constant(2, WORD_BITS), 1), (word_product(dag, low, inverse), -1)]
-                inverse = word_product(dag, inverse, arithmetic.total(dag, addends, WORD_BITS))
-            # Negating an odd number flips all its other bits.
-            negated = (~inverse).flipped(1)
-            return (minus_inverse, negated), (counter, constant(limbs - 1, WORD_BITS))
-
-        def fetch(dag: Dag) -> Results:
-            limb, place = limb_at(dag, b.cells, gather(dag, counter.read(dag)), 1)
-            addends = arithmetic.partial_products(dag, a.read(dag).bits(0, WORD_BITS), limb)
-            addends.append((total.read(dag).bits(0, WORD_BITS), 1))
-            low = arithmetic.total(dag, addends, WORD_BITS)
-            clearing = word_product(dag, low, minus_inverse.read(dag))
-            return (counter, place), (factor, limb), (multiple, clearing)
-
-        def row(dag: Dag) -> Results:
-            pairs = [(a.read(dag), factor.read(dag)), (modulus.read(dag), multiple.read(dag))]
-            whole = multiply_add(dag, total.read(dag).bits(0, total.width + WORD_BITS), pairs)
-            return [(total, whole.bits(WORD_BITS, total.width))]
-
-        first, *turn = (
-            self.segment(("montmul", width, f.__name__), f) for f in (start, fetch, row)
-        )
-        flow = (self.clear(total), first, Repeat(limbs, tuple(turn)), *self._reduce_once(width))
-        return Kernel((a, b, modulus), flow, self.register("t", width), b.width - width)
-
-    def product(self, width: int) -> Kernel:
-        def row(dag: Dag, total: Word, a: Word, limb: Word) -> Word:
-            return multiply_add(dag, total.bits(-WORD_BITS, width), [(a, limb)])
-
-        return self._horner(("product", width), self.register("a", width), row)
-
-    def field_product(self, width: int, poly: int, square: bool) -> Kernel:
-        def row(dag: Dag, total: Word, a: Word, limb: Word) -> Word:
-            product = products.carryless_product(dag, a, limb)
-            return products.field_remainder(
-                dag, product ^ total.bits(-WORD_BITS, product.width), poly
-            )
-
-        if width > _STRAIGHT_FIELD_BITS:
-            return self._horner(("field", poly), self.register("a", width), row)
-        # A digit has many users, and is cheaper to fetch for each two than to copy.
-        factors = [self.register(name, width, DIGIT_BITS) for name in ("x" if square else "xy")]
-        total = self.register("t", width)
-
-        def whole(dag: Dag) -> Results:
-            product = products.carryless_product(dag, factors[0].read(dag), factors[-1].read(dag))
-            return [(total, products.field_remainder(dag, product, poly))]
-
-        return Kernel(factors, (self.segment(("field", poly, square), whole),), total)
-
     def clear(self, spot: Spot) -> Segment:
         return self.segment(("clear", spot), lambda dag: [(spot, constant(0, spot.width))])
 
-    def _horner(
-        self, key: Hashable, a: Spot, row: Callable[[Dag, Word, Word, Word], Word]
+    def addmod(self, width: int) -> Kernel:
+        return self._kernel(integers.addmod, [self.register(name, width) for name in "abm"], width)
+
+    def submod(self, width: int) -> Kernel:
+        return self._kernel(integers.submod, [self.register(name, width) for name in "abm"], width)
+
+    def montmul(self, width: int) -> Kernel:
+        extra = -width % WORD_BITS
+        operands = list(map(self.register, "abm", (width, width + extra, width)))
+        return self._kernel(_montmul, operands, width)._replace(shift=extra)
+
+    def product(self, width: int) -> Kernel:
+        factors = [self.register(name, width) for name in "ab"]
+        return self._kernel(integers.long_product, factors, width, width, WORD_BITS)
+
+    def field_product(self, width: int, poly: int, square: bool) -> Kernel:
+        if width > _STRAIGHT_FIELD_BITS:
+            factors = [self.register(name, width) for name in "ab"]
+            return self._kernel(fields.product_by_digits, factors, poly, WORD_BITS)
+        # A digit has many users, and is cheaper to fetch for each two than to copy.
+        factors = [self.register(name, width, DIGIT_BITS) for name in ("xx" if square else "xy")]
+        kernel = self._kernel(fields.whole_product, factors, poly)
+        return kernel._replace(operands=factors[:1]) if square else kernel
+
+    def _kernel(
+        self, algorithm: Callable[..., "_Operand"], operands: Sequence[Spot], *numbers: int
     ) -> Kernel:
-        """A loop over the second factor's limbs, highest first."""
-        b, total = (self.register(name, a.width) for name in "bt")
-        factor = self.register("y", WORD_BITS, DIGIT_BITS)
-        counter, limbs = self.register("counter", WORD_BITS), len(b.cells)
+        key = (algorithm, *operands, *numbers)
+        if key not in self._kernels:
+            body = _Body(self)
+            result = body.stored("t", algorithm(body, *operands, *numbers))
+            self._kernels[key] = Kernel(operands, tuple(body.flow), result)
+        return self._kernels[key]
 
-        def fetch(dag: Dag) -> Results:
-            limb, place = limb_at(dag, b.cells, gather(dag, counter.read(dag)), limbs - 1)
-            return (counter, place), (factor, limb)
 
-        def step(dag: Dag) -> Results:
-            return [(total, row(dag, total.read(dag), a.read(dag), factor.read(dag)))]
+class _Formula(NamedTuple):
+    """A word that no segment has computed yet. Equal formulas are the same code."""
 
-        turn = (self.segment(("fetch", limbs), fetch), self.segment(key, step))
-        return Kernel((a, b), (self.clear(total), self.clear(counter), Repeat(limbs, turn)), total)
+    width: int
+    compute: Callable[..., Word]  # given the DAG, the width and the arguments, operands as words
+    args: tuple[Hashable, ...]
 
-    def _reduce_once(self, width: int) -> Flow:
-        """Brings "t", which is below twice the modulus, below the modulus."""
-        less, modulus, total = (self.register(name, width) for name in "amt")
-        whole = self.register("t", width + 1)
-        subtract = self._sum(less, whole, modulus, -1, borrow_at=width + 1)
-        return subtract, self._choice(total, whole, less)
 
-    def _sum(self, to: Spot, a: Spot, b: Spot, sign: int, borrow_at: int = 0) -> Segment:
+_Operand = Spot | _Formula
+
+
+class _Body(fields.CarrylessWords[_Operand]):
+    """Cuts an algorithm into segments. Each sum, difference and selection of several limbs is one,
+    since there are too few tags to hold a wide word for long.
+
+    To spare memory, a difference overwrites the register "a", and all else "t". So an algorithm
+    may keep only one of each in use, and must be done with its first operand before it subtracts.
+    """
+
+    def __init__(self, kernels: Kernels) -> None:
+        self.flow: list[Segment | Repeat[Segment]] = []
+        self._kernels = kernels
+        self._factors: dict[Spot, _Operand] = {}  # what a turn stores before its row runs
+
+    def constant(self, number: int, width: int) -> _Operand:
+        return _Formula(width, operations.constant, (number,))
+
+    def bits(self, word: _Operand, offset: int, width: int) -> _Operand:
+        return _Formula(width, operations.bits, (word, offset))
+
+    def xor(self, a: _Operand, b: _Operand) -> _Operand:
+        return _Formula(max(a.width, b.width), operations.xor, (a, b))
+
+    def sum(self, a: _Operand, b: _Operand, width: int) -> _Operand:
+        return self._stored_if_wide("t", _Formula(width, operations.total, (a, b, 1)))
+
+    def difference(self, a: _Operand, b: _Operand, width: int) -> _Operand:
+        return self._stored_if_wide("a", _Formula(width, operations.total, (a, b, -1)))
+
+    def product(self, a: _Operand, b: _Operand, width: int) -> _Operand:
+        return _Formula(width, operations.multiply_add, (self.constant(0, width), a, b))
+
+    def select(self, bit: _Operand, if_set: _Operand, if_clear: _Operand, width: int) -> _Operand:
+        return self._stored_if_wide(
+            "t", _Formula(width, operations.select, (bit, if_set, if_clear))
+        )
+
+    def carryless_product(self, a: _Operand, b: _Operand) -> _Operand:
+        return _Formula(a.width + b.width, operations.carryless_product, (a, b))
+
+    def reused(self, word: _Operand) -> _Operand:
+        return _Formula(word.width, operations.reused, (word,))
+
+    def accumulator(self, start: _Operand, width: int) -> Accumulator[_Operand]:
+        return _Row(self, start, width)
+
+    def fold(
+        self, name: str, digits: Digits[_Operand], start: _Operand, width: int, turn: Turn[_Operand]
+    ) -> _Operand:
+        """Needs the whole limbs of the register "b"."""
+        assert isinstance(digits.word, Spot) and digits.size == WORD_BITS
+        cells, register = digits.word.cells, self._kernels.register
+        total, counter = register("t", width), register("counter", WORD_BITS)
+        before, step = (0, len(cells) - 1) if digits.highest_first else (len(cells) - 1, 1)
+        limb, place = (_Formula(WORD_BITS, _fetch, (cells, counter, step, i)) for i in (0, 1))
+        self._factors = {}
+        row = turn(total, self.factor(limb), WORD_BITS)
+        self.flow.append(self._segment({total: start, counter: self.constant(before, WORD_BITS)}))
+        body = self._segment({**self._factors, counter: place}), self._segment({total: row})
+        self.flow.append(Repeat(len(cells), body))
+        return total
+
+    def factor(self, limb: _Operand) -> Spot:
+        """Within a turn: a register that has the limb's digits ready for the row."""
+        if isinstance(limb, Spot):
+            return limb
+        spot = self._kernels.register(("factor", len(self._factors)), WORD_BITS, DIGIT_BITS)
+        self._factors[spot] = limb
+        return spot
+
+    def stored(self, name: str, word: _Operand) -> Spot:
+        """In the register of that name, unless it is in one already."""
+        if isinstance(word, Spot):
+            return word
+        spot = self._kernels.register(name, word.width)
+        self.flow.append(self._segment({spot: word}))
+        return spot
+
+    def _stored_if_wide(self, name: str, formula: _Formula) -> _Operand:
+        return self.stored(name, formula) if formula.width > WORD_BITS else formula
+
+    def _segment(self, results: Mapping[Spot, _Operand]) -> Segment:
+        """Each result sees the new values of those before it."""
+
         def compute(dag: Dag) -> Results:
-            width = max(to.width, borrow_at + 1)
-            addends = [(a.read(dag).bits(0, width), 1), (b.read(dag).bits(0, width), sign)]
-            total = arithmetic.total(dag, addends, width)
-            borrow = [(self.register("borrow", 1), total.bits(borrow_at, 1))]
-            return [(to, total), *(borrow if borrow_at else ())]
+            words: dict[_Operand, Word] = {}
 
-        return self.segment(("sum", to, a, b, sign, borrow_at), compute)
+            def word(of: _Operand) -> Word:
+                if isinstance(of, Spot):
+                    return words.get(of) or of.read(dag)
+                if of not in words:
+                    args = (word(arg) if isinstance(arg, _Operand) else arg for arg in of.args)
+                    words[of] = of.compute(dag, of.width, *args)
+                return words[of]
 
-    def _choice(self, to: Spot, if_borrow: Spot, otherwise: Spot) -> Segment:
-        def compute(dag: Dag) -> Results:
-            borrow = gather(dag, self.register("borrow", 1).read(dag))
-            words = (settled(dag, s.read(dag).bits(0, to.width)) for s in (if_borrow, otherwise))
-            return [(to, arithmetic.choose(dag, borrow, *words))]
+            for spot, result in results.items():
+                words[spot] = word(result).bits(0, spot.width)
+            return [(spot, words[spot]) for spot in results]
 
-        return self.segment(("choice", to, if_borrow, otherwise), compute)
+        return self._kernels.segment(tuple(results.items()), compute)
+
+
+class _Row(Accumulator[_Operand]):
+    """Adds all its products in one pass along the long words."""
+
+    def __init__(self, body: _Body, start: _Operand, width: int) -> None:
+        super().__init__(body, start, width)
+        self._body = body
+        self._factors: list[_Operand] = []
+
+    def add_product(self, long: _Operand, digit: _Operand) -> None:
+        self._factors += long, self._body.factor(digit)
+
+    def low(self, size: int) -> _Operand:
+        return _Formula(size, operations.multiply_add, (self.total, *self._factors))
+
+    def result(self, dropped: int = 0) -> _Operand:
+        return self._body.bits(self.low(self.width), dropped, self.width - dropped)
+
+
+def _fetch(
+    dag: Dag, width: int, cells: Sequence[Cell], counter: Word, step: int, part: int
+) -> Word:
+    return limb_at(dag, cells, gather(dag, counter), step)[part]
+
+
+def _montmul(body: _Body, a: Spot, b: Spot, modulus: Spot, width: int) -> _Operand:
+    inverse = body.stored("inverse", integers.minus_inverse(body, modulus, WORD_BITS))
+    limbs = Digits[_Operand](b, b.width, WORD_BITS)
+    return integers.montmul(body, a, limbs, modulus, inverse, width)

@@ -5,18 +5,12 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import xor
 
-from dfc.backends.lpsp.codegen import arithmetic
 from dfc.backends.lpsp.codegen.dag import Dag, mask
 from dfc.backends.lpsp.codegen.gather import gather, settled
 from dfc.backends.lpsp.codegen.words import Word, constant, joined, result_of
 from dfc.backends.lpsp.machine.isa import WORD_BITS, Unit
 
 DIGIT_BITS = WORD_BITS // 2
-
-
-def word_product(dag: Dag, a: Word, b: Word) -> Word:
-    """Of two machine words, wrapped to one."""
-    return arithmetic.total(dag, arithmetic.partial_products(dag, a, b), WORD_BITS)
 
 
 def multiply_add(dag: Dag, start: Word, pairs: Sequence[tuple[Word, Word]]) -> Word:
@@ -63,23 +57,3 @@ def carryless_product(dag: Dag, a: Word, b: Word) -> Word:
         column = settled(dag, column) if column.is_sum else column
         product ^= column.bits(-place * DIGIT_BITS, product.width)
     return product
-
-
-def field_remainder(dag: Dag, word: Word, poly: int) -> Word:
-    """Barrett's reduction, which is exact without carries. A sparse polynomial has few digits that
-    are not 0, and so costs little."""
-    width = poly.bit_length() - 1
-    excess = word.width - width
-    high = settled(dag, word.bits(width, excess))
-    reciprocal = constant(_quotient(1 << word.width, poly), excess)
-    quotient = high ^ carryless_product(dag, high, reciprocal).bits(excess, excess)
-    multiple = carryless_product(dag, settled(dag, quotient), constant(poly, width))
-    return word.bits(0, width) ^ multiple.bits(0, width)
-
-
-def _quotient(dividend: int, divisor: int) -> int:
-    quotient = 0
-    while (shift := dividend.bit_length() - divisor.bit_length()) >= 0:
-        quotient |= 1 << shift
-        dividend ^= divisor << shift
-    return quotient
