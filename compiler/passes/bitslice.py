@@ -6,15 +6,13 @@ hundreds of single-bit moves; as a Boolean circuit it is a few dozen operations 
 
 from collections.abc import Sequence
 
+from dfc.compiler.analysis.origins import Bit, bit_origins
 from dfc.compiler.ir.graph import Construct, Graph, Kind, Op, Value
 from dfc.compiler.ir.rewrite import Rewriter, in_every_region, rewrite
 from dfc.compiler.passes.xor_sharing import common_pairs
 
 _MOST_INPUTS = 6
 _FEWEST_COLUMNS = 4
-
-Bit = tuple[Value, int] | None
-"""A bit of the operation that computed it, rather than moved it. None is a zero."""
 
 Columns = tuple[tuple[int, ...], tuple[tuple[Value, int], ...]]
 """A table, and for each bit of its index the word, and the bit of it, where column 0 is."""
@@ -24,9 +22,7 @@ Columns = tuple[tuple[int, ...], tuple[tuple[Value, int], ...]]
 def bitslice(graph: Graph) -> Graph:
     if graph.masked or not any(_is_small_lookup(graph, op) for op in graph.ops):
         return graph
-    origins: list[Sequence[Bit]] = []
-    for value, op in enumerate(graph.ops):
-        origins.append(_origins(graph, origins, value, op))
+    origins = bit_origins(graph)
     rows = {
         value: row
         for value, op in enumerate(graph.ops)
@@ -55,27 +51,6 @@ def bitslice(graph: Graph) -> Graph:
 
 def _is_small_lookup(graph: Graph, op: Op) -> bool:
     return op.kind is Kind.LOOKUP and graph.ops[op.args[0]].width <= _MOST_INPUTS
-
-
-def _origins(graph: Graph, known: Sequence[Sequence[Bit]], value: Value, op: Op) -> Sequence[Bit]:
-    own = [(value, bit) for bit in range(op.width)]
-    if op.known is not None:
-        return [bit if op.known >> bit[1] & 1 else None for bit in own]
-    args = [known[arg] for arg in op.args]
-    amount = graph.ops[op.args[-1]].known if op.args else None
-    zeros: list[Bit] = [None] * op.width
-    match op.kind:
-        case Kind.CONCAT:
-            return [bit for arg in args for bit in arg]
-        case Kind.SLICE | Kind.SHR if amount is not None:
-            return [*args[0][amount : amount + op.width], *zeros][: op.width]
-        case Kind.SHL if amount is not None:
-            return [*zeros[:amount], *args[0]][: op.width]
-        case Kind.AND if amount is not None:
-            return [bit if amount >> i & 1 else None for i, bit in enumerate(args[0])]
-        case Kind.OR | Kind.XOR if not any(a and b for a, b in zip(*args, strict=True)):
-            return [a or b for a, b in zip(*args, strict=True)]
-    return own
 
 
 def _row(

@@ -5,8 +5,8 @@ Within a step such rewiring is nearly free. Across steps, every piece must be cu
 
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby, pairwise
-from typing import NamedTuple
 
+from dfc.compiler.analysis.origins import Run, joined, sliced
 from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.routine import Access
 from dfc.compiler.reroll.trace import Event, Trace
@@ -17,23 +17,17 @@ _FEWEST_PIECES = 8
 _WIDEST_SHIFTED = 512
 
 
-class _Bits(NamedTuple):
-    source: Event
-    offset: int
-    width: int
-
-
 def take_shortcuts(trace: Trace) -> None:
     """Where code that runs once only puts an earlier value back together, use that value. The
     state of a loop can then stay in its variables until the next loop. Needs events in order."""
-    makeup: dict[Event, list[_Bits]] = {}
+    makeup: dict[Event, list[Run[Event]]] = {}
     same: dict[Event, Event] = {}
     for event in trace.events:
         if same:
             event.args = [same.get(arg, arg) for arg in event.args]
         if not event.step or event.step.kind is not None:
             continue
-        parts = [makeup.get(arg) or [_Bits(arg, 0, arg.width)] for arg in event.args]
+        parts = [makeup.get(arg) or [Run(arg, 0, arg.width)] for arg in event.args]
         if event.kind is Kind.XOR and 0 in (known := [_number(part) for part in parts]):
             same[event] = event.args[1 - known.index(0)]
         elif bits := _rewired(event, parts):
@@ -46,27 +40,16 @@ def take_shortcuts(trace: Trace) -> None:
         _drop_unused(trace)
 
 
-def _rewired(event: Event, parts: Sequence[Sequence[_Bits]]) -> list[_Bits]:
+def _rewired(event: Event, parts: Sequence[Sequence[Run[Event]]]) -> list[Run[Event]]:
     """Where the bits of a join or a slice come from, lowest first. Empty for any other event."""
     if event.kind is Kind.CONCAT:
-        joined: list[_Bits] = []
-        for bits in (bits for part in parts for bits in part):
-            if joined and (joined[-1].source, sum(joined[-1][1:])) == bits[:2]:
-                bits = joined[-1]._replace(width=joined.pop().width + bits.width)
-            joined.append(bits)
-        return joined
+        return joined(run for part in parts for run in part)
     if event.kind is not Kind.SLICE or (start := _number(parts[1])) is None:
         return []
-    cut = []
-    for source, offset, width in parts[0]:
-        low, high = max(start, 0), min(start + event.width, width)
-        if low < high:
-            cut.append(_Bits(source, offset + low, high - low))
-        start -= width
-    return cut if sum(bits.width for bits in cut) == event.width else []
+    return sliced(parts[0], start, event.width)
 
 
-def _number(makeup: Sequence[_Bits]) -> int | None:
+def _number(makeup: Sequence[Run[Event]]) -> int | None:
     number = 0
     for source, offset, width in reversed(makeup):
         if source.kind is not Kind.CONST or not isinstance(source.attr, int):
@@ -102,7 +85,7 @@ def shift_out_pieces(trace: Trace) -> None:
 
 def _offset(piece: Event) -> int | None:
     amount = piece.args[1] if piece.kind is Kind.SLICE else None
-    return _number([_Bits(amount, 0, amount.width)]) if amount else None
+    return _number([Run(amount, 0, amount.width)]) if amount else None
 
 
 def _runs(events: Sequence[Event], slot: int) -> tuple[int, list[list[Event]]] | None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from dfc.backends.ga144.systolic.cells import LIMB_BITS
 from dfc.compiler.analysis.liveness import live_values
 from dfc.compiler.analysis.nesting import executed
+from dfc.compiler.analysis.origins import Run, joined
 from dfc.compiler.ir.graph import Graph, Kind, Op, Port, Value
 from dfc.compiler.ir.rewrite import Rewriter, rewrite
 
@@ -55,7 +56,7 @@ def bundle(graph: Graph) -> tuple[Graph, Wiring]:
         if op.kind is Kind.CONCAT:
             return _join(out, [new[arg] for arg in op.args])
         if op.kind is Kind.SLICE:
-            source, base = _view(out, new[op.args[0]])
+            source, base, _ = _view(out, new[op.args[0]])
             offset = graph.ops[op.args[1]].known or 0
             if source != new[op.args[0]] and offset + op.width <= graph.ops[op.args[0]].width:
                 return out.bits(source, base + offset, op.width)
@@ -74,10 +75,10 @@ def bundle(graph: Graph) -> tuple[Graph, Wiring]:
     graph = rewrite(graph, rule)
     assert builder
     result, outputs, fields = graph.signature.result, [], []
-    offsets = [_view(builder, value)[1] for value in graph.outputs]
+    offsets = [_view(builder, value).offset for value in graph.outputs]
     for words in _groups(result, room, sum(b - a for a, b in pairwise(offsets)) > 0):
-        joined = _join(builder, [graph.outputs[word] for word in words])
-        outputs.append(_in_limb_order(builder, joined, result, words))
+        whole = _join(builder, [graph.outputs[word] for word in words])
+        outputs.append(_in_limb_order(builder, whole, result, words))
         fields.append(_fields(result, words))
     return replace(graph, ops=tuple(builder.ops), outputs=tuple(outputs)), Wiring(inputs, fields)
 
@@ -126,27 +127,20 @@ def _in_limb_order(out: Rewriter, word: Value, port: Port, words: range) -> Valu
     return out.binary(Kind.XOR, lowered, raised)
 
 
-def _view(out: Rewriter, value: Value) -> tuple[Value, int]:
+def _view(out: Rewriter, value: Value) -> Run[Value]:
     """The word that a value is a part of, and where in it."""
     op = out.ops[value]
     if op.kind is Kind.SLICE:
         offset = out.ops[op.args[1]].known or 0
         if offset + op.width <= out.width(op.args[0]):
-            return op.args[0], offset
-    return value, 0
+            return Run(op.args[0], offset, op.width)
+    return Run(value, 0, op.width)
 
 
 def _join(out: Rewriter, parts: Sequence[Value]) -> Value:
-    runs: list[tuple[Value, int, int]] = []  # a word, an offset and a width
-    for part in parts:
-        source, offset = _view(out, part)
-        if runs and runs[-1][0] == source and sum(runs[-1][1:]) == offset:
-            runs[-1] = (source, runs[-1][1], runs[-1][2] + out.width(part))
-        else:
-            runs.append((source, offset, out.width(part)))
     pieces = [
         source if width == out.width(source) else out.bits(source, offset, width)
-        for source, offset, width in runs
+        for source, offset, width in joined(_view(out, part) for part in parts)
     ]
     width = sum(map(out.width, pieces))
     if len(pieces) <= _MOST_PARTS:
