@@ -3,7 +3,8 @@
 suitability          which programs these are, and the graph that the rest needs
 plan                 which operations run when, and where each value lies
 steps                commands for each operation, made once for all that are alike
-kernels, products    the arithmetic, on registers of memory words, and its loops over limbs
+kernels              the algorithms of `compiler.arith`, cut into segments on registers in memory
+operations, products commands for their operations on words
 """
 
 from collections.abc import Iterator
