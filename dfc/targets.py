@@ -16,9 +16,6 @@ from dfc.compiler.target.protocol import Backend
 
 GROUP = "dfc.backends"
 
-# Its targets are dfc's own, and upgrading dfc does not uninstall it.
-_SUPERSEDED = "dfc-cpu"
-
 # What dfc's own commands and functions call their options.
 RESERVED = frozenset(
     {
@@ -32,7 +29,7 @@ RESERVED = frozenset(
 
 
 def target_names() -> list[str]:
-    return sorted({point.name.lower() for point in _points()})
+    return sorted({point.name.lower() for point in entry_points(group=GROUP)})
 
 
 def working_backends(first: str | None = None) -> Iterator[tuple[str, Backend[Any, Any]]]:
@@ -67,7 +64,7 @@ def package_of(name: str) -> str:
 
 def plugin_failure(error: Exception) -> DfcError | None:
     """What to tell the user, if an unexpected exception came from a back end outside dfc."""
-    plugins = {_top_module(point): point for point in _points()}
+    plugins = {_top_module(point): point for point in entry_points(group=GROUP)}
     plugins.pop("dfc", None)
     for frame, line in reversed(list(walk_tb(error.__traceback__))):
         if point := plugins.get(frame.f_globals.get("__name__", "").partition(".")[0]):
@@ -79,17 +76,12 @@ def plugin_failure(error: Exception) -> DfcError | None:
     return None
 
 
-def _points() -> Iterator[EntryPoint]:
-    points = entry_points(group=GROUP)
-    return (point for point in points if not (point.dist and point.dist.name == _SUPERSEDED))
-
-
 def _top_module(point: EntryPoint) -> str:
     return point.module.partition(".")[0]
 
 
 def _entry_point(name: str) -> EntryPoint:
-    points = (point for point in _points() if point.name.lower() == name.lower())
+    points = (point for point in entry_points(group=GROUP) if point.name.lower() == name.lower())
     found = {point.value: point for point in points}
     if not found:
         names = target_names()

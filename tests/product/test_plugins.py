@@ -198,18 +198,6 @@ def test_a_plugin_that_claims_a_target_of_dfcs_own_is_the_one_to_go(cli, install
     assert "hint: uninstall other 1.0, or" in outcome.err
 
 
-def test_a_dfc_cpu_that_is_still_installed_is_passed_over(cli, tmp_path, monkeypatch):
-    (info := tmp_path / "dfc_cpu-0.1.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.4\nName: dfc-cpu\nVersion: 0.1.0\n")
-    points = "[dfc.backends]\nc = dfc_cpu.backends:C\nrv32 = dfc_cpu.backends:RV32\n"
-    (info / "entry_points.txt").write_text(points)
-    monkeypatch.syspath_prepend(tmp_path)
-    listing = cli("targets", "--json")
-    assert listing.err == ""
-    assert {"c", "rv32"} <= json.loads(listing.out).keys()
-    assert cli("compile", PROGRAMS, "--target", "c").status == 0
-
-
 def test_two_plugins_may_give_one_name_to_different_options(cli, install):
     install("first", SUBCLASS + "options = (p.Option('lanes', '', 'A switch here.'),)")
     assert json.loads(cli(*COMPILE, "--lanes", "5", "--json").out)["nodes"] == 5
