@@ -7,7 +7,7 @@ from functools import cache
 import pytest
 
 from dfc import bundled, dsl
-from dfc.backends.lpsp import codegen
+from dfc.backends.lpsp import compile as pipeline
 from dfc.backends.lpsp.machine import check as checker
 from dfc.backends.lpsp.machine import simulate
 from dfc.backends.lpsp.machine.check import check
@@ -24,7 +24,7 @@ HOSTILE = simulate.Arbitration.HOSTILE
 @pytest.fixture(autouse=True)
 def limb_loops_alone(monkeypatch):
     """Otherwise a short program is also spelled out, and that image might be the one tested."""
-    monkeypatch.setattr(codegen, "_RIVAL_WORK", 0)
+    monkeypatch.setattr(pipeline, "_RIVAL_WORK", 0)
     monkeypatch.setattr(codegen, "_MOST_EXPANDED_WORK", 0)
 
 
