@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from dfc.compiler.errors import Span
+from dfc.compiler.errors import CompileError, Span
 from dfc.compiler.ir import builder
 from dfc.compiler.ir.builder import FOLDED, Word
 from dfc.compiler.ir.graph import Kind, Region, Requirement, Scope
@@ -35,7 +35,7 @@ class Builder(builder.Builder):
         self.is_in_loop = False  # whose turn is not known
         # These two are shared with the builders of the layers that are called.
         self.layers: dict[Hashable, Any] = {}  # what each has become, by its arguments
-        self.unrolled: set[Span] = set()  # the loops that have needed their turn known
+        self.unrolled: dict[Span, CompileError] = {}  # loops that are spelled out, and why
 
     def for_layer(self, scope: Scope) -> Builder:
         inner = Builder(self.meter, scope)

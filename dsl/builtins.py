@@ -5,12 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 from dfc.compiler.errors import CompileError, Span
-from dfc.compiler.ir.builder import Word
+from dfc.compiler.ir.builder import DATA, Word
 from dfc.compiler.ir.galois import is_irreducible
 from dfc.compiler.ir.graph import Kind
 from dfc.dsl.builder import Builder
 from dfc.dsl.conversions import known_int
-from dfc.dsl.diagnostics import number_text
+from dfc.dsl.diagnostics import TurnNeededError, number_text
 from dfc.dsl.limits import MAX_WIDTH
 from dfc.dsl.operators import as_word, elementwise, shared_width
 from dfc.dsl.values import (
@@ -142,6 +142,8 @@ def _modular(kind: Kind, builder: Builder, span: Span, *args: Value) -> Value:
                 hint="convert one with `as`; on `int`s, use `%`",
             )
         a, b, modulus = (as_word(builder, x, width, span) for x in operands)
+        if modulus.known is None and not modulus.data & DATA:
+            raise TurnNeededError(span)
         known = None if modulus.data else modulus.known
         if known is not None and (known % 2 if kind is Kind.MONTMUL else known) == 0:
             needed = "an odd modulus" if kind is Kind.MONTMUL else "a modulus above 0"

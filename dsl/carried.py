@@ -56,9 +56,11 @@ def _rebuilt(model: Value, parts: Iterator[Value]) -> Value:
     return next(parts)
 
 
-def run_as_loop(frame: Frame, slots: Collection[int], turns: int, turn: Turn, span: Span) -> bool:
-    """`slots` are the variables that the body assigns. False, with nothing changed, if the body
-    cannot be built once. A mistake in it counts as that too: some turn will name it exactly."""
+def run_as_loop(
+    frame: Frame, slots: Collection[int], turns: int, turn: Turn, span: Span
+) -> CompileError | None:
+    """`slots` are the variables that the body assigns. If the body cannot be built once, this
+    changes nothing and gives the reason. A mistake in it is one: some turn will name it exactly."""
     builder: Builder = frame[BUILDER]
     before = Tuple([frame[slot] for slot in slots] or [0])
     undo = builder.checkpoint()
@@ -66,11 +68,26 @@ def run_as_loop(frame: Frame, slots: Collection[int], turns: int, turn: Turn, sp
         after = _Loop(frame, slots, before, turns, span).build(turn)
     except LimitError:
         raise
-    except CompileError:
+    except CompileError as reason:
         undo()
-        after = before
+        _assign(frame, slots, before)
+        return reason.with_traceback(None)
     _assign(frame, slots, after)
-    return after is not before
+    return None
+
+
+def too_long_to_spell_out(limit: LimitError, reason: CompileError) -> CompileError:
+    """What to say of a loop that passed a limit only since its body could not be built once."""
+    if not isinstance(reason, TurnNeededError):
+        return reason
+    assert reason.span
+    return LimitError(
+        limit.message,
+        span=limit.span,
+        hint=f"each turn is spelled out, since line {reason.span.line}, column "
+        f"{reason.span.column} needs to know which it is; keep an index in range with `%` or `as`, "
+        "and choose with `?:` on a `u1`",
+    )
 
 
 def _assign(frame: Frame, slots: Collection[int], values: Value) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from dfc.compiler.errors import CompileError, PreconditionError, Span
-from dfc.compiler.ir.builder import Word
+from dfc.compiler.ir.builder import DATA, Word
 from dfc.compiler.ir.graph import Construct, Requirement
+from dfc.compiler.ir.limits import LimitError
 from dfc.dsl import syntax
 from dfc.dsl.builder import Builder
-from dfc.dsl.carried import run_as_loop
+from dfc.dsl.carried import run_as_loop, too_long_to_spell_out
 from dfc.dsl.conversions import initialise, known_int, number_of, reassign
 from dfc.dsl.diagnostics import TurnNeededError, near_miss
 from dfc.dsl.expressions import bounds, expression, sequence_of, type_expression
@@ -235,7 +236,7 @@ def _for(names: Names, node: syntax.For) -> Action:
         names.loops.pop()
     span, repeat = node.span, repeater(Construct.LOOP, bind, body, cost, node.span)
 
-    def once_for_all(frame: Frame, items: Items) -> bool:
+    def once_for_all(frame: Frame, items: Items) -> CompileError | None:
         def turn(frame: Frame, number: Index) -> None:
             frame[BUILDER].charge(cost.steps, span)
             bind(frame, item_by_turn(frame[BUILDER], items, number, span))
@@ -247,10 +248,12 @@ def _for(names: Names, node: syntax.For) -> Action:
         builder: Builder = frame[BUILDER]
         items = source(frame)
         is_tried = bool(builder.scope) and count_of(items) > 1 and span not in builder.unrolled
-        if not count_of(items) or (is_tried and once_for_all(frame, items)):
+        if not count_of(items):
             return
         if is_tried:
-            builder.unrolled.add(span)
+            if (reason := once_for_all(frame, items)) is None:
+                return
+            builder.unrolled[span] = reason
         for slot in carried:
             frame[slot] = builder.soften(frame[slot], span)
         try:
@@ -258,8 +261,12 @@ def _for(names: Names, node: syntax.For) -> Action:
         except TurnNeededError:
             # It was the turn of a loop further out that was needed.
             if is_tried:
-                builder.unrolled.discard(span)
+                builder.unrolled.pop(span, None)
             raise
+        except LimitError as limit:
+            if limit.span != span or span not in builder.unrolled:
+                raise
+            raise too_long_to_spell_out(limit, builder.unrolled[span]) from None
 
     return run
 
@@ -336,6 +343,8 @@ def requirement(names: Names, node: syntax.Require) -> Action:
                 span=node.condition.span,
                 hint="compare words, as in `w != 0`, and combine comparisons with `&`",
             )
+        if bit.known is None and not bit.data & DATA:
+            raise TurnNeededError(node.span)
         if bit.known is None:
             builder.requirements.append(Requirement(bit.ref, message, node.span))
         elif not bit.known and bit.data:

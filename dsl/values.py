@@ -178,7 +178,7 @@ def too_many_elements(span: Span) -> CompileError:
     return CompileError(
         f"this has more than the limit of {MAX_ELEMENTS:,} elements",
         span=span,
-        hint="check its bounds; every range and array is laid out in full at compile time",
+        hint="check its bounds; for more turns, put one `for` inside another",
     )
 
 

@@ -10,6 +10,7 @@ import dfc
 from dfc import dsl
 from dfc.compiler.errors import CompileError, PreconditionError
 from dfc.compiler.interpreter.sessions import interpret
+from dfc.compiler.ir.graph import Kind
 from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.verify.sampling import random_session
@@ -137,6 +138,8 @@ def test_a_count_past_the_machines_counter_is_met_exactly(target):
         ("a += a <<< 1", 1000, False),
         ("a += a <<< 1", 10_000, True),
         ("a += i", 100_000, True),
+        ("a += (3 * i + 1) % 65521", 100_000, True),
+        ("for _ in 0..2 { a += a }", 10_000, True),
         ("for _ in 0..10000 { a += a }\nb += a", 2, False),
         ("for _ in 0..20000 { a += a }\nb += a", 2, True),
         ("a += a <<< i", 20_000, False),
@@ -146,7 +149,50 @@ def test_a_count_past_the_machines_counter_is_met_exactly(target):
 def test_which_loops_are_kept(turn, turns, is_kept):
     graph = dsl.load_text(text_of(turn, turns, width=32)).graph(budget=BUDGET)
     assert [region.turns for region in graph.regions] == [turns] * is_kept
-    assert not is_kept or sum(len(body.ops) for body in graph.bodies()) < 30
+    assert not is_kept or sum(len(body.ops) for body in graph.bodies()) < 40
+
+
+def test_loops_that_are_long_only_together_are_kept():
+    graph = dsl.load_text(text_of("for _ in 0..200 { a += a <<< 1 }", 200)).graph(budget=BUDGET)
+    assert [region.turns for region in graph.regions] == [200]
+
+
+@pytest.mark.parametrize("turns", [300, 5000])
+def test_what_a_layer_computes_from_the_index_is_not_left_to_the_target(turns):
+    layers = """
+        layer mix(z: u32) -> u32 = (z ^ z >> 7) * 0x9e3779b1 + 1
+        layer four(z: u32) -> u32 = mix(mix(mix(mix(z))))
+        layer constant(n: int) -> u32 = four(four(four(four(n as u32))))
+    """
+    text = layers + text_of("a = ((a <<< 3) + b) ^ c ^ constant(i)", turns, width=32)
+    graph = dsl.load_text(text).graph(budget=BUDGET)
+    assert not [op for body in graph.bodies() for op in body.ops if op.kind is Kind.MUL]
+
+
+@pytest.mark.parametrize(
+    ("turn", "said"),
+    [
+        ("a ^= k as u8", "cannot mix `u16` with `u8`"),
+        ("if i % 2 { a ^= k }\na = (a <<< 3) + b ^ c + (a >> 1) + (b << 1)", "line 6, column 20"),
+    ],
+)
+def test_a_long_loop_that_is_refused_says_what_to_mend(turn, said):
+    with pytest.raises(CompileError, match=said):
+        dsl.load_text(text_of(turn, 1_000_000, width=16)).check()
+
+
+@pytest.mark.parametrize(
+    ("turn", "said"),
+    [
+        ("a = montmul(a, b, 7 + i as u16)", "odd modulus, not 8"),
+        ("a = addmod(a, b, i as u16)", "above 0"),
+        ("a += other(i as u16)", "can never hold"),
+    ],
+)
+def test_what_is_known_is_checked_in_every_turn(turn, said):
+    other = "cipher other(y: u16) -> u16 {\nrequire y != 3\nreturn y\n}"
+    with pytest.raises(CompileError, match=said):
+        dsl.load_text(other + text_of(turn, width=16)).check()
 
 
 def test_a_loop_on_fixed_inputs_is_run_by_the_compiler():

@@ -25,7 +25,7 @@ HOSTILE = simulate.Arbitration.HOSTILE
 def limb_loops_alone(monkeypatch):
     """Otherwise a short program is also spelled out, and that image might be the one tested."""
     monkeypatch.setattr(pipeline, "_RIVAL_WORK", 0)
-    monkeypatch.setattr(codegen, "_MOST_EXPANDED_WORK", 0)
+    monkeypatch.setattr(pipeline, "_MOST_EXPANDED_WORK", 0)
 
 
 def example(name, entry, **params):
