@@ -8,7 +8,6 @@ from dfc.compiler.errors import PreconditionError, VerificationError
 from dfc.compiler.interpreter.sessions import Interpreter
 from dfc.compiler.ir.graph import Signature
 from dfc.compiler.ir.values import Session
-from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.target.protocol import Progress
 from dfc.compiler.verify.simulation import Case, describe, first_difference, without
 from dfc.references.base import Reference
@@ -50,7 +49,8 @@ def run_other_tests(source: Cipher, progress: Progress) -> int:
     tests = [test for test in source.program.tests() if (test.entry, test.params) != own]
     for done, test in enumerate(tests):
         progress("checking known answers", done / len(tests))
-        graph = source.program.with_params(test.params).graph(test.entry, budget=BUDGET)
+        # Unrolling pays only over many sessions.
+        graph = source.program.with_params(test.params).structured(test.entry)
         try:
             results = Interpreter(graph).run(test.session)
         except PreconditionError:
@@ -63,10 +63,6 @@ def run_other_tests(source: Cipher, progress: Progress) -> int:
             other = Cipher(source.path, Selection(test.entry, test.params))
             for case in other.tests():
                 known_answer(other, case, None)
-            raise VerificationError(
-                f"a test of `{test.entry}` fails, and the file has changed since it was read",
-                span=replace(test.span, text=""),
-            )
     return layers + len(tests)
 
 

@@ -22,7 +22,7 @@ def assert_answers(program):
     program.check()
     assert program.tests()
     for test in program.tests():
-        graph = program.with_params(test.params).graph(test.entry)
+        graph = program.with_params(test.params).structured(test.entry)
         assert tuple(interpret(graph, test.session)) == test.expected
 
 
@@ -157,7 +157,7 @@ def test_damaged_source_never_gives_a_traceback(path):
             program = load_text(text)
             program.check()
             for test in program.tests():
-                interpret(program.with_params(test.params).graph(test.entry), test.session)
+                interpret(program.with_params(test.params).structured(test.entry), test.session)
         except DfcError as error:
             assert error.span, text
             refused += 1
