@@ -14,7 +14,17 @@ from dfc.compiler.ir.values import Session, fits, hex_digits, size_of
 from dfc.compiler.verify.simulation import Case
 from dfc.references.base import Reference
 from dfc.references.hashes import Hash, HashReference, hash_of_shape
-from dfc.vectors.names import DIGESTS, LENGTHS, MESSAGES, REMARK, ROLES, SECTOR_NUMBERS, role_of
+from dfc.vectors.names import (
+    ANSWERS,
+    DIGESTS,
+    LENGTHS,
+    MESSAGES,
+    REMARK,
+    ROLES,
+    RSA_FIELDS,
+    SECTOR_NUMBERS,
+    role_of,
+)
 from dfc.vectors.records import Field, NotForThisProgramError, Record
 from dfc.vectors.values import Bits, Values, hex_bytes
 
@@ -44,6 +54,7 @@ class Subject:
 class Answer:
     case: Case
     unknown_bits: int = 0  # at the end of the last result, where the record has a shortened tag
+    unused: tuple[str, ...] = ()  # the names of fields that are neither input nor result
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +64,7 @@ class Binding:
     inputs: Mapping[str, tuple[str, Bits]]  # by the program's names
     result_names: Sequence[str]
     result: bytes
+    unused: tuple[str, ...] = ()
 
 
 def answer_of(record: Record, subject: Subject) -> Answer:
@@ -65,7 +77,7 @@ def answer_of(record: Record, subject: Subject) -> Answer:
     else:
         session = padded
         results = [*[None] * (len(padded.blocks) - 1), *split_result(binding, signature, 1)]
-    return Answer(Case(record.place, session, tuple(results)), unknown_bits)
+    return Answer(Case(record.place, session, tuple(results)), unknown_bits, binding.unused)
 
 
 def bind(record: Record, subject: Subject) -> tuple[Binding, int]:
@@ -84,15 +96,22 @@ def bind(record: Record, subject: Subject) -> tuple[Binding, int]:
     if record.must_fail and not verdict:
         raise NotForThisProgramError("marked FAIL")
     texts = {name: field.text for name, field in fields.items()}
+    foreign = []
     if subject.reference and (names := subject.reference.field_names(texts)) is not None:
         if not names:
             raise NotForThisProgramError("a key of another form")
+        foreign = [name for name in fields if name not in (*names.values(), *RSA_FIELDS)]
         fields = {name: fields[own] for name, own in names.items()}
+    lacking = 0
     if verdict:
         result_names, (fields, expected) = ["the plaintext"], verdict
     else:
         result_names = _result_names(fields, values, subject)
-        expected = b"".join(read(n, fields.pop(n)).whole_bytes(n) for n in result_names)
+        results = {name: fields.pop(name) for name in result_names}
+        parts = [read(name, field).whole_bytes(name) for name, field in results.items()]
+        expected, last = b"".join(parts), result_names[-1]
+        if lacking := _bytes_cut_from_tag(record, values, last, len(expected), signature):
+            values.check_shortened(last, results[last], len(parts[-1]) + lacking)
 
     # A length of 0 empties a field that is written as 00.
     filled = {n for n, f in fields.items() if f.text and values.stated_bits(role_of(n) or "") != 0}
@@ -103,8 +122,9 @@ def bind(record: Record, subject: Subject) -> tuple[Binding, int]:
         if port.once and len(bits.data) != size_of(port):
             raise _wrong_size(name, size_of(port))
         inputs[port.name] = name, bits
-    lacking = _bytes_cut_from_tag(record, values, result_names, len(expected), signature)
-    return Binding(inputs, result_names, expected + bytes(lacking)), 8 * lacking
+    used = {name for name, _ in inputs.values()}
+    unused = tuple(name for name in (*fields, *foreign) if name not in used)
+    return Binding(inputs, result_names, expected + bytes(lacking), unused), 8 * lacking
 
 
 def _number(name: str, field: Field, port: Port) -> Bits | None:
@@ -189,7 +209,7 @@ def _result_names(fields: Mapping[str, Field], values: Values, subject: Subject)
 
     if subject.decrypts and having("ciphertext"):
         names = having("plaintext")[:1]
-    elif not (names := having("ciphertext", "output", "tag")):
+    elif not (names := having(*ANSWERS)):
         # Unknown names: the result is the last field, or last few, that no input is named after.
         inputs = {port.name.upper() for port in subject.signature.inputs}
         for name in reversed([name for name in fields if name not in inputs and not role_of(name)]):
@@ -203,13 +223,13 @@ def _result_names(fields: Mapping[str, Field], values: Values, subject: Subject)
 
 
 def _bytes_cut_from_tag(
-    record: Record, values: Values, names: Sequence[str], size: int, signature: Signature
+    record: Record, values: Values, name: str, size: int, signature: Signature
 ) -> int:
     """A MAC or a tag of a stated, shorter length is the start of the full one. That is not so in
     CCM and KMAC, where the length goes into the computation."""
     stated, stated_names = values.stated_bits("tag"), record.settings | record.fields
     is_prefix = not re.search("CCM|KMAC|OCB", record.title) and "NLEN" not in stated_names
-    if stated and is_prefix and role_of(names[-1]) == "tag":
+    if stated and is_prefix and role_of(name) == "tag":
         return max(size_of(signature.result) - size, 0)
     return 0
 
@@ -233,12 +253,14 @@ def _pairs(names: Sequence[str], filled: set[str], signature: Signature) -> dict
         wanting = [other for other in ports if other not in bound and size_of(other)]
         return name in offered and port in wanting and len(offered) <= len(wanting)
 
+    guessed = []
     for rule in (same_name, same_role, in_turn):
         for port in ports:
             name = next((name for name in free if rule(port, name)), None)
             if name and port not in bound:
                 bound[port] = name
                 free.remove(name)
+                guessed += [port] * (rule is in_turn)
     unbound = [port for port in ports if port not in bound]
     # Fields of unknown meaning may be left over, like the factors beside a modulus.
     if unused := [name for name in free if role_of(name) and name in filled]:
@@ -248,6 +270,10 @@ def _pairs(names: Sequence[str], filled: set[str], signature: Signature) -> dict
         raise NotForThisProgramError(f"the program takes no {unused[0]}")
     for port in unbound:
         if size_of(port):
+            if guessed:  # so it is not known which input lacks its value
+                given = ", ".join(bound[each] for each in guessed)
+                wanted = ", ".join(f"`{each.name}`" for each in (*guessed, *unbound))
+                raise NotForThisProgramError(f"only {given} for {wanted}")
             empty = [name for name in free if role_of(name)]
             besides = f" ({', '.join(empty)} being empty)" * bool(empty)
             raise NotForThisProgramError(f"no value for `{port.name}`{besides}")

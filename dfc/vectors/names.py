@@ -14,8 +14,10 @@ ROLES = {
     "output": "KEYSTREAM MD DIGEST HASH OUT OUTPUT RESULT",
     "tag": "TAG MAC",
 }
+ANSWERS = ("ciphertext", "output", "tag")  # roles
 MESSAGES = ("MSG", "MESSAGE")
 DIGESTS = ("MD", "DIGEST", "HASH", "TAG", "MAC")  # one for a message of any length
+RSA_FIELDS = ("N", "E", "D", "P", "Q", "DP", "DQ", "QINV", "M", "C")
 SECTOR_NUMBERS = ("DATAUNITSEQNUMBER", "SEQUENCENUMBER")  # in decimal
 
 BITS, BYTES = 1, 8
@@ -42,8 +44,9 @@ LENGTHS = {
 
 # Further answers, beside a record's own.
 UNCHECKED = re.compile(r"ITERATED .*")
+FURTHER_ANSWER = re.compile(rf"{UNCHECKED.pattern}|DECRYPTED|ENCRYPTED")
 # Fields that describe a record, or repeat it, and are neither input nor result.
-REMARK = re.compile(r"\w*LEN|KEYSIZE|ROUNDS|ITERATED .*|DECRYPTED|ENCRYPTED|COMMENT|REASON")
+REMARK = re.compile(rf"\w*LEN|KEYSIZE|ROUNDS|{FURTHER_ANSWER.pattern}|COMMENT|REASON")
 
 _ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
 

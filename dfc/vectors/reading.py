@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dfc.compiler.errors import DfcError
-from dfc.compiler.ir.values import signature_text
+from dfc.compiler.errors import DfcError, Span
+from dfc.compiler.ir.values import signature_text, size_of
 from dfc.storage.files import read_stored
 from dfc.vectors import acvp
 from dfc.vectors.lines import read_lines
 from dfc.vectors.matching import Answer, Subject, answer_of
 from dfc.vectors.monte_carlo import Chain, chain_of
-from dfc.vectors.names import UNCHECKED
+from dfc.vectors.names import REMARK, UNCHECKED
 from dfc.vectors.records import NotForThisProgramError, Record
 
 
@@ -31,6 +31,8 @@ class Vectors:
 def read_vectors(paths: Sequence[Path], subject: Subject, most_blocks: int) -> Vectors:
     """`most_blocks` is the longest Monte Carlo chain that there is time for."""
     vectors, iterated = Vectors(), 0
+    spare: dict[Span, str] = {}  # one paragraph may lead many records
+    unused: dict[str, None] = {}
     for record in _records(paths):
         try:
             _add(vectors, record, subject, most_blocks)
@@ -38,6 +40,11 @@ def read_vectors(paths: Sequence[Path], subject: Subject, most_blocks: int) -> V
             vectors.skipped[str(reason)] += 1
         else:
             iterated += sum(bool(UNCHECKED.fullmatch(name)) for name in record.fields)
+            names = () if record.monte_carlo else vectors.answers[-1].unused
+            unused |= {n: None for n in names if n in record.fields and record.fields[n].is_data}
+            for paragraph in _spare_paragraphs(record, names):
+                spare[record.fields[paragraph[0]].span] = f"no use for {', '.join(paragraph)}"
+    vectors.skipped.update(spare.values())
     if paths and not vectors.count:
         reasons = "; ".join(f"{count}: {why}" for why, count in vectors.skipped.most_common(3))
         files = " or ".join(map(str, paths))
@@ -48,7 +55,27 @@ def read_vectors(paths: Sequence[Path], subject: Subject, most_blocks: int) -> V
         )
     if iterated:
         vectors.notes.append(f"the records' `iterated` values ({iterated:,}) were not checked")
+    if unused:
+        vectors.notes.append(f"these fields were not used: {', '.join(unused)}")
+    if cuts := [answer.unknown_bits for answer in vectors.answers if answer.unknown_bits]:
+        bits = 8 * size_of(subject.signature.result)
+        vectors.notes.append(
+            f"in the records with a shortened tag ({len(cuts):,}), "
+            f"as few as {bits - max(cuts)} of the result's {bits} bits were compared"
+        )
     return vectors
+
+
+def _spare_paragraphs(record: Record, unused: Sequence[str]) -> Iterator[list[str]]:
+    """Values that stand apart, of which the program takes none, may be a record of their own."""
+    paragraphs: dict[int, list[str]] = {}
+    for name, each in record.fields.items():
+        if not REMARK.fullmatch(name):
+            paragraphs.setdefault(each.paragraph, []).append(name)
+    spare = set(unused)
+    for names in filter(spare.issuperset, paragraphs.values()):
+        if len(values := [name for name in names if record.fields[name].is_data]) > 1:
+            yield values
 
 
 def _add(vectors: Vectors, record: Record, subject: Subject, most_blocks: int) -> None:

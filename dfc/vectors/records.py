@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from dfc.compiler.errors import DfcError, Span
+from dfc.compiler.ir.values import hex_digits
 
 CHAIN = "the Monte Carlo record"
 
@@ -19,6 +20,11 @@ class NotForThisProgramError(Exception):
 class Field:
     text: str
     span: Span
+    paragraph: int = 0  # of its section
+
+    @property
+    def is_data(self) -> bool:
+        return bool(hex_digits(self.text)) or self.text.startswith('"')
 
     def decimal(self, name: str) -> int:
         if not re.fullmatch("[0-9]{1,39}", self.text):

@@ -74,6 +74,19 @@ class Values:
         name, field = self._lengths[role]
         return self.stated_bits(role) == 8 * size or field.decimal(name) == size
 
+    def check_shortened(self, name: str, field: Field, full_size: int) -> None:
+        """A tag is never cut to a length in bits that could as well be one in bytes: a damaged
+        record would pass on its first few digits."""
+        length_name, length = self._lengths["tag"]
+        stated, unit = length.decimal(length_name), LENGTHS[length_name][1]
+        written = self._written(name, field, is_message=False)
+        if len(written.data) < stated <= full_size and written.count != stated * unit:
+            raise DfcError(
+                f"{length_name} is {stated}, but {name} has {len(written.data)} bytes",
+                span=length.span,
+                hint="write the whole tag, or give its length as Tlen in bytes or TagLen in bits",
+            )
+
     def read(self, name: str, field: Field) -> Bits:
         role = role_of(name)
         if name in SECTOR_NUMBERS:  # IEEE 1619 makes a tweak of it
