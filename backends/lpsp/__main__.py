@@ -6,10 +6,13 @@ from pathlib import Path
 
 from dfc.backends.lpsp.machine.assembler import assemble
 from dfc.backends.lpsp.machine.check import check
+from dfc.backends.lpsp.machine.image import Image
 from dfc.backends.lpsp.machine.image_file import FAMILY, from_binary, to_json
 from dfc.compiler.text import text_of
 from dfc.plugin import ImageError
 from dfc.storage.checksums import with_checksum
+from dfc.storage.origin import Origin
+from dfc.storage.requirements import StoredGuard
 
 
 def main() -> int:
@@ -31,6 +34,7 @@ def main() -> int:
         faults, undecided = check(image)
         if faults:
             raise ImageError(f"{path}: " + "\n".join(faults))
+        _check_source(image, path)
     except ImageError as error:
         print(error, file=sys.stderr)
         return 1
@@ -38,6 +42,20 @@ def main() -> int:
         print(f"warning: {path}: {doubt}", file=sys.stderr)
     sys.stdout.write(with_checksum(to_json(image)))
     return 0
+
+
+def _check_source(image: Image, path: Path) -> None:
+    """An edit may have taken away an input that is masked, or that a `require` reads."""
+    try:
+        origin = Origin.from_json(image.source)
+        signature = origin.masking.plain(image.signature) if origin.masking else image.signature
+        if origin.requires:
+            StoredGuard(origin.requires, signature)
+    except ImageError as error:
+        raise ImageError(
+            f"{path}: its `source` does not fit its inputs: {error.message}",
+            hint="undo the edit, or delete the `source` line to do without `require` and masking",
+        ) from None
 
 
 if __name__ == "__main__":

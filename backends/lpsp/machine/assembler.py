@@ -1,12 +1,13 @@
 """Reads a listing. docs/lpsp.md gives its form."""
 
+import json
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 from dfc.backends.lpsp.machine.description_file import bundled_machine, parse_machine
 from dfc.backends.lpsp.machine.image import Field, Image
-from dfc.backends.lpsp.machine.image_file import FAMILY, FORMAT
+from dfc.backends.lpsp.machine.image_file import FAMILY, FORMAT, unpacked
 from dfc.backends.lpsp.machine.isa import WORD_BITS, Call, Code, Command, Destination, Loop, Unit
 from dfc.backends.lpsp.machine.listing import checksum, statement
 from dfc.backends.lpsp.machine.rules import command_fault, form_faults
@@ -25,6 +26,7 @@ _LINES = {
     "input": (rf"(\S+) {_TYPE}", "block u8[16]"),
     "result": (_TYPE, "u8[16]"),
     "bound": (r"([0-9]{1,20}(?:\.[0-9]+)?)", "1250.5"),
+    "source": (r"(.+)", '{"file":"a.df"}'),
     "machine": ("", ""),
     "write": (_FIELD, "key 0..32 at 4"),
     "read": (_FIELD, "result 0..32 at 8"),
@@ -37,7 +39,7 @@ _LINES = {
     "call": (_NUMBER, "0"),
     "end": ("", ""),
 }
-_ONLY_ONCE = ("cipher", "result", "bound", "machine", "session", "block")
+_ONLY_ONCE = ("cipher", "result", "bound", "source", "machine", "session", "block")
 _CHECKSUM = re.compile(r"\s*;\s*checksum\s+([0-9a-f]{8}):")
 _COMMAND = re.compile(
     rf"(\w+)\.{_NUMBER}(?: u{_NUMBER})?(?: #(0x[0-9a-fA-F]{{1,16}}|[0-9]{{1,20}}))?"
@@ -58,6 +60,7 @@ class _Assembler:
         self.machine = bundled_machine()
         self.name = "cipher"
         self.bound = 0.0
+        self.source: dict[str, object] = {}
         self.ports: list[Port] = []
         self.result: Port | None = None
         self.fields: dict[str, list[Field]] = {"write": [], "read": []}
@@ -92,6 +95,7 @@ class _Assembler:
             tuple(self.fields["write"]),
             tuple(self.fields["read"]),
             self.bound,
+            self.source,
         )
         if fault := next(form_faults(image), None):
             raise ImageError(f"{self.file_name}: {fault}")
@@ -148,6 +152,11 @@ class _Assembler:
                 self.name = unquote(parts[0])
             case "bound":
                 self.bound = float(parts[0])
+            case "source":
+                try:
+                    self.source = unpacked(json.loads(parts[0]))
+                except (RecursionError, ValueError):
+                    raise self.error("this `source` is damaged", "compile it again") from None
             case "once" | "input":
                 self.ports.append(_port(unquote(parts[0]), *parts[1:], once=word == "once"))
             case "result":

@@ -45,6 +45,9 @@ class Image:
     # No order of the block's commands is faster than this: the largest of their issue time, the
     # busiest FU's time and the critical path. The code generator fills it in; 0 if unknown.
     lower_bound_ns: float = 0.0
+    # What the file says under "source". The host needs it to refuse inputs and to mask them, so
+    # every form of the image carries it.
+    source: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def routines(self) -> tuple[Code, ...]:

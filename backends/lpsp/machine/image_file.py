@@ -6,6 +6,7 @@ store, and a CRC-32 of all that.
 
 import json
 import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
@@ -29,7 +30,8 @@ def to_json(image: Image, source: Mapping[str, object] | None = None) -> str:
         [encode(word).hex(), *((word.layer, word.line) if isinstance(word, Command) else ())]
         for word in lay_out(image.routines)
     ]
-    sourced = {} if source is None else {"source": source}
+    source = image.source if source is None else source
+    sourced = {"source": source} if source else {}
     lines = []
     for key, value in {"format": FORMAT, **sourced, **_header(image), "store": store}.items():
         if isinstance(value, list) and value:
@@ -42,11 +44,15 @@ def to_json(image: Image, source: Mapping[str, object] | None = None) -> str:
 
 def from_json(text: str, file_name: str) -> Image:
     with read_document(text, file_name, FAMILY, VERSION) as document:
-        return _image(document, [_word(item) for item in member(document, "store", list)])
+        image = _image(document, [_word(item) for item in member(document, "store", list)])
+        # Other tools may have put anything there.
+        source = document.get("source")
+        return replace(image, source=source) if isinstance(source, dict) else image
 
 
 def to_binary(image: Image) -> bytes:
-    header = json.dumps({"format": FORMAT, **_header(image)}, separators=(",", ":"))
+    sourced = {"source": packed(image.source)} if image.source else {}
+    header = json.dumps({"format": FORMAT, **sourced, **_header(image)}, separators=(",", ":"))
     body = f"{FORMAT}\n{header}\n".encode() + b"".join(map(encode, lay_out(image.routines)))
     return body + zlib.crc32(body).to_bytes(_CRC_BYTES)
 
@@ -65,7 +71,26 @@ def from_binary(data: bytes, file_name: str) -> Image:
         )
     with read_document(header.decode("latin-1"), file_name, FAMILY, VERSION) as document:
         words = [decode(store[at : at + WORD_BYTES]) for at in range(0, len(store), WORD_BYTES)]
-        return _image(document, words)
+        return replace(_image(document, words), source=unpacked(document.get("source", {})))
+
+
+def packed(source: Mapping[str, object]) -> dict[str, object]:
+    """`source` as the listing and the binary have it, with `requires` in base64. That may hold a
+    fixed key which the code does not show, and which should not be there to read at a glance."""
+    members: dict[str, object] = json.loads(json.dumps(source, sort_keys=True))
+    if "requires" in members:
+        members["requires"] = b64encode(json.dumps(members["requires"]).encode()).decode()
+    return members
+
+
+def unpacked(stored: object) -> dict[str, object]:
+    """The inverse of `packed`. Raises ValueError or RecursionError."""
+    if not isinstance(stored, dict):
+        raise ValueError('"source" is not an object')
+    if "requires" not in stored:
+        return stored
+    text = b64decode(member(stored, "requires", str), validate=True)
+    return {**stored, "requires": json.loads(text)}
 
 
 def runs_of(cells: Mapping[int, int], longest: int) -> Iterator[tuple[int, list[int]]]:

@@ -1,5 +1,6 @@
 """An image as text, which `assembler` reads back to the same image."""
 
+import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
@@ -7,7 +8,7 @@ from urllib.parse import quote
 
 from dfc.backends.lpsp.machine.description_file import to_toml
 from dfc.backends.lpsp.machine.image import Image
-from dfc.backends.lpsp.machine.image_file import FORMAT, runs_of
+from dfc.backends.lpsp.machine.image_file import FORMAT, packed, runs_of
 from dfc.backends.lpsp.machine.isa import Call, Code, Command
 from dfc.backends.lpsp.machine.store import spell
 from dfc.plugin import Port
@@ -16,8 +17,25 @@ _INDENT = "  "
 
 
 def listing(image: Image) -> str:
+    lines = [f"format {FORMAT}", "", *_program(image)]
+    if image.source:
+        text = json.dumps(packed(image.source), separators=(",", ":"))
+        # Any that are left are within strings, where `statement` must not touch them.
+        lines += ["", "source " + text.replace(" ", r"\u0020").replace(";", r"\u003b")]
+    # A comment, since it is no part of the program; at the top, so that a cut does not remove it.
+    lines.insert(1, f"; checksum {checksum(lines)}: delete this line to assemble an edit")
+    return "\n".join(lines) + "\n"
+
+
+def draft_listing(image: Image) -> str:
+    """For an image that has no `source` yet, and so would run inputs that its program refuses.
+    With no `format` line, it does not assemble."""
+    return "\n".join(_program(image)) + "\n"
+
+
+def _program(image: Image) -> list[str]:
     signature = image.signature
-    lines = [f"format {FORMAT}", "", f"cipher {_name(signature.name)}"]
+    lines = [f"cipher {_name(signature.name)}"]
     for port in signature.inputs:
         lines.append(f"{'once' if port.once else 'input'} {_name(port.name)} {_type(port)}")
     lines += [f"result {_type(signature.result)}", f"bound {image.lower_bound_ns!r}", ""]
@@ -37,9 +55,7 @@ def listing(image: Image) -> str:
     heads = ["session", "block", *(f"subroutine {i}" for i in range(len(image.subroutines)))]
     for head, code in zip(heads, image.routines, strict=True):
         lines += ["", head, *_code(code, addresses, depth=0)]
-    # A comment, since it is no part of the program; at the top, so that a cut does not remove it.
-    lines.insert(1, f"; checksum {checksum(lines)}: delete this line to assemble an edit")
-    return "\n".join(lines) + "\n"
+    return lines
 
 
 def statement(line: str) -> str:
