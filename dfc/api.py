@@ -33,11 +33,11 @@ def check(
     from dfc import bundled, dsl
     from dfc.running.cipher import Cipher
     from dfc.verification.gather import named_in_file
-    from dfc.verification.known_answers import known_answer
+    from dfc.verification.known_answers import known_answer, run_imported_tests
 
     program = dsl.load(bundled.locate(path), defines or {})
     entries = program.entries if entry is None else (program.signature(entry).name,)
-    passed = program.check()
+    passed = program.check() + run_imported_tests(program, lambda *_: None)
     for name in entries:
         named_in_file(program.reference(name), program.signature(name))
 

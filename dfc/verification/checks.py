@@ -39,7 +39,7 @@ class Verification:
     constant_time: bool | None = None  # None if nothing was timed
     notes: tuple[str, ...] = ()
     device_blocks: int = 0
-    other_tests: int = 0  # of layers, other ciphers and other params, in the interpreter alone
+    other_tests: int = 0  # of layers, other ciphers or params, and imports; only interpreted
     chain_blocks: int = 0  # of the Monte Carlo records among `vectors`
 
 

@@ -11,6 +11,8 @@ from dfc.compiler.ir.values import Session
 from dfc.compiler.passes.long_loops import BUDGET
 from dfc.compiler.target.protocol import Progress
 from dfc.compiler.verify.simulation import Case, describe, first_difference, without
+from dfc.dsl.answers import KnownAnswer
+from dfc.dsl.program import Program
 from dfc.references.base import Reference
 from dfc.running.cipher import Cipher
 from dfc.running.selection import Selection
@@ -44,13 +46,29 @@ def completed(answer: Answer, result: int) -> Case:
 
 
 def run_other_tests(source: Cipher, progress: Progress) -> int:
-    """Run the file's tests of layers, of other ciphers and under other params, and count them."""
-    layers = len(source.program.run_layer_tests())
-    own = (source.entry, source.params)
-    tests = [test for test in source.program.tests() if (test.entry, test.params) != own]
+    """Run the tests of layers, of other ciphers, under other params and of imports, and count
+    them."""
+    program, own = source.program, (source.entry, source.params)
+    layers = len(program.run_layer_tests())
+    tests = [test for test in program.tests() if (test.entry, test.params) != own]
+    _run_sessions(program, tests, progress)
+    return layers + len(tests) + run_imported_tests(program, progress)
+
+
+def run_imported_tests(program: Program, progress: Progress) -> int:
+    """Run the imported files' tests of the layers and ciphers that it uses, and count them."""
+    count = 0
+    for imported in program.imported():
+        tests = imported.tests()
+        count += len(imported.run_layer_tests()) + len(tests)
+        _run_sessions(imported, tests, progress)
+    return count
+
+
+def _run_sessions(program: Program, tests: Sequence[KnownAnswer], progress: Progress) -> None:
     for done, test in enumerate(tests):
         progress("checking known answers", done / len(tests))
-        graph = source.program.with_params(test.params).graph(test.entry, budget=BUDGET)
+        graph = program.with_params(test.params).graph(test.entry, budget=BUDGET)
         try:
             results = Interpreter(graph).run(test.session)
         except PreconditionError:
@@ -60,14 +78,13 @@ def run_other_tests(source: Cipher, progress: Progress) -> int:
             or first_difference(Case("", test.session, test.expected), results) is not None
         ):
             # Only a failure, which is explained there, pays for loading the file again.
-            other = Cipher(source.path, Selection(test.entry, test.params))
+            other = Cipher(test.span.file, Selection(test.entry, test.params))
             for case in other.tests():
                 known_answer(other, case, None)
             raise VerificationError(
                 f"a test of `{test.entry}` fails, and the file has changed since it was read",
                 span=replace(test.span, text=""),
             )
-    return layers + len(tests)
 
 
 def longest_chain(source: Cipher) -> int:
