@@ -50,7 +50,8 @@ def guard_of(
         if isinstance(option, FileOption) and (file := request.options.file(option.name)):
             files = request.options.files(option.name).values() if option.is_list else [file]
             texts += [each.text for each in files]
-    return Guard((*(source.program.paths if source else ()), *inputs), tuple(texts), force)
+    paths, values = (source.program.paths, source.fixed_bytes) if source else ((), ())
+    return Guard((*paths, *inputs), tuple(texts), force, values)
 
 
 def image_files(

@@ -13,8 +13,8 @@ from dfc.api import DEFAULT_TARGET
 from dfc.cli import arguments as args
 from dfc.cli import options as opt
 from dfc.cli.saving import Force
-from dfc.cli.suffixes import expect
-from dfc.compiler.errors import UsageError
+from dfc.cli.suffixes import expect, refuse_other_code
+from dfc.compiler.errors import DfcError, ImageError, UsageError
 from dfc.compiler.target.options import TextFile
 from dfc.compiler.target.protocol import Probe
 
@@ -94,9 +94,18 @@ def disasm(
         loaded = args.image(file, target)
         text = loaded.backend.listing(loaded.image)
     else:
-        expect(file, "an image or a boot stream", ".boot", ".bin")
+        wanted = "an image or a boot stream"
+        expect(file, wanted, ".boot", ".bin")
         stream = read_bytes(Path(file), "a boot stream")
-        text = load_backend(target or DEFAULT_TARGET).stream_listing(stream, file)
+        backend = load_backend(target or DEFAULT_TARGET)
+        try:
+            text = backend.stream_listing(stream, file)
+        except DfcError as error:
+            refuse_other_code(file, stream, wanted)
+            if isinstance(error, ImageError) and not file.lower().endswith(".boot"):
+                # Bare machine code does not say whose it is.
+                error.hint = f"another machine's code needs its own tools; otherwise {error.hint}"
+            raise
     print(text.rstrip("\n"))
 
 

@@ -164,7 +164,8 @@ def leak(
             signature = source.open_signature
         plan = plan_of(asked, signature, source)
         read = [*filter(None, [layout]), *value_files([*(words or ()), *(program.fix or ())])]
-        assessed = Assessed.of(request, origin, source).sparing([*map(Path, files), *read])
+        assessed = Assessed.of(request, origin, source)
+        assessed = assessed.sparing([*map(Path, files), *read], asked.inputs.values())
         outputs = []
         if output:
             results = assessed.files(

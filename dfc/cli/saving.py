@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
+from dfc.cli.streams import STDIN, path_of
+
 Name = Annotated[
     str | None, Option(metavar="STEM", help="What the files' names start with, not the source's.")
 ]
@@ -17,4 +19,4 @@ Force = Annotated[
 def value_files(words: Iterable[str] | None) -> list[Path]:
     """The files that words like `key=@FILE` name, which are inputs too."""
     values = (word.partition("=")[2].strip() for word in words or ())
-    return [Path(value[1:]) for value in values if value.startswith("@")]
+    return [path_of(v[1:]) for v in values if v.startswith("@") and v[1:] != STDIN]

@@ -18,6 +18,11 @@ def name_of(file: str) -> str:
     return "standard input" if file == STDIN else file
 
 
+def path_of(file: str) -> Path:
+    # A shell leaves a `~` alone after `NAME=@`.
+    return Path(file).expanduser() if file.startswith("~/") else Path(file)
+
+
 @contextmanager
 def opened(file: str) -> Iterator[io.BufferedReader]:
     """A file or standard input, to read bytes from. Either is closed after, and so read once."""
@@ -26,10 +31,8 @@ def opened(file: str) -> Iterator[io.BufferedReader]:
             "standard input is closed, or has been read already",
             hint="only one value, or else --blocks, can come from `-`",
         )
-    # A shell leaves a `~` alone after `NAME=@`.
-    path = Path(file).expanduser() if file.startswith("~/") else Path(file)
     with reading(file):
-        stream = sys.stdin.buffer if file == STDIN else path.open("rb")
+        stream = sys.stdin.buffer if file == STDIN else path_of(file).open("rb")
     with stream:
         yield cast(io.BufferedReader, stream)
 

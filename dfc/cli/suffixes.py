@@ -1,4 +1,4 @@
-"""Knows the files that dfc reads and writes by their suffixes, to say which command takes one."""
+"""Knows the files that dfc reads and writes, to say which command takes one."""
 
 import shlex
 from pathlib import Path
@@ -14,6 +14,10 @@ _KINDS = {
     ".boot": ("a boot stream", "dfc disasm {file} lists it; " + _IMAGE_BESIDE),
     ".lpsp": ("an LPSP listing", _ASSEMBLE),
     ".bin": ("a binary", _IMAGE_BESIDE),
+    ".c": ("C source", _IMAGE_BESIDE),
+    ".h": ("a C header", _IMAGE_BESIDE),
+    ".vcd": ("a waveform", "open it in a viewer such as GTKWave"),
+    **dict.fromkeys((".npz", ".trs"), ("a set of traces", "`dfc leak` exports it for other tools")),
     ".html": ("a report", "open it in a browser; " + _IMAGE_BESIDE),
 }
 
@@ -23,9 +27,26 @@ def expect(file: str | Path, what: str, *suffixes: str) -> None:
     path = Path(file)
     suffix = path.suffix.lower()
     if suffix in _KINDS and suffix not in suffixes:
-        kind, hint = _KINDS[suffix]
-        names = {"file": path, "image": path.with_suffix(".json")}
-        raise UsageError(
-            f"{file} is {kind}, not {what}",
-            hint=hint.format_map({key: shlex.quote(str(name)) for key, name in names.items()}),
-        )
+        raise _mistaken(file, what, *_KINDS[suffix])
+
+
+def refuse_other_code(file: str, data: bytes, what: str) -> None:
+    """For `dfc disasm`: refuse code whose start, or the image beside it, shows another kind."""
+    from dfc.storage.outputs import target_that_wrote
+
+    hint = "python -m dfc.backends.lpsp {file} > IMAGE.json, and then dfc disasm IMAGE.json"
+    if data.startswith(b"dfc-lpsp/"):
+        raise _mistaken(file, what, "an LPSP binary", f"to list it: {hint}")
+    if data.startswith(b"format dfc-lpsp/"):
+        raise _mistaken(file, what, *_KINDS[".lpsp"])
+    if target := target_that_wrote(Path(file)):
+        hint = f"list it with that machine's own tools; {_IMAGE_BESIDE}"
+        raise _mistaken(file, what, f"code for {target}", hint)
+
+
+def _mistaken(file: str | Path, what: str, kind: str, hint: str) -> UsageError:
+    names = {"file": file, "image": Path(file).with_suffix(".json")}
+    return UsageError(
+        f"{file} is {kind}, not {what}",
+        hint=hint.format_map({key: shlex.quote(str(name)) for key, name in names.items()}),
+    )

@@ -50,8 +50,13 @@ class Assessed:
         path = source.program.paths[0] if source else None
         return Assessed(identity, path, guard_of(request, source))
 
-    def sparing(self, inputs: Iterable[Path]) -> "Assessed":
-        return replace(self, guard=replace(self.guard, inputs=(*self.guard.inputs, *inputs)))
+    def sparing(self, inputs: Iterable[Path], values: Iterable[object] = ()) -> "Assessed":
+        guard = replace(
+            self.guard,
+            inputs=(*self.guard.inputs, *inputs),
+            input_values=(*self.guard.input_values, *(v for v in values if isinstance(v, bytes))),
+        )
+        return replace(self, guard=guard)
 
     def files(
         self, folder: Path, name: str | None, force: bool, *, traces: bool, cpa: bool

@@ -43,6 +43,7 @@ class Cipher(Runnable):
         self.entry = self.unrolled.signature.name
         self.params = self.program.params
         self.fixed = {name: self._fixed_value(name, value) for name, value in fix.items()}
+        self.fixed_bytes = tuple(value for value in fix.values() if isinstance(value, bytes))
         declared = self.program.reference(entry)
         self.reference_name = declared[0] if declared else None
 

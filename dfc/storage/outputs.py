@@ -10,13 +10,13 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from hashlib import file_digest, sha256
 from itertools import permutations
 from pathlib import Path
 from typing import Any
 
-from dfc.compiler.errors import DfcError, UsageError
+from dfc.compiler.errors import DfcError, UsageError, printable
 from dfc.compiler.target.documents import member
 from dfc.storage.checksums import (
     CHECKSUM,
@@ -46,6 +46,8 @@ class Guard:
     inputs: tuple[Path, ...] = ()
     input_texts: tuple[str, ...] = ()  # of the files that options name, whose paths are not kept
     force: bool = False
+    # Values that came as bytes. A pipe does not tell which file it was filled from.
+    input_values: tuple[bytes, ...] = field(default=(), repr=False)
 
     def check(self, path: Path, proof: Proof, way_out: str = "choose another name") -> None:
         """Refuse a path that cannot be written, or whose file would be a loss."""
@@ -76,6 +78,9 @@ class Guard:
     def is_input(self, path: Path) -> bool:
         if any(_is_same_file(path, other) for other in self.inputs):
             return True
+        with suppress(OSError):
+            if path.is_file() and (_holds_one_of(path, self.input_values) or _is_stdin(path)):
+                return True
         if self.input_texts and path.is_file():
             with suppress(DfcError):
                 return read_stored(path, "an input") in self.input_texts
@@ -215,6 +220,15 @@ class FileSet:
         return None
 
 
+def target_that_wrote(path: Path) -> str | None:
+    """That of the image beside a file, if the image vouches for the file."""
+    record = _document(path.with_suffix(".json"), r"dfc-[\w-]+").get(FILES)
+    with suppress(OSError, ValueError):
+        if path.is_file() and _hash_proof(member(record, "sha256", dict).get(path.suffix))(path):
+            return printable(member(member(record, "cipher", dict), "target", str))
+    return None
+
+
 def _text(source: Path) -> str:
     return read_stored(source, "a program")
 
@@ -238,6 +252,16 @@ def _document(path: Path, family: str) -> dict[str, Any]:
         ):
             return document
     return {}
+
+
+def _holds_one_of(path: Path, values: Iterable[bytes]) -> bool:
+    size = path.stat().st_size
+    return any(0 < size == len(value) and path.read_bytes() == value for value in values)
+
+
+def _is_stdin(path: Path) -> bool:
+    # By its descriptor, which stays open when `sys.stdin` has been read and closed.
+    return os.path.samestat(path.stat(), os.fstat(0))
 
 
 def _is_same_file(path: Path, other: Path) -> bool:

@@ -158,6 +158,8 @@ def test_another_source_of_the_same_name_is_not(cli, refused):
     other = ("compile", "b/f.df", "--target", "toy", "-o", "o")
     cli(*TOY, "-o", "o")
     assert "not from" in refused(*other)
+    shutil.copytree("o", "with_attributes")
+    assert "not from" in refused(*other[:-1], "with_attributes")
     Path("f.df").unlink()
     assert cli(*other).status == 0
 
@@ -243,3 +245,59 @@ def test_a_back_end_reads_the_very_text_that_it_wrote(toy, monkeypatch):
     monkeypatch.setattr(toy, "read", lambda *args: texts.append(args[1]) or read(*args))
     dfc.load(compiled.save()[0])
     assert texts == [compiled.files()[".json"]]
+
+
+@pytest.fixture
+def stdin_from(monkeypatch):
+    """Does what a shell's `<` does."""
+    saved = os.dup(0)
+
+    def redirect(descriptor):
+        os.dup2(descriptor, 0)
+        os.close(descriptor)
+        monkeypatch.setattr("sys.stdin", os.fdopen(0, closefd=False))
+
+    yield redirect
+    os.dup2(saved, 0)
+    os.close(saved)
+
+
+def test_the_file_on_stdin_is_an_input(refused, stdin_from):
+    Path("f.json").write_bytes(b"skip\xa7")
+    descriptor = os.open("f.json", os.O_RDONLY)
+    os.lseek(descriptor, 4, os.SEEK_SET)  # so that its bytes do not give it away
+    stdin_from(descriptor)
+    assert "f.json is an input" in refused(*TOY, "--fix", "key=@-", "--force")
+
+
+@pytest.mark.parametrize(
+    ("file", "command"),
+    [
+        ("f.json", "compile f.df --fix key=@-"),
+        ("f.toy.explore.csv", "explore f.df --fix key=@-"),
+        ("f.leak.json", "leak f.df key=@- -o ."),
+    ],
+)
+def test_a_key_file_that_was_piped_in_is_an_input(refused, stdin_from, file, command):
+    Path(file).write_bytes(b"\xa7")
+    reader, writer = os.pipe()
+    os.write(writer, b"\xa7")
+    os.close(writer)
+    stdin_from(reader)
+    assert f"{file} is an input" in refused(*command.split(), "--target", "toy", "--force")
+
+
+def test_a_key_file_in_the_home_folder_is_an_input(refused, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    Path("f.json").write_bytes(b"\xa7")
+    assert "f.json is an input" in refused(*TOY, "--fix", "key=@~/f.json", "--force")
+
+
+def test_disasm_names_the_code_of_another_target(cli):
+    cli(*TOY)
+    outcome = cli("disasm", "f.bin")
+    assert outcome.status == 2
+    assert "is code for toy" in outcome.err
+    assert "take the image, f.json" in outcome.err
+    Path("f.json").unlink()
+    assert "another machine's code" in cli("disasm", "f.bin").err
