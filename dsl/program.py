@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 
@@ -19,6 +19,7 @@ from dfc.dsl.builder import LayerCall
 from dfc.dsl.diagnostics import near_miss, near_miss_or_all
 from dfc.dsl.elaborate import elaborate, signature_of, trace, try_layer
 from dfc.dsl.functions import Function
+from dfc.dsl.imported import imported_tests
 from dfc.dsl.limits import MAX_INT_BITS, Meter
 from dfc.dsl.module import Loader, Module, ParsedFile
 from dfc.dsl.parse import parse
@@ -60,6 +61,7 @@ class Program:
         self._defines = {name: int(value) for name, value in defines.items()}
         self._module = loader.module(file, self._defines, Meter())
         self._graphs: dict[str, Graph] = {}
+        self._tested: Sequence[syntax.Declaration] = file.tree.declarations
 
     @property
     def entries(self) -> tuple[str, ...]:
@@ -149,9 +151,18 @@ class Program:
             answers.run_layer_test(test, module)
         return [test for test, _ in layer_tests]
 
+    @room_to_work()
+    def imported(self) -> list[Program]:
+        """The imported files that test what this one uses, each with only those tests."""
+        programs = []
+        for file, tests in imported_tests(self._module).items():
+            programs.append(Program(self._module.loader, file, {}))
+            programs[-1]._tested = tests
+        return programs
+
     def _tests(self) -> Iterator[tuple[syntax.Test, Module]]:
         file, loader = self._module.file, self._module.loader
-        for node in file.tree.declarations:
+        for node in self._tested:
             if isinstance(node, syntax.Test):
                 yield node, answers.module_for(node, loader.module(file, {}, Meter()))
 

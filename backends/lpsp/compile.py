@@ -16,7 +16,7 @@ from dfc.backends.lpsp.codegen.wide import wide_attempts
 from dfc.backends.lpsp.codegen.wide.suitability import legalise_wide, wide_work
 from dfc.backends.lpsp.machine.description import Machine
 from dfc.backends.lpsp.machine.image import Image
-from dfc.backends.lpsp.machine.listing import listing
+from dfc.backends.lpsp.machine.listing import draft_listing
 from dfc.backends.lpsp.machine.simulate import measure
 from dfc.compiler.errors import CompileError
 from dfc.compiler.ir.graph import Graph
@@ -69,7 +69,7 @@ def compile_graph(
     program, image = rivals.fastest()
     dump("selected", lambda: program_text(program))
     image = replace(image, lower_bound_ns=max(lower_bound(image)) / 1000)
-    dump("listing", lambda: listing(image))
+    dump("listing", lambda: draft_listing(image))
     return image
 
 
