@@ -72,7 +72,7 @@ def _local(names: Names, node: syntax.Name) -> Local | None:
             span=node.span,
             hint=f"declare the input as `once {node.text}`, or assign the state further down",
         )
-    names.reads.append(local.slot)
+    names.reads += 1
     return local
 
 
@@ -425,9 +425,9 @@ _TRANSLATORS: dict[type, Callable[[Names, Any], Code]] = {
 
 
 def type_expression(names: Names, node: syntax.Type) -> TypeCode:
-    reads = len(names.reads)
+    reads = names.reads
     code = _type(names, node)
-    return _remembered(code) if len(names.reads) == reads else code
+    return _remembered(code) if names.reads == reads else code
 
 
 def _remembered(code: Callable[[Frame], _T]) -> Callable[[Frame], _T]:

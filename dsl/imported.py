@@ -16,7 +16,7 @@ _Declared = tuple[ParsedFile, str]
 def imported_tests(root: Module) -> dict[ParsedFile, list[syntax.Test]]:
     """Each test that itself calls a layer or a cipher that `root` uses, however indirectly."""
     _, *imported = _modules(root)
-    used = _used(root) if imported else set()
+    used = _used(root, imported) if imported else set()
     tests: dict[ParsedFile, list[syntax.Test]] = {}
     for module in imported:
         for node in module.file.tree.declarations:
@@ -38,10 +38,10 @@ def _modules(root: Module) -> list[Module]:
     return modules
 
 
-def _used(root: Module) -> set[_Declared]:
+def _used(root: Module, imported: Sequence[Module]) -> set[_Declared]:
     named = {
         (module.file, node.name.text): node
-        for module in _modules(root)
+        for module in (root, *imported)
         for node in module.file.tree.declarations
         if isinstance(node, syntax.Constant | syntax.Function | syntax.Import)
     }

@@ -85,7 +85,7 @@ class Names:
         self.locals: dict[str, Local] = {}
         self.loops: list[dict[int, None]] = []  # the outer slots that each open loop assigns
         self.callees: list[tuple[Callee, Span]] = []
-        self.reads: list[int] = []  # the slot of each local that has been read
+        self.reads = 0  # how many times a local has been read
         self.steps = 0  # nodes translated so far: what one run of them costs
         self.cost = Cost()  # of the innermost body
         self.once_only = False  # within the first value of a `state`
